@@ -1,0 +1,1 @@
+"""Boards: what their CPUs can do, and how a bundle gets there."""

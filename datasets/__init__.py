@@ -1,0 +1,1 @@
+"""Labelled collections, their splits, and simulators."""

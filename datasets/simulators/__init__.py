@@ -1,0 +1,1 @@
+"""Simulated recordings, so that the demo and the tests need no download."""

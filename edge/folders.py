@@ -1,0 +1,99 @@
+"""Output that appears whole or not at all, and never at the cost of someone else's files."""
+
+import ctypes
+import fcntl
+import os
+import shutil
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .errors import InputError
+
+# Given a folder, the files in it (relative, with "/") that an earlier run of the same command wrote.
+Owned = Callable[[Path], Collection[str]]
+
+_DESKTOP_LITTER = {".DS_Store", "Thumbs.db"}
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+
+
+def check_replaceable(out: Path, owned: Owned, kind: str) -> None:
+    """Refuse an `out` that holds anything but an earlier `kind` of output."""
+    if not out.exists():
+        return
+    if not out.is_dir():
+        raise InputError(f"{out}: is a file, not a {kind}; choose another --out")
+    ours = set(owned(out))
+    for path in out.rglob("*"):
+        name = path.relative_to(out).as_posix()
+        if (path.is_symlink() or not path.is_dir()) and name not in ours and path.name not in _DESKTOP_LITTER:
+            raise InputError(
+                f"{out}: holds {name}, which is no part of a {kind}; move it or choose another --out"
+            )
+
+
+@contextmanager
+def replacing_folder(out: Path, owned: Owned, kind: str) -> Iterator[Path]:
+    """Yield an empty folder that takes the place of `out` once the block ends without an error."""
+    check_replaceable(out, owned, kind)
+    target = out.resolve()
+    staging = target.with_name(f".{target.name}.partial")
+    staging.mkdir(parents=True, exist_ok=True)
+    with locked(staging, out):
+        fresh = staging / "new"
+        try:
+            shutil.rmtree(fresh, ignore_errors=True)  # left by a killed run
+            fresh.mkdir()
+            yield fresh
+            for path in fresh.rglob("*"):
+                _flush(path)
+            check_replaceable(out, owned, kind)
+            _swap(fresh, target)
+            _flush(target.parent)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+@contextmanager
+def locked(folder: Path, shown_as: Path) -> Iterator[None]:
+    """Keep a second command from writing to the same place. The lock dies with its process."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"{shown_as}: another command is writing it; wait for that to end") from None
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    partial = path.with_name(partial_name(path.name))
+    partial.write_bytes(content)
+    _flush(partial)
+    partial.replace(path)
+
+
+def partial_name(name: str) -> str:
+    """What a kill during `replace_file` may leave beside the file."""
+    return f".{name}.partial"
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _swap(fresh: Path, target: Path) -> None:
+    if target.exists():
+        exchange = getattr(ctypes.CDLL(None), "renameat2", None)
+        if exchange and exchange(_AT_FDCWD, bytes(fresh), _AT_FDCWD, bytes(target), _RENAME_EXCHANGE) == 0:
+            return
+        # Network file systems cannot exchange two folders in one step.
+        shutil.rmtree(fresh.with_name("old"), ignore_errors=True)
+        target.rename(fresh.with_name("old"))
+    fresh.rename(target)

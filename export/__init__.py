@@ -1,0 +1,1 @@
+"""Writers for each format, and the bundle that holds them."""

@@ -1,0 +1,1 @@
+"""Our own code for a graph: Halide kernels under a generated C driver."""

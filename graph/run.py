@@ -1,0 +1,111 @@
+"""The run folder: a trained or imported model, with all that quantizing and exporting need."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from ..edge.errors import InputError
+from ..edge.folders import check_replaceable, partial_name, replace_file, replacing_folder
+from ..edge.samples import Floats, InputSpec
+from .model import Graph, Plan, Scale
+from .onnx_reader import read_onnx
+from .onnx_writer import to_onnx
+
+FORMAT = 1
+_FILES = (
+    "run.json",
+    "model.onnx",
+    "forest.txt",
+    "samples.safetensors",
+    "int8.json",
+    partial_name("int8.json"),
+)
+_KIND = "run folder"
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The part of the user's data that stays with a run. None of it but `seen` enters a bundle."""
+
+    calibration: Floats  # (n, *float_shape), training rows
+    validation: Floats  # (m, *float_shape)
+    validation_labels: NDArray[np.int64]  # (m,), indices into the classes
+    validation_scores: Floats  # (m, classes), from the trained torch modules or LightGBM itself
+    seen: NDArray[np.uint64]  # a hash of each training and validation sample
+
+
+@dataclass(frozen=True)
+class Run:
+    graph: Graph  # raw sample to scores; for a tree model, raw sample to features
+    classes: tuple[str, ...]
+    input: InputSpec
+    samples: Samples
+    origin: dict[str, Any] = field(default_factory=dict)  # recipe, seed, parameter count, training history
+    forest: str | None = None  # LightGBM's model text
+    plan: Plan | None = None  # written by `quantize`
+
+
+def check_run_destination(out: Path) -> None:
+    check_replaceable(out, _owned, _KIND)
+
+
+def save_run(run: Run, out: Path) -> None:
+    header = {"format": FORMAT, "classes": run.classes, "input": asdict(run.input), "origin": run.origin}
+    arrays = {name: np.ascontiguousarray(array) for name, array in vars(run.samples).items()}
+    with replacing_folder(out, _owned, _KIND) as folder:
+        (folder / "run.json").write_text(json.dumps(header, indent=1), encoding="utf-8")
+        (folder / "model.onnx").write_bytes(to_onnx(run.graph).SerializeToString())
+        (folder / "samples.safetensors").write_bytes(save(arrays))
+        if run.forest is not None:
+            (folder / "forest.txt").write_text(run.forest, encoding="utf-8")
+        if run.plan is not None:
+            save_plan(run.plan, folder)
+
+
+def save_plan(plan: Plan, folder: Path) -> None:
+    replace_file(folder / "int8.json", json.dumps(asdict(plan), indent=1).encode())
+
+
+def load_run(folder: Path) -> Run:
+    if not (folder / "run.json").is_file():
+        cause = "holds no run.json, so it is not a run folder" if folder.exists() else "no such folder"
+        raise InputError(f"{folder}: {cause}; `radaredge train` makes one")
+    try:
+        header = json.loads((folder / "run.json").read_bytes())
+        if header["format"] > FORMAT:
+            raise InputError(
+                f"{folder}: run format {header['format']} is newer than {FORMAT}; upgrade radaredge"
+            )
+        forest, plan = folder / "forest.txt", folder / "int8.json"
+        return Run(
+            read_onnx(folder / "model.onnx"),
+            tuple(header["classes"]),
+            InputSpec.from_json(header["input"]),
+            Samples(**load_file(folder / "samples.safetensors")),
+            header["origin"],
+            forest.read_text(encoding="utf-8") if forest.exists() else None,
+            _read_plan(plan) if plan.exists() else None,
+        )
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+        raise InputError(
+            f"{folder}: damaged run folder ({type(error).__name__}: {error}); train again"
+        ) from None
+
+
+def _read_plan(path: Path) -> Plan:
+    fields = json.loads(path.read_bytes())
+    scales = {name: Scale(**scale) for name, scale in fields["scales"].items()}
+    return Plan(tuple(fields["int8_nodes"]), scales)
+
+
+def _owned(folder: Path) -> tuple[str, ...]:
+    # A lone model.onnx is the user's own.
+    return _FILES if (folder / "run.json").exists() and (folder / "samples.safetensors").exists() else ()

@@ -1,0 +1,1 @@
+"""Calibration: one set of int8 scales for every format."""

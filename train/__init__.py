@@ -1,0 +1,1 @@
+"""Front ends, networks, losses, recipes and the trainer."""
