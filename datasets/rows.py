@@ -1,0 +1,64 @@
+"""One labelled sample as a collection lists it, and the order of classes."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+MAX_ROWS = 2_000_000
+MAX_BYTES = 8 * 2**30  # of samples held in memory at once
+
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)")
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Row:
+    path: Path
+    columns: dict[str, str]  # lower-case names; always holds "label"
+    index: int | None = None  # its place in a file that holds many samples
+
+    @property
+    def label(self) -> str:
+        return self.columns["label"]
+
+    @property
+    def split(self) -> str:
+        """One of "train", "validation" and "test" however it was spelled, the user's own word, or ""."""
+        return split_name(self.columns.get("split", ""))
+
+    @property
+    def group(self) -> str:
+        return self.columns.get("group", "")
+
+    @property
+    def name(self) -> str:
+        return str(self.path) if self.index is None else f"{self.path}[{self.index}]"
+
+
+def split_name(text: str) -> str:
+    return SPLIT_NAMES.get(text.lower(), text.lower())
+
+
+def as_number(text: str) -> float | None:
+    return float(text) if _NUMBER.fullmatch(text) else None
+
+
+def natural_order(text: str) -> list[str | int]:
+    """A sort key that puts chip2 before chip10."""
+    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d{1,99})", text))]
+
+
+def sorted_labels(labels: Iterable[str]) -> tuple[str, ...]:
+    """Each label once: numbers first and by value, then text."""
+
+    def order(label: str) -> tuple[bool, float, str]:
+        number = as_number(label)
+        return number is None, number or 0.0, label
+
+    return tuple(sorted(set(labels), key=order))

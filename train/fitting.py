@@ -1,0 +1,143 @@
+"""A recipe and labelled arrays -> a trained recogniser, still as torch modules or LightGBM trees."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from hashlib import blake2b
+from importlib.metadata import version
+from typing import Any
+
+import lightgbm
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..datasets.splits import Parts
+from ..edge.errors import InputError
+from ..edge.samples import Floats
+from .augment import augmented, check_augment
+from .checkpoint import Checkpoint
+from .forest import Trees, forest_scores, grow_forest
+from .losses import balancing_weights, sample_losses
+from .networks.autoencoder import EncoderClassifier, Reconstruction
+from .oversampling import oversampled
+from .recipe import Recipe
+from .task import Labelled, Task, balanced_accuracy, outputs
+from .trainer import History, Judge, optimise, seeded, training_device
+
+MAX_VALIDATION_ROWS = 4096  # scored after every epoch, and kept in the run folder
+_WIDEST_TIE = 0.005
+
+
+@dataclass(frozen=True)
+class Recogniser:
+    front_end: nn.Module
+    classifier: nn.Module | lightgbm.Booster  # a network gives logits
+    notes: dict[str, Any]  # plain JSON: size, history, and what the front end learned
+
+    def scores(self, x: Floats) -> Floats:
+        """(n, *float_shape) -> (n, classes) probabilities."""
+        if isinstance(self.classifier, nn.Module):
+            return outputs(nn.Sequential(self.front_end, self.classifier, nn.Softmax(1)), x)
+        return forest_scores(self.classifier, outputs(self.front_end, x))
+
+
+def load_task(recipe: Recipe, parts: Parts) -> Task:
+    """The recipe's front end and the first training sample settle the input shape."""
+    first, classes = parts.training.rows[0], parts.training.classes
+    spec = recipe.front_end.input_spec(next(parts.training.recordings()), first.name)
+    check_augment(recipe.augment, spec)
+    training, validation = (
+        Labelled(y=part.label_indices(classes), x=part.load(spec))
+        for part in (parts.training, parts.validation)
+    )
+    return Task(spec, classes, training, validation)
+
+
+def fingerprint(recipe: Recipe, task: Task, seed: int) -> str:
+    """Equal for two calls of `fit` that give the same recogniser."""
+    settings = recipe.model_dump_json(exclude={"name"}), task.spec, task.classes, seed, version("radaredge")
+    digest = blake2b(repr(settings).encode(), digest_size=16)
+    for part in (task.training, task.validation):
+        digest.update(np.ascontiguousarray(part.x).data)
+        digest.update(np.ascontiguousarray(part.y).data)
+    return digest.hexdigest()
+
+
+def fit(recipe: Recipe, task: Task, seed: int, checkpoint: Checkpoint | None = None) -> Recogniser:
+    if not 0 <= seed < 2**31:
+        raise InputError(f"the seed must be from 0 to {2**31 - 1}, not {seed}")
+    front_end, notes = recipe.front_end.fit(task, seed)
+    # Without augmentation the front end needs to run only once, and SMOTE can work on its output.
+    training = task.training if recipe.augment.active else task.training.through(front_end)
+    if recipe.data.smote:
+        training = oversampled(training, task.classes, seed)
+    validation = task.validation.balanced_subset(MAX_VALIDATION_ROWS).through(front_end)
+
+    def inputs(rows: Tensor) -> Tensor:
+        batch = torch.from_numpy(training.x[rows.numpy()])
+        return (front_end(augmented(recipe.augment, batch)) if recipe.augment.active else batch).to(
+            training_device()
+        )
+
+    classifier: nn.Module | lightgbm.Booster
+    if isinstance(recipe.model, Trees):
+        classifier, history = grow_forest(
+            recipe.model, recipe.loss, training, validation, len(task.classes), seed
+        )
+        size = {"trees": classifier.num_trees()}
+    else:
+        with seeded(seed):
+            classifier = recipe.model.build(validation.x.shape[1:], len(task.classes))
+        history = _train_network(
+            recipe, classifier, inputs, torch.from_numpy(training.y), validation, seed, checkpoint
+        )
+        size = {"parameters": sum(parameter.numel() for parameter in classifier.parameters())}
+    accuracy = history.validation[history.chosen_epoch - 1]
+    notes = {**size, "validation_balanced_accuracy": accuracy, **notes, "history": asdict(history)}
+    return Recogniser(front_end.eval(), classifier, notes)
+
+
+def _train_network(
+    recipe: Recipe,
+    network: nn.Module,
+    inputs: Callable[[Tensor], Tensor],
+    labels: Tensor,
+    validation: Labelled,
+    seed: int,
+    checkpoint: Checkpoint | None,
+) -> History:
+    if isinstance(network, EncoderClassifier):
+        reconstruction = Reconstruction(network)
+        optimise(
+            reconstruction,
+            lambda rows, _: reconstruction(inputs(rows)),
+            len(labels),
+            network.design.pretraining,
+            seed=seed,
+            checkpoint=checkpoint and checkpoint.for_stage("pretraining"),
+            title=f"{recipe.name}, pretraining",
+        )
+    device = training_device()
+    balance = balancing_weights(labels, int(labels.max()) + 1).to(device)
+
+    def objective(rows: Tensor, step: int) -> Tensor:
+        loss = sample_losses(
+            recipe.loss, network(inputs(rows)), labels[rows].to(device), balance, step
+        ).mean()
+        return loss + network.penalty() if isinstance(network, EncoderClassifier) else loss
+
+    # Validation saturates, and a lead of one row is luck. The later epoch has had the lower rate.
+    judge = Judge(
+        lambda: balanced_accuracy(validation.y, outputs(network, validation.x)),
+        tie=min(1.5 / len(validation.y), _WIDEST_TIE),
+    )
+    return optimise(
+        network,
+        objective,
+        len(labels),
+        recipe.training,
+        seed=seed,
+        judge=judge,
+        checkpoint=checkpoint,
+        title=recipe.name,
+    )

@@ -1,0 +1,170 @@
+"""Recipes: typed TOML that names a front end, a model and how to train them."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+import tomli
+from pydantic import Field, ValidationError, model_validator
+
+from ..edge.errors import InputError
+from .augment import Augment
+from .forest import Trees
+from .front_ends.chips import Chip
+from .front_ends.range_profile import RangeProfile
+from .front_ends.signals import Echo
+from .losses import Loss
+from .networks.autoencoder import Autoencoder
+from .networks.dense import Dense
+from .networks.echo_cnn import EchoCNN
+from .networks.res_sexdsc import ResSeXDSC
+from .settings import Settings
+from .trainer import Schedule
+
+Table = dict[str, Any]
+
+_BUILT_IN = Path(__file__).with_name("recipes")
+_MAX_BYTES = 2**20
+_MOST_PARENTS = 16
+_KINDS_DIFFER = ("front_end", "model")  # tables whose keys depend on their `kind`
+
+
+class Data(Settings):
+    validation_share: float = Field(0.1, gt=0, le=0.5)  # where the data names no validation rows
+    test_share: float = Field(0.2, ge=0, le=0.4)  # where the data has no split at all
+    smote: bool = False
+
+
+class Recipe(Settings):
+    name: str
+    data: Data = Data()
+    front_end: Annotated[Chip | Echo | RangeProfile, Field(discriminator="kind")]
+    model: Annotated[ResSeXDSC | Autoencoder | EchoCNN | Dense | Trees, Field(discriminator="kind")]
+    loss: Loss = Loss()
+    training: Schedule = Schedule()
+    augment: Augment = Augment()
+
+    @model_validator(mode="after")
+    def _trees_have_no_epochs(self) -> "Recipe":
+        if isinstance(self.model, Trees) and (self.augment.active or self.training != Schedule()):
+            raise ValueError("trees take no [training] or [augment]; set model.rounds or model.learning_rate")
+        return self
+
+
+def built_in_recipes() -> list[str]:
+    return sorted(path.stem for path in _BUILT_IN.glob("*.toml"))
+
+
+def load_recipe(name_or_path: str, overrides: Sequence[str] = ()) -> Recipe:
+    """A built-in recipe or a TOML file, with `KEY=VALUE` overrides such as `training.epochs=10`."""
+    table = _read(name_or_path, Path(), _MOST_PARENTS)
+    for override in overrides:
+        table = _merged(table, _override(override, table))
+    try:
+        return Recipe.model_validate(table)
+    except ValidationError as error:
+        # A misspelt key explains the missing one that comes with it.
+        first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        raise InputError(f"recipe {name_or_path}: {_explain(dict(first), table)}") from None
+
+
+def _read(name: str, folder: Path, parents_left: int) -> Table:
+    path = _BUILT_IN / f"{name}.toml" if name in built_in_recipes() else folder / name
+    if not path.is_file():
+        raise InputError(
+            f"{path}: no such recipe; give a TOML file or one of {', '.join(built_in_recipes())}"
+        )
+    if path.stat().st_size > _MAX_BYTES:
+        raise InputError(f"{path}: is larger than a recipe can be (1 MiB)")
+    try:
+        table = {"name": path.stem, **tomli.loads(path.read_text(encoding="utf-8-sig"))}
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not a TOML file in UTF-8 ({error})") from None
+    if (parent := table.pop("extends", None)) is None:
+        return table
+    if not parents_left:
+        raise InputError(f"{path}: its chain of `extends` never ends")
+    return _merged(_read(str(parent), path.parent, parents_left - 1), table)
+
+
+def _merged(base: Table, changes: Table) -> Table:
+    merged = dict(base)
+    for key, value in changes.items():
+        old = base.get(key)
+        both_tables = isinstance(old, dict) and isinstance(value, dict)
+        if both_tables and (key not in _KINDS_DIFFER or value.get("kind") in (None, base[key].get("kind"))):
+            value = _merged(base[key], value)
+        merged[key] = value
+    return merged
+
+
+def _override(text: str, table: Table) -> Table:
+    key, equals, written = (part.strip() for part in text.partition("="))
+    if not equals or not key:
+        raise InputError(f"--set {text}: write KEY=VALUE, such as training.epochs=10")
+    keys = list(_keys(Recipe, table))
+    if f"{key}.kind" in keys:
+        key += ".kind"
+    elif len(meant := [known for known in keys if known.partition(".")[2] == key]) == 1:
+        (key,) = meant
+    value = _value(written)
+    for part in reversed(key.split(".")):
+        value = {part: value}
+    return value
+
+
+def _value(written: str) -> Any:
+    """TOML, except that words need no quotes, which the shell would eat."""
+    try:
+        return tomli.loads(f"value = {written}")["value"]
+    except tomli.TOMLDecodeError:
+        if "," in written or written.startswith("["):
+            return [_value(item.strip()) for item in written.strip("[]").split(",")]
+        return {"true": True, "false": False}.get(written.lower(), written)
+
+
+def _keys(settings: type[Settings], table: Any) -> Iterator[str]:
+    """Every dotted key that applies, given the kinds that `table` has chosen."""
+    for name, field in settings.model_fields.items():
+        options = [
+            option
+            for option in get_args(field.annotation) or [field.annotation]
+            if type(option) is type(Settings)
+        ]
+        part = table.get(name) if isinstance(table, dict) else None
+        if not options:
+            yield name
+        for option in options:
+            kind = part.get("kind") if isinstance(part, dict) else None
+            if len(options) == 1 or kind in get_args(option.model_fields["kind"].annotation):
+                yield from (f"{name}.{key}" for key in _keys(option, part))
+
+
+def _explain(fault: dict[str, Any], table: Table) -> str:
+    place = [str(part) for part in fault["loc"]]
+    if place and place[0] in _KINDS_DIFFER:
+        del place[1:2]  # pydantic puts the kind there
+    key = ".".join(place)
+    if fault["type"] == "extra_forbidden":
+        if isinstance(fault["input"], dict) and fault["input"]:
+            key += f".{next(iter(fault['input']))}"
+        return f"unknown key {key}{_suggestion(key, list(_keys(Recipe, table)))}"
+    message = fault["msg"].removeprefix("Value error, ")
+    given = "" if isinstance(fault["input"], dict) else f", not {fault['input']!r}"
+    return f"{key}: {message[0].lower()}{message[1:]}{given}" if key else message
+
+
+def _suggestion(key: str, known: list[str]) -> str:
+    def likeness(candidate: str) -> tuple[float, float]:
+        whole, last = (
+            difflib.SequenceMatcher(None, a.lower(), b).ratio()
+            for a, b in ((key, candidate), (key.rpartition(".")[2], candidate.rpartition(".")[2]))
+        )
+        return last + whole / 2, last
+
+    nearest = max(known, key=likeness)
+    if likeness(nearest)[1] >= 0.6:
+        return f"; did you mean {nearest}?"
+    siblings = [other for other in known if other.partition(".")[0] == key.partition(".")[0]]
+    return f"; there are {', '.join(siblings or dict.fromkeys(other.partition('.')[0] for other in known))}"

@@ -1,0 +1,54 @@
+"""The arrays that a model is fitted to, and the score by which every choice is made."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.metrics import recall_score
+from torch import nn
+
+from ..edge.samples import Floats, InputSpec
+
+_BATCH = 128
+
+
+@dataclass(frozen=True)
+class Labelled:
+    x: Floats  # (n, ...)
+    y: NDArray[np.int64]  # (n,), indices into the classes
+
+    def through(self, module: nn.Module) -> "Labelled":
+        return replace(self, x=outputs(module, self.x))
+
+    def balanced_subset(self, limit: int) -> "Labelled":
+        """At most `limit` rows, in their order. Classes take turns, so a rare one keeps all its rows."""
+        shuffled = np.random.default_rng(0).permutation(len(self.y))
+        turn = np.empty(len(self.y), np.int64)
+        for label in np.unique(self.y):
+            members = shuffled[self.y[shuffled] == label]
+            turn[members] = np.arange(len(members))
+        rows = np.sort(np.argsort(turn, kind="stable")[:limit])
+        return Labelled(self.x[rows], self.y[rows])
+
+
+@dataclass(frozen=True)
+class Task:
+    spec: InputSpec
+    classes: tuple[str, ...]
+    training: Labelled
+    validation: Labelled
+
+
+def outputs(module: nn.Module, x: Floats) -> Floats:
+    """`module` in evaluation mode, a batch at a time, on whichever device holds it."""
+    module.eval()
+    device = next((parameter.device for parameter in module.parameters()), "cpu")
+    with torch.no_grad():
+        batches = [module(torch.tensor(x[i : i + _BATCH], device=device)) for i in range(0, len(x), _BATCH)]
+        return torch.cat(batches).cpu().contiguous().numpy()
+
+
+def balanced_accuracy(labels: NDArray[np.int64], scores: NDArray[np.floating]) -> float:
+    """The mean recall of the classes that occur in `labels`."""
+    return float(recall_score(labels, scores.argmax(1), labels=np.unique(labels), average="macro"))
