@@ -1,0 +1,94 @@
+"""A recogniser as a graph of static shapes, for one sample at a time (a leading axis of one)."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..edge.samples import Floats
+
+Shape = tuple[int, ...]
+# Only the network is quantized. The head turns logits into scores.
+Section = Literal["front_end", "network", "head"]
+
+
+class UnsupportedError(Exception):
+    """A graph that one reader or writer cannot represent. The message names the operator."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    """real = (integer - zero) * step. Weights and biases have a step for each index of axis 0."""
+
+    step: float | tuple[float, ...]
+    zero: int = 0
+    bits: Literal[8, 32] = 8
+
+    def steps(self, rank: int) -> Floats:
+        """The step, shaped to broadcast against a tensor of that rank."""
+        steps = np.asarray(self.step, np.float32)
+        return steps.reshape(-1, *(1,) * (rank - 1)) if steps.ndim else steps
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        return -(2 ** (self.bits - 1)), 2 ** (self.bits - 1) - 1
+
+    def quantize(self, values: Floats) -> NDArray[np.signedinteger[Any]]:
+        integers = np.rint(values / self.steps(values.ndim)).astype(np.float64) + self.zero
+        return np.asarray(np.clip(integers, *self.limits), f"int{self.bits}")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What calibration decides: the nodes that run in int8, and the scale of each value they touch."""
+
+    int8_nodes: tuple[str, ...]
+    scales: Mapping[str, Scale]
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str  # the user's layer name, and the name of the one value that the node makes
+    op: str
+    inputs: tuple[str, ...]
+    attrs: Mapping[str, Any]
+    section: Section
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """A value with an entry in `scales` is an integer tensor; a node is int8 if its value is.
+
+    Constants stay float here. Writers round them with `integers`.
+    """
+
+    input: str
+    outputs: tuple[str, ...]
+    nodes: tuple[Node, ...]  # in an order in which they can run
+    constants: Mapping[str, Floats]
+    shapes: Mapping[str, Shape]
+    scales: Mapping[str, Scale] = field(default_factory=dict)
+
+    @cached_property
+    def makers(self) -> dict[str, Node]:
+        return {node.name: node for node in self.nodes}
+
+    @cached_property
+    def readers(self) -> dict[str, list[Node]]:
+        readers = defaultdict(list)
+        for node in self.nodes:
+            for name in dict.fromkeys(node.inputs):
+                readers[name].append(node)
+        return readers
+
+    def only_reader(self, name: str) -> Node | None:
+        """The node that reads a value, if nothing else needs that value."""
+        readers = self.readers[name]
+        return readers[0] if len(readers) == 1 and name not in self.outputs else None
+
+    def integers(self, name: str) -> NDArray[np.signedinteger[Any]]:
+        return self.scales[name].quantize(self.constants[name])

@@ -1,0 +1,120 @@
+"""Graph -> ONNX. An int8 graph is written in the QDQ form, with our scales."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike
+from onnx import TensorProto, helper, numpy_helper
+
+from .model import Graph, Node
+from .operators import COMPARISONS, OPERATORS
+
+OPSET, IR_VERSION = 18, 10
+SECTION_KEY = "radaredge.section"
+
+
+def to_onnx(graph: Graph) -> onnx.ModelProto:
+    writer = _Writer(graph)
+    for node in graph.nodes:
+        writer.write(node)
+    outputs = []
+    for index, name in enumerate(graph.outputs):
+        public = writer.emit("Identity", [name], writer.unused("scores" if index == 0 else f"output_{index}"))
+        outputs.append(helper.make_tensor_value_info(public, TensorProto.FLOAT, graph.shapes[name]))
+    source = helper.make_tensor_value_info(graph.input, TensorProto.FLOAT, graph.shapes[graph.input])
+    return helper.make_model(
+        helper.make_graph(writer.nodes, "radaredge", [source], outputs, writer.initializers),
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        ir_version=IR_VERSION,
+        producer_name="radaredge",
+    )
+
+
+class _Writer:
+    """Each of our values is an ONNX value of the same name: float, or int8 if it has a scale."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.nodes: list[onnx.NodeProto] = []
+        self.initializers = [
+            numpy_helper.from_array(graph.integers(name) if name in graph.scales else array, name)
+            for name, array in graph.constants.items()
+        ]
+        self.taken = set(graph.shapes)
+        self.section = "front_end"
+
+    def unused(self, name: str) -> str:
+        while name in self.taken:
+            name += "_"
+        self.taken.add(name)
+        return name
+
+    def constant(self, values: ArrayLike, dtype: Any = np.int64) -> str:
+        name = self.unused(f"c{len(self.initializers)}")
+        self.initializers.append(numpy_helper.from_array(np.asarray(values, dtype), name))
+        return name
+
+    def emit(self, op: str, inputs: list[str], name: str = "", **attrs: Any) -> str:
+        output = self.unused(f"v{len(self.nodes)}") if not name else name
+        self.nodes.append(helper.make_node(op, inputs, [output], output, **attrs))
+        helper.set_metadata_props(self.nodes[-1], {SECTION_KEY: self.section})
+        return output
+
+    def rescale(self, op: str, source: str, like: str) -> str:
+        scale = self.graph.scales[like]
+        step = np.asarray(scale.step, np.float32)
+        zero = self.constant(np.full(step.shape, scale.zero), f"int{scale.bits}")
+        return self.emit(
+            op, [source, self.constant(step, np.float32), zero], **({"axis": 0} if step.ndim else {})
+        )
+
+    def write(self, node: Node) -> None:
+        self.section, scales = node.section, self.graph.scales
+        inputs = [
+            self.rescale("DequantizeLinear", name, name) if name in scales else name for name in node.inputs
+        ]
+        first = len(self.nodes)
+        result = self.compute(node, inputs)
+        if node.attrs.get("relu"):
+            result = self.emit("Relu", [result])
+        if node.name in scales:
+            self.rescale("QuantizeLinear", result, node.name)
+        self.nodes[-1].output[0] = node.name
+        main = (n for n in self.nodes[first:] if n.op_type in (node.op, "Gemm", "MatMul"))
+        next(main, self.nodes[-1]).name = node.name
+
+    def compute(self, node: Node, inputs: list[str]) -> str:
+        op, attrs, shape = node.op, node.attrs, self.graph.shapes[node.name]
+        if OPERATORS[op].kind == "window":
+            window = {"kernel_shape": attrs["kernel"], "strides": attrs["strides"], "pads": attrs["pads"]}
+            if op == "Conv":
+                window |= {"dilations": attrs["dilations"], "group": attrs["groups"]}
+            return self.emit(op, inputs, **window)
+        if op == "ReduceMean" and len(shape) == 4 and attrs["axes"] == (2, 3):
+            return self.emit(
+                "GlobalAveragePool", inputs
+            )  # ONNX Runtime has an int8 kernel for this form only
+        if OPERATORS[op].kind == "reduce":
+            return self.emit(op, [*inputs, self.constant(attrs["axes"])])
+        if op in COMPARISONS:
+            return self.emit("Cast", [self.emit(op, inputs)], to=TensorProto.FLOAT)
+        match op:
+            case "Convert":
+                return inputs[0]
+            case "Dense" if len(shape) == 2:
+                return self.emit("Gemm", inputs, transB=1)
+            case "Dense":
+                flat = self.constant((-1, self.graph.shapes[node.inputs[0]][-1]))
+                product = self.emit("Gemm", [self.emit("Reshape", [inputs[0], flat]), *inputs[1:]], transB=1)
+                return self.emit("Reshape", [product, self.constant(shape)])
+            case "Where":
+                return self.emit(op, [self.emit("Cast", inputs[:1], to=TensorProto.BOOL), *inputs[1:]])
+            case "Reshape":
+                return self.emit(op, [*inputs, self.constant(shape)])
+            case "Slice":
+                starts, ends, steps = zip(*((r.start, r.stop, r.step) for r in attrs["ranges"]), strict=True)
+                return self.emit(op, [*inputs, *map(self.constant, (starts, ends, range(len(shape)), steps))])
+            case "Pad":
+                return self.emit(op, [*inputs, self.constant(np.transpose(attrs["widths"]).ravel())])
+        return self.emit(op, inputs, **{key: attrs[key] for key in ("axis", "perm") if key in attrs})

@@ -1,0 +1,98 @@
+"""The operator table. Names and meanings follow ONNX, with these differences:
+
+- Conv and the pools are 2-D. `pads` is (top, left, bottom, right); AveragePool has none.
+- Dense is `x @ weight.T + bias` along the last axis. Conv and Dense always have a bias.
+- Conv, Dense and Add may carry `relu=True`.
+- Comparisons give 0.0 or 1.0, and Where takes such a mask.
+- Reductions keep their axes. Axes, shapes and bounds are attributes, never negative.
+- Convert is the identity between two precisions or scales.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from .model import Shape
+
+Attrs = Mapping[str, Any]
+Kind = Literal["elementwise", "reduce", "window", "matrix", "move", "softmax"]
+# How an int8 node gets its output scale. None: the node stays float.
+Int8Rule = Literal["measured", "inherited", "fixed"] | None
+
+
+@dataclass(frozen=True)
+class Operator:
+    kind: Kind
+    shape: Callable[[Sequence[Shape], Attrs], Shape]
+    int8: Int8Rule = None
+
+
+def spatial_axes(attrs: Attrs) -> tuple[int, int]:
+    return (1, 2) if attrs.get("channels_last") else (2, 3)
+
+
+def _broadcast(shapes: Sequence[Shape], _: Attrs) -> Shape:
+    return tuple(np.broadcast_shapes(*shapes))
+
+
+def _reduced(shapes: Sequence[Shape], attrs: Attrs) -> Shape:
+    return tuple(1 if axis in attrs["axes"] else size for axis, size in enumerate(shapes[0]))
+
+
+def _windowed(shapes: Sequence[Shape], attrs: Attrs) -> Shape:
+    shape = list(shapes[0])
+    for i, axis in enumerate(spatial_axes(attrs)):
+        span = (attrs["kernel"][i] - 1) * attrs["dilations"][i] + 1
+        shape[axis] = (shape[axis] + attrs["pads"][i] + attrs["pads"][i + 2] - span) // attrs["strides"][
+            i
+        ] + 1
+    if len(shapes) > 1:
+        shape[3 if attrs.get("channels_last") else 1] = shapes[1][0]
+    return tuple(shape)
+
+
+def _product(shapes: Sequence[Shape], _: Attrs) -> Shape:
+    left, right = shapes
+    return (*np.broadcast_shapes(left[:-2], right[:-2]), left[-2], right[-1])
+
+
+def _joined(shapes: Sequence[Shape], attrs: Attrs) -> Shape:
+    axis = attrs["axis"]
+    return (*shapes[0][:axis], sum(shape[axis] for shape in shapes), *shapes[0][axis + 1 :])
+
+
+def _padded(shapes: Sequence[Shape], attrs: Attrs) -> Shape:
+    return tuple(size + sum(pad) for size, pad in zip(shapes[0], attrs["widths"], strict=True))
+
+
+_FLOAT_ELEMENTWISE = (
+    *("Abs", "Convert", "Exp", "Log", "Neg", "Sqrt"),
+    *("Div", "Equal", "Greater", "GreaterOrEqual", "Max", "Min", "Pow", "Where"),
+)
+
+OPERATORS: dict[str, Operator] = {
+    **dict.fromkeys(_FLOAT_ELEMENTWISE, Operator("elementwise", _broadcast)),
+    **dict.fromkeys(("Add", "Sub", "Mul", "Relu"), Operator("elementwise", _broadcast, "measured")),
+    **dict.fromkeys(("Sigmoid", "Tanh"), Operator("elementwise", _broadcast, "fixed")),
+    **dict.fromkeys(("ReduceMax", "ReduceMin"), Operator("reduce", _reduced, "inherited")),
+    "ReduceMean": Operator("reduce", _reduced, "measured"),
+    "ReduceSum": Operator("reduce", _reduced),
+    "Conv": Operator("window", _windowed, "measured"),
+    "MaxPool": Operator("window", _windowed, "inherited"),
+    "AveragePool": Operator("window", _windowed, "inherited"),
+    "Dense": Operator("matrix", lambda shapes, _: (*shapes[0][:-1], shapes[1][0]), "measured"),
+    "MatMul": Operator("matrix", _product),
+    "Softmax": Operator("softmax", _broadcast),
+    "Reshape": Operator("move", lambda _, attrs: attrs["shape"], "inherited"),
+    "Transpose": Operator(
+        "move", lambda shapes, attrs: tuple(shapes[0][i] for i in attrs["perm"]), "inherited"
+    ),
+    "Slice": Operator("move", lambda _, attrs: tuple(len(kept) for kept in attrs["ranges"]), "inherited"),
+    "Pad": Operator("move", _padded, "inherited"),
+    "Concat": Operator("move", _joined, "measured"),
+}
+
+WEIGHTED = ("Conv", "Dense")
+COMPARISONS = ("Equal", "Greater", "GreaterOrEqual")
