@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from .model import Graph, Node
-from .operators import COMPARISONS, OPERATORS
+from .operators import COMPARISONS, OPERATORS, WEIGHTED
 
 OPSET, IR_VERSION = 18, 10
 SECTION_KEY = "radaredge.section"
@@ -32,17 +32,29 @@ def to_onnx(graph: Graph) -> onnx.ModelProto:
 
 
 class _Writer:
-    """Each of our values is an ONNX value of the same name: float, or int8 if it has a scale."""
+    """Each of our values is an ONNX value of the same name: float, or an integer if it has a scale.
+
+    Activations are written as uint8, 128 higher. With int8 ones, ONNX Runtime on x86 runs most
+    layers in float.
+    """
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.nodes: list[onnx.NodeProto] = []
+        self.parameters = {name for node in graph.nodes if node.op in WEIGHTED for name in node.inputs[1:]}
         self.initializers = [
-            numpy_helper.from_array(graph.integers(name) if name in graph.scales else array, name)
+            numpy_helper.from_array(
+                self.typed(name, graph.integers(name)) if name in graph.scales else array, name
+            )
             for name, array in graph.constants.items()
         ]
         self.taken = set(graph.shapes)
         self.section = "front_end"
+
+    def typed(self, name: str, integers: NDArray[Any]) -> NDArray[Any]:
+        if name in self.parameters:
+            return integers.astype(f"int{self.graph.scales[name].bits}")
+        return np.asarray(integers.astype(np.int32) + 128, np.uint8)
 
     def unused(self, name: str) -> str:
         while name in self.taken:
@@ -64,7 +76,7 @@ class _Writer:
     def rescale(self, op: str, source: str, like: str) -> str:
         scale = self.graph.scales[like]
         step = np.asarray(scale.step, np.float32)
-        zero = self.constant(np.full(step.shape, scale.zero), f"int{scale.bits}")
+        zero = self.constant(self.typed(like, np.full(step.shape, scale.zero)), None)
         return self.emit(
             op, [source, self.constant(step, np.float32), zero], **({"axis": 0} if step.ndim else {})
         )

@@ -1,1 +1,21 @@
-"""The engines that run a bundle's variants."""
+"""The engines that run a bundle's variants. Each is imported only when it is asked for."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from ..samples import Floats
+
+
+class Runtime(Protocol):
+    checks_values: bool  # if so, `run` raises BadSampleError rather than score NaN
+
+    def run(self, batch: Floats) -> Sequence[Floats]:
+        """Contiguous (n, *sample) -> each output as (n, values). Safe to call from several threads."""
+
+
+class BadSampleError(Exception):
+    pass
+
+
+class UnavailableError(Exception):
+    """This variant cannot run on this machine. The message says why."""

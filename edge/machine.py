@@ -1,0 +1,36 @@
+"""Facts about the computer that this runs on."""
+
+import hashlib
+import os
+import platform
+from pathlib import Path
+
+import numpy as np
+
+
+def cpu_has(feature: str) -> bool:
+    """By NumPy's name. NumPy asks the CPU itself, so the answer holds under an emulator too."""
+    return bool(np.frombuffer.__self__.__cpu_features__.get(feature))  # type: ignore[attr-defined]
+
+
+def cpuinfo(text: str | None = None) -> dict[str, str]:
+    """The fields of /proc/cpuinfo (this machine's, unless `text` is given), as of the last core."""
+    lines = (Path("/proc/cpuinfo").read_text() if text is None else text).splitlines()
+    return {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+
+
+def cpu_features(fields: dict[str, str]) -> frozenset[str]:
+    return frozenset(fields.get("flags", fields.get("Features", "")).split())
+
+
+def describe() -> dict[str, str | int]:
+    """What timings depend on. Machines with the same `id` may share their measurements."""
+    fields = cpuinfo()
+    cpu = fields.get("Model") or fields.get("model name") or f"CPU part {fields.get('CPU part')}"
+    identity = f"{cpu} {sorted(cpu_features(fields))}"
+    return {
+        "id": hashlib.sha256(identity.encode()).hexdigest()[:12],
+        "cpu": cpu,
+        "arch": platform.machine(),
+        "cores": os.cpu_count() or 1,
+    }

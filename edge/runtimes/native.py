@@ -1,0 +1,105 @@
+"""Our own libraries, through the C interface of radaredge.h."""
+
+import ctypes
+import tempfile
+import threading
+from collections.abc import Sequence
+from ctypes import c_char_p, c_int, c_size_t, c_void_p
+from pathlib import Path
+
+import numpy as np
+
+from ..samples import Floats
+from . import BadSampleError, UnavailableError
+
+INTERFACE = 1
+
+
+class _Description(ctypes.Structure):
+    _fields_ = (
+        ("interface_version", c_int),
+        ("sample_floats", c_size_t),
+        ("class_count", c_size_t),
+        ("extra_count", c_size_t),
+        ("arena_bytes", c_size_t),
+        ("classes", c_void_p),
+        ("cpu_needs", c_char_p),
+    )
+
+
+class _Workspace(threading.local):
+    """Each thread's arena, and buffers for single samples whose addresses are looked up only once."""
+
+    def __init__(self, model: _Description) -> None:
+        self.arena = np.empty(model.arena_bytes, np.uint8)
+        sample = np.empty(model.sample_floats, np.float32)
+        outputs = [
+            np.empty((1, count), np.float32) for count in (model.class_count, model.extra_count) if count
+        ]
+        self.single = (sample, outputs, _arguments(sample, 1, outputs, self.arena))
+
+
+def _arguments(batch: Floats, count: int, outputs: Sequence[Floats], arena: np.ndarray) -> tuple[object, ...]:
+    scores, extras = (*(c_void_p(output.ctypes.data) for output in outputs), None)[:2]
+    return (
+        c_void_p(batch.ctypes.data),
+        c_size_t(count),
+        scores,
+        extras,
+        c_void_p(arena.ctypes.data),
+        c_size_t(arena.size),
+    )
+
+
+class NativeRuntime:
+    checks_values = True
+
+    def __init__(self, path: Path, threads: int) -> None:
+        # The system's loader knows libraries by name, and would hand back an earlier export's.
+        with tempfile.TemporaryDirectory() as folder:
+            link = Path(folder, path.name)
+            link.symlink_to(path.resolve())
+            try:
+                library = ctypes.CDLL(str(link))
+            except OSError as error:
+                raise UnavailableError(
+                    f"the system cannot load {path} ({str(error).rpartition(': ')[2]})"
+                ) from None
+        library.radaredge_describe.restype = ctypes.POINTER(_Description)
+        model = library.radaredge_describe().contents
+        if model.interface_version != INTERFACE:
+            raise UnavailableError(
+                f"it has C interface {model.interface_version}, not {INTERFACE}; upgrade radaredge"
+            )
+        self._call = library.radaredge_run
+        if self._call(None, c_size_t(0), None, None, None, c_size_t(0)):
+            raise UnavailableError(
+                f"it needs a CPU with {model.cpu_needs.decode()}; export again for this machine"
+            )
+        self._workspace = _Workspace(model)
+        self._threads = threads
+        if threads > 1:
+            from concurrent.futures import ThreadPoolExecutor
+
+            self._pool = ThreadPoolExecutor(threads - 1)
+
+    def run(self, batch: Floats) -> Sequence[Floats]:
+        sample, outputs, arguments = self._workspace.single
+        if len(batch) == 1:
+            sample[:] = batch.ravel()
+            if self._call(*arguments):
+                raise BadSampleError
+            return [output.copy() for output in outputs]
+        results = [np.empty((len(batch), output.size), np.float32) for output in outputs]
+        share = -(-len(batch) // self._threads)
+
+        def score(start: int) -> int:
+            part = batch[start : start + share]
+            return self._call(
+                *_arguments(part, len(part), [result[start:] for result in results], self._workspace.arena)
+            )
+
+        others = [self._pool.submit(score, start) for start in range(share, len(batch), share)]
+        if any([score(0), *(other.result() for other in others)]):
+            raise BadSampleError
+        return results

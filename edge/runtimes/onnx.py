@@ -1,0 +1,34 @@
+"""ONNX Runtime."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..machine import cpu_has
+from ..samples import Floats
+from .probe import import_first
+
+
+def open_session(path: Path, threads: int) -> Any:
+    onnxruntime = import_first(("onnxruntime",), "onnx")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    # On x86 without VNNI, int8 sums saturate unless told not to. With VNNI the remedy only costs time.
+    if not cpu_has("AVX512VNNI"):
+        options.add_session_config_entry("session.x64quantprecision", "1")
+    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+
+
+class OnnxRuntime:
+    checks_values = False
+
+    def __init__(self, path: Path, threads: int) -> None:
+        self._session = open_session(path, threads)
+        self._input = self._session.get_inputs()[0].name
+
+    def run(self, batch: Floats) -> Sequence[Floats]:
+        rows = [self._session.run(None, {self._input: sample}) for sample in batch[:, None]]
+        return rows[0] if len(rows) == 1 else [np.concatenate(output) for output in zip(*rows, strict=True)]

@@ -1,0 +1,44 @@
+"""LiteRT, or the older packages that hold the same interpreter."""
+
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..samples import Floats
+from .probe import import_first
+
+_PACKAGES = ("ai_edge_litert.interpreter", "tflite_runtime.interpreter", "tensorflow.lite.python.interpreter")
+
+
+def open_interpreter(path: Path, threads: int) -> Any:
+    interpreter = import_first(_PACKAGES, "tflite").Interpreter(
+        model_content=path.read_bytes(), num_threads=threads
+    )
+    interpreter.allocate_tensors()
+    return interpreter
+
+
+class TfliteRuntime:
+    checks_values = False
+
+    def __init__(self, path: Path, threads: int) -> None:
+        self._interpreter = open_interpreter(path, threads)
+        self._input = self._interpreter.get_input_details()[0]["index"]
+        self._outputs = [
+            (output["index"], output["shape"][1:]) for output in self._interpreter.get_output_details()
+        ]
+        self._lock = threading.Lock()
+
+    def run(self, batch: Floats) -> Sequence[Floats]:
+        interpreter = self._interpreter
+        results = [np.empty((len(batch), *shape), np.float32) for _, shape in self._outputs]
+        with self._lock:
+            for row, sample in enumerate(batch[:, None]):
+                interpreter.set_tensor(self._input, sample)
+                interpreter.invoke()
+                for result, (index, _) in zip(results, self._outputs, strict=True):
+                    result[row] = interpreter.get_tensor(index)[0]
+        return results

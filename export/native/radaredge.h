@@ -1,0 +1,44 @@
+/* The C interface of a radaredge model. It uses no heap and no threads, and keeps no state. */
+#ifndef RADAREDGE_H
+#define RADAREDGE_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define RADAREDGE_INTERFACE 1
+
+enum radaredge_status {
+    RADAREDGE_OK = 0,
+    RADAREDGE_WRONG_CPU = 1,    /* this CPU lacks a feature in `cpu_needs` */
+    RADAREDGE_BAD_ARGUMENT = 2, /* a null pointer, or too small an arena */
+    RADAREDGE_BAD_SAMPLE = 3    /* NaN, infinity, or a magnitude above 1e12 */
+};
+
+typedef struct {
+    int interface_version; /* RADAREDGE_INTERFACE of the library */
+    size_t sample_floats;  /* I and Q count as two */
+    size_t class_count;
+    size_t extra_count; /* floats of the second output for each sample; 0 if there is none */
+    size_t arena_bytes;
+    const char *const *classes; /* UTF-8 */
+    const char *cpu_needs;
+} radaredge_model;
+
+const radaredge_model *radaredge_describe(void);
+
+/* Scores `count` samples. Calls may run at the same time if each has an arena of its own.
+ *   samples  count * sample_floats
+ *   scores   count * class_count
+ *   extras   count * extra_count, or NULL
+ *   arena    scratch memory of any alignment and content
+ * With a count of 0 it only checks the CPU. */
+int radaredge_run(const float *samples, size_t count, float *scores, float *extras, void *arena,
+                  size_t arena_bytes);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,38 @@
+"""Compiling and linking C for any target, with the zig that pip installs."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from ...edge.errors import CheckError
+from .target import Target
+
+_TRIPLES = {
+    "x86_64": ("x86_64-linux-gnu", "baseline"),
+    "aarch64": ("aarch64-linux-gnu", "cortex_a53"),
+    "armv7": ("arm-linux-gnueabihf", "cortex_a7"),
+}
+
+
+def cc(target: Target, folder: Path, *arguments: str | Path) -> None:
+    triple, cpu = _TRIPLES[target.arch]
+    options = [
+        "-target",
+        f"{triple}.{target.glibc}",
+        f"-mcpu={cpu}",
+        "-O2",
+        "-g0",
+        "-fPIC",
+        "-fvisibility=hidden",
+    ]
+    zig(folder, "cc", *options, *arguments)
+
+
+def zig(folder: Path, *arguments: str | Path) -> None:
+    # A cache of its own for each build, or every model's weights would pile up in the user's home.
+    environment = {**os.environ, "ZIG_LOCAL_CACHE_DIR": str(folder / "cache")}
+    command = [sys.executable, "-m", "ziglang", *map(str, arguments)]
+    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    if result.returncode:
+        raise CheckError(f"the C compiler failed: {' '.join(result.stderr.split())[:600]}")

@@ -1,0 +1,170 @@
+"""The arithmetic of a group of nodes, as Halide expressions. Nothing here is about speed.
+
+Products of int8 values are summed exactly in int32. One float multiply-add then rescales a sum, and
+rounds it too: near 1.5 * 2**23 floats are whole numbers, and their low bits are that number. Inside
+a kernel an int8 value stays such a float; loaded from memory it is an integer.
+"""
+
+import operator
+from collections.abc import Callable, Mapping
+from functools import reduce
+from typing import Any
+
+import halide as hl
+import numpy as np
+
+from ...graph.model import Graph, Node
+from .fusion import Group
+from .kernel import Index, Kernel, halide_type
+from .memory import View
+
+_UNROLLED_TAPS = 25
+_WHOLE = 1.5 * 2**23
+
+
+def _sigmoid(x: hl.Expr) -> hl.Expr:
+    return 1 / (1 + hl.exp(hl.clamp(-x, -80, 80)))
+
+
+def _tanh(x: hl.Expr) -> hl.Expr:
+    # Halide's own would need libm. Near zero the closed form cancels, so a series takes over.
+    square = x * x
+    return hl.select(square < 0.01, x * (1 + square * (square * (2 / 15) - 1 / 3)), 2 * _sigmoid(2 * x) - 1)
+
+
+def _power(base: hl.Expr, exponent: hl.Expr) -> hl.Expr:
+    return hl.select(base > 0, hl.exp(hl.log(base) * exponent), 0.0)
+
+
+ELEMENTWISE: dict[str, Callable[..., hl.Expr]] = {
+    "Abs": hl.abs,
+    "Add": operator.add,
+    "Convert": lambda x: x,
+    "Div": operator.truediv,
+    "Equal": lambda a, b: hl.f32(a == b),
+    "Exp": hl.exp,
+    "Greater": lambda a, b: hl.f32(a > b),
+    "GreaterOrEqual": lambda a, b: hl.f32(a >= b),
+    "Log": hl.log,
+    "Max": hl.max,
+    "Min": hl.min,
+    "Mul": operator.mul,
+    "Neg": operator.neg,
+    "Pow": _power,
+    "Relu": lambda x: hl.max(x, 0),
+    "Sigmoid": _sigmoid,
+    "Sqrt": hl.sqrt,
+    "Sub": operator.sub,
+    "Tanh": _tanh,
+    "Where": lambda mask, a, b: hl.select(mask != 0, a, b),
+}
+
+
+class Values:
+    def __init__(self, kernel: Kernel, graph: Graph, views: Mapping[str, View], group: Group) -> None:
+        self.kernel, self.graph, self.views = kernel, graph, views
+        self.members = {node.name: node for node in group}
+        # Nodes that sum over something bring their own arithmetic.
+        self.given: dict[str, Callable[[Index], hl.Expr]] = {}
+        self._known: dict[tuple[str, int], tuple[Index, hl.Expr]] = {}
+        order = {
+            name: i
+            for i, name in enumerate(dict.fromkeys(n for node in group for n in (*node.inputs, node.name)))
+        }
+        for node in group:
+            operands = tuple(
+                (order[name], graph.shapes[name], name in graph.scales) for name in (*node.inputs, node.name)
+            )
+            kernel.depends_on(node.op, tuple(sorted(node.attrs.items())), operands)
+
+    def stored(self, name: str, index: Index, dtype: np.dtype[Any]) -> hl.Expr:
+        """The value as it is kept in memory of `dtype`."""
+        value = self.own(name, index)
+        return hl.cast(halide_type(dtype), self.integer(value)) if name in self.graph.scales else value
+
+    @staticmethod
+    def integer(own: hl.Expr) -> hl.Expr:
+        """An int8 value as stored, in the low 16 bits at least."""
+        return hl.reinterpret(hl.Int(32), own) if own.type().is_float() else own
+
+    def own(self, name: str, index: Index) -> hl.Expr:
+        """The value in its own precision. `index` may be that of a broadcast."""
+        if (name, id(index)) not in self._known:
+            shape = self.graph.shapes[name]
+            at = [
+                hl.i32(0) if size == 1 else i
+                for i, size in zip(index[len(index) - len(shape) :], shape, strict=True)
+            ]
+            if name in self.members:
+                value = self._computed(self.members[name], at, index)
+            else:
+                value = self.kernel.load(self.views[name], at)
+            self._known[name, id(index)] = (index, value)
+        return self._known[name, id(index)][1]
+
+    def real(self, name: str, index: Index) -> hl.Expr:
+        return self.to_real(name, self.own(name, index))
+
+    def to_real(self, name: str, own: hl.Expr, count: int = 1) -> hl.Expr:
+        """With a `count`, `own` is a sum of that many values, and the result is their mean."""
+        scale = self.graph.scales.get(name)
+        if scale is None:
+            return own / count
+        step = self.kernel.number((name, "step"), float(scale.steps(0)) / count)
+        if own.type().is_float():
+            return (own - self._bound(name, scale.zero, "zero")) * step
+        lowest = -(scale.zero + self.kernel.unit.byte_offset) * float(scale.steps(0))
+        return hl.f32(own) * step + self.kernel.number((name, "lowest"), lowest)
+
+    def from_real(self, node: Node, real: hl.Expr) -> hl.Expr:
+        scale = self.graph.scales.get(node.name)
+        if scale is None:
+            return hl.max(real, 0) if node.attrs.get("relu") else real
+        return self.rounded(node, real * self.kernel.number((node.name, "gain"), 1 / float(scale.steps(0))))
+
+    def rounded(self, node: Node, steps: hl.Expr) -> hl.Expr:
+        """The node's int8 value, given how many steps it lies from zero."""
+        zero = self.graph.scales[node.name].zero
+        origin = self._bound(node.name, zero, "zero")
+        low = origin if node.attrs.get("relu") else self._bound("", -128, "low")
+        return hl.min(hl.max(steps + origin, low), self._bound("", 127, "high"))
+
+    def _bound(self, name: str, integer: int, purpose: str) -> hl.Expr:
+        return self.kernel.number((name, purpose), _WHOLE + integer + self.kernel.unit.byte_offset)
+
+    def window(self, node: Node, index: Index) -> hl.Expr:
+        """The stored input of a convolution or pool, counted from the corner of its padding."""
+        view, (top, left, _, _) = self.views[node.inputs[0]], node.attrs["pads"]
+        corner = view.offset - top * view.strides[1] - left * view.strides[2]
+        return self.kernel.load(View(view.buffer, corner, view.strides), index)
+
+    def _computed(self, node: Node, at: Index, index: Index) -> hl.Expr:
+        if node.name in self.given:
+            return self.given[node.name](at)
+        if node.op in ("MaxPool", "AveragePool"):
+            return self._pooled(node, at)
+        source = node.inputs[0]
+        if node.op == "Convert":
+            self.kernel.depends_on(
+                unchanged := self.graph.scales.get(source) == self.graph.scales.get(node.name)
+            )
+            if unchanged:
+                return self.own(source, index)
+        return self.from_real(node, ELEMENTWISE[node.op](*(self.real(name, index) for name in node.inputs)))
+
+    def _pooled(self, node: Node, at: Index) -> hl.Expr:
+        (height, width), strides = node.attrs["kernel"], node.attrs["strides"]
+        source, is_max = node.inputs[0], node.op == "MaxPool"
+
+        def tap(down: Any, across: Any) -> hl.Expr:
+            value = self.window(node, [at[0], at[1] * strides[0] + down, at[2] * strides[1] + across, at[3]])
+            return value if is_max or source not in self.graph.scales else hl.i32(value)
+
+        if height * width <= _UNROLLED_TAPS:
+            total = reduce(
+                hl.max if is_max else operator.add, (tap(*place) for place in np.ndindex(height, width))
+            )
+        else:
+            taps = hl.RDom([(0, width), (0, height)])
+            total = (hl.maximum if is_max else hl.sum)(tap(taps.y, taps.x))
+        return total if is_max else self.from_real(node, self.to_real(source, total, height * width))

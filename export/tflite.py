@@ -1,0 +1,244 @@
+"""Graph -> a TFLite file, written straight to LiteRT's schema so that our scales go in unchanged."""
+
+from typing import Any
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from numpy.typing import ArrayLike, NDArray
+
+from ..graph.layout import channels_last
+from ..graph.model import Graph, Node, Scale, Shape, UnsupportedError
+from ..graph.operators import COMPARISONS, OPERATORS
+
+_MAX_RANK = 4  # tflite-runtime aborts on some operators of rank 5
+_BUILTINS = {
+    "Abs": "ABS",
+    "AveragePool": "AVERAGE_POOL_2D",
+    "Equal": "EQUAL",
+    "Exp": "EXP",
+    "Greater": "GREATER",
+    "GreaterOrEqual": "GREATER_EQUAL",
+    "Log": "LOG",
+    "Max": "MAXIMUM",
+    "MaxPool": "MAX_POOL_2D",
+    "Min": "MINIMUM",
+    "Neg": "NEG",
+    "Pow": "POW",
+    "ReduceMax": "REDUCE_MAX",
+    "ReduceMean": "MEAN",
+    "ReduceMin": "REDUCE_MIN",
+    "ReduceSum": "SUM",
+    "Relu": "RELU",
+    "Sigmoid": "LOGISTIC",
+    "Sqrt": "SQRT",
+    "Tanh": "TANH",
+}
+# The first version of each operator that takes int8; for the others it is 2. Later ones keep old boards out.
+_INT8_VERSIONS = {"CONV_2D": 3, "DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": 4, "RESHAPE": 1}
+_TYPES = {"bool": "BOOL", "float32": "FLOAT32", "int32": "INT32", "int8": "INT8"}
+
+
+def to_tflite(graph: Graph) -> bytes:
+    writer = _Writer(channels_last(graph))
+    for node in writer.graph.nodes:
+        writer.write(node)
+    return writer.serialise()
+
+
+def _options(kind: str, **fields: Any) -> Any:
+    options = getattr(schema, f"{kind}OptionsT")()
+    for name, value in fields.items():
+        setattr(options, name, value)
+    return options
+
+
+class _Writer:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.tensors: list[Any] = []
+        self.operators: list[Any] = []
+        self.buffers = [schema.BufferT()]  # buffer 0 is empty by convention
+        self.codes: dict[tuple[str, int], int] = {}
+        self.indices: dict[str, int] = {}
+
+    def tensor(self, name: str, shape: Shape, dtype: str, scale: Scale | None = None, axis: int = 0) -> int:
+        if len(shape) > _MAX_RANK:
+            raise UnsupportedError(
+                f"{name} has {len(shape)} axes, and TFLite runtimes are safe up to {_MAX_RANK}"
+            )
+        tensor = schema.TensorT()
+        tensor.name, tensor.shape, tensor.type = name, list(shape), getattr(schema.TensorType, _TYPES[dtype])
+        if scale:
+            tensor.quantization = quantization = schema.QuantizationParametersT()
+            quantization.scale = scale.steps(1).ravel().tolist()
+            quantization.zeroPoint = [scale.zero] * len(quantization.scale)
+            quantization.quantizedDimension = axis
+        self.tensors.append(tensor)
+        return len(self.tensors) - 1
+
+    def constant(self, name: str, array: NDArray[Any], scale: Scale | None = None, axis: int = 0) -> int:
+        index = self.tensor(name, array.shape, array.dtype.name, scale, axis)
+        self.tensors[index].buffer = len(self.buffers)
+        self.buffers.append(schema.BufferT())
+        self.buffers[-1].data = np.frombuffer(array.tobytes(), np.uint8)
+        return index
+
+    def setting(self, values: ArrayLike) -> int:
+        return self.constant(f"setting{len(self.tensors)}", np.asarray(values, np.int32))
+
+    def stored(self, name: str) -> NDArray[Any]:
+        return self.graph.integers(name) if name in self.graph.scales else self.graph.constants[name]
+
+    def like(self, name: str, label: str, shape: Shape) -> int:
+        scale = self.graph.scales.get(name)
+        return self.tensor(label, shape, "int8" if scale else "float32", scale)
+
+    def value(self, name: str) -> int:
+        if name not in self.indices:
+            self.indices[name] = (
+                self.constant(name, self.stored(name), self.graph.scales.get(name))
+                if name in self.graph.constants
+                else self.like(name, name, self.graph.shapes[name])
+            )
+        return self.indices[name]
+
+    def emit(self, builtin: str, inputs: list[int], output: int, options: Any = None) -> int:
+        int8 = self.tensors[inputs[0]].type == schema.TensorType.INT8
+        operator = schema.OperatorT()
+        code = (builtin, _INT8_VERSIONS.get(builtin, 2) if int8 else 1)
+        operator.opcodeIndex = self.codes.setdefault(code, len(self.codes))
+        operator.inputs, operator.outputs = inputs, [output]
+        if options:
+            operator.builtinOptionsType = getattr(
+                schema.BuiltinOptions, type(options).__name__.removesuffix("T")
+            )
+            operator.builtinOptions = options
+        self.operators.append(operator)
+        return output
+
+    def write(self, node: Node) -> None:
+        op, attrs, shape = node.op, node.attrs, self.graph.shapes[node.name]
+        activation = {
+            "fusedActivationFunction": schema.ActivationFunctionType.RELU if attrs.get("relu") else 0
+        }
+        if OPERATORS[op].kind == "window":
+            self.window(node, activation)
+            return
+        inputs, output = [self.value(name) for name in node.inputs], self.value(node.name)
+        match op:
+            case "Convert":
+                self.emit("QUANTIZE" if node.name in self.graph.scales else "DEQUANTIZE", inputs, output)
+            case "Add" | "Sub" | "Mul" | "Div":
+                self.emit(op.upper(), inputs, output, _options(op, **activation))
+            case "Dense":
+                options = _options("FullyConnected", keepNumDims=len(shape) != 2, **activation)
+                self.emit("FULLY_CONNECTED", inputs, output, options)
+            case "MatMul":
+                self.emit("BATCH_MATMUL", inputs, output, _options("BatchMatMul"))
+            case "Softmax":
+                self.emit("SOFTMAX", inputs, output, _options("Softmax", beta=1.0))
+            case "Reshape":
+                self.emit("RESHAPE", [*inputs, self.setting(shape)], output)
+            case "Transpose":
+                self.emit("TRANSPOSE", [*inputs, self.setting(attrs["perm"])], output)
+            case "Pad":
+                self.emit("PAD", [*inputs, self.setting(attrs["widths"])], output)
+            case "Concat":
+                self.emit("CONCATENATION", inputs, output, _options("Concatenation", axis=attrs["axis"]))
+            case "Slice":
+                starts, ends, steps = zip(*((r.start, r.stop, r.step) for r in attrs["ranges"]), strict=True)
+                if max(steps) == 1:
+                    self.emit("SLICE", [*inputs, self.setting(starts), self.setting(shape)], output)
+                else:
+                    bounds = map(self.setting, (starts, ends, steps))
+                    self.emit("STRIDED_SLICE", [*inputs, *bounds], output, _options("StridedSlice"))
+            case "Where":
+                mask = self.tensor(f"{node.name}/mask", self.graph.shapes[node.inputs[0]], "bool")
+                self.emit("SELECT_V2", [self.emit("CAST", inputs[:1], mask), *inputs[1:]], output)
+            case _ if op in COMPARISONS:
+                mask = self.emit(_BUILTINS[op], inputs, self.tensor(f"{node.name}/mask", shape, "bool"))
+                self.emit("CAST", [mask], output)
+            case _ if OPERATORS[op].kind == "reduce":
+                self.emit(
+                    _BUILTINS[op],
+                    [*inputs, self.setting(attrs["axes"])],
+                    output,
+                    _options("Reducer", keepDims=True),
+                )
+            case _:
+                self.emit(_BUILTINS[op], inputs, output)
+
+    def window(self, node: Node, activation: dict[str, int]) -> None:
+        attrs, output = node.attrs, self.value(node.name)
+        source, padding = self.padded(node)
+        fields = {
+            "padding": padding,
+            "strideH": attrs["strides"][0],
+            "strideW": attrs["strides"][1],
+            **activation,
+        }
+        if node.op != "Conv":
+            options = _options(
+                "Pool2D", filterHeight=attrs["kernel"][0], filterWidth=attrs["kernel"][1], **fields
+            )
+            self.emit(_BUILTINS[node.op], [source], output, options)
+            return
+        fields |= {"dilationHFactor": attrs["dilations"][0], "dilationWFactor": attrs["dilations"][1]}
+        _, name, bias = node.inputs
+        weight, scale = self.stored(name), self.graph.scales.get(name)
+        if weight.shape[1] == 1:
+            inputs = [
+                source,
+                self.constant(name, weight.transpose(1, 2, 3, 0), scale, axis=3),
+                self.value(bias),
+            ]
+            options = _options("DepthwiseConv2D", depthMultiplier=len(weight) // attrs["groups"], **fields)
+            self.emit("DEPTHWISE_CONV_2D", inputs, output, options)
+        else:
+            inputs = [source, self.constant(name, weight.transpose(0, 2, 3, 1), scale), self.value(bias)]
+            self.emit("CONV_2D", inputs, output, _options("Conv2D", **fields))
+
+    def padded(self, node: Node) -> tuple[int, int]:
+        """TFLite windows know only SAME and VALID, so any other padding is an operator of its own."""
+        attrs, name = node.attrs, node.inputs[0]
+        shape, pads = self.graph.shapes[name], attrs["pads"]
+        if not any(pads):
+            return self.value(name), schema.Padding.VALID
+        if self.pads_as_same(node):
+            return self.value(name), schema.Padding.SAME
+        wide = (shape[0], shape[1] + pads[0] + pads[2], shape[2] + pads[1] + pads[3], shape[3])
+        inputs = [self.value(name), self.setting([(0, 0), pads[0::2], pads[1::2], (0, 0)])]
+        if node.op == "MaxPool":
+            scale = self.graph.scales.get(name)
+            lowest = np.array(-128, np.int8) if scale else np.array(-np.inf, np.float32)
+            inputs.append(self.constant(f"{node.name}/lowest", lowest, scale))
+        output = self.like(name, f"{node.name}/padded", wide)
+        return self.emit("PAD" if len(inputs) == 2 else "PADV2", inputs, output), schema.Padding.VALID
+
+    def pads_as_same(self, node: Node) -> bool:
+        attrs = node.attrs
+        sizes = zip(self.graph.shapes[node.inputs[0]][1:3], self.graph.shapes[node.name][1:3], strict=True)
+        for i, (size, made) in enumerate(sizes):
+            total = (
+                (made - 1) * attrs["strides"][i] + (attrs["kernel"][i] - 1) * attrs["dilations"][i] + 1 - size
+            )
+            if made != -(-size // attrs["strides"][i]) or attrs["pads"][i] != max(total, 0) // 2:
+                return False
+        return True
+
+    def serialise(self) -> bytes:
+        subgraph, model = schema.SubGraphT(), schema.ModelT()
+        subgraph.inputs = [self.value(self.graph.input)]
+        subgraph.outputs = [self.value(name) for name in self.graph.outputs]
+        subgraph.tensors, subgraph.operators, subgraph.name = self.tensors, self.operators, "main"
+        model.version, model.description = 3, "radaredge"
+        model.subgraphs, model.buffers, model.operatorCodes = [subgraph], self.buffers, []
+        for builtin, version in self.codes:
+            code = schema.OperatorCodeT()
+            code.builtinCode, code.version = getattr(schema.BuiltinOperator, builtin), version
+            code.deprecatedBuiltinCode = min(code.builtinCode, 127)
+            model.operatorCodes.append(code)
+        builder = flatbuffers.Builder()
+        builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+        return bytes(builder.Output())
