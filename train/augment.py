@@ -16,7 +16,7 @@ class Augment(Settings):
     shift_px: int = Field(0, ge=0)
     rotate_deg: float = Field(0.0, ge=0, le=180)
     speckle: float = Field(0.0, ge=0, le=2)  # the largest spread of a pixel's log gain
-    phase: bool = False
+    phase: bool = False  # turns I/Q samples by a random angle; real ones stay as they are
 
     @property
     def active(self) -> bool:
@@ -24,15 +24,15 @@ class Augment(Settings):
 
 
 def check_augment(augment: Augment, spec: InputSpec) -> None:
-    if augment.phase and spec.dtype != "complex64":
-        raise InputError("augment.phase needs complex samples, and these are real; set it to false")
+    if augment.phase and spec.crop:
+        raise InputError("augment.phase is for signals, and chips have no phase; set it to false")
     if (augment.shift_px or augment.rotate_deg or augment.speckle) and not spec.crop:
         raise InputError("augment.shift_px, rotate_deg and speckle are for chips; set them to 0")
     if spec.crop and augment.shift_px >= min(spec.shape[-2:]):
         raise InputError(f"augment.shift_px must be less than the chip's size, {min(spec.shape[-2:])}")
 
 
-def augmented(augment: Augment, batch: Tensor) -> Tensor:
+def augmented(augment: Augment, spec: InputSpec, batch: Tensor) -> Tensor:
     """Draws on torch's global generator, which the trainer seeds."""
     if augment.shift_px:
         batch = _shifted(batch, augment.shift_px)
@@ -43,7 +43,7 @@ def augmented(augment: Augment, batch: Tensor) -> Tensor:
         floor = batch.amin((1, 2, 3), keepdim=True)
         spread = augment.speckle * torch.rand_like(floor)
         batch = floor + (batch - floor) * (spread * torch.randn_like(batch)).exp()
-    if augment.phase:
+    if augment.phase and spec.dtype == "complex64":
         signal = torch.view_as_complex(batch)
         angle = 2 * math.pi * torch.rand(len(batch), *[1] * (signal.dim() - 1))
         batch = torch.view_as_real(signal * torch.exp(1j * angle))

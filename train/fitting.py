@@ -7,7 +7,6 @@ from importlib.metadata import version
 from typing import Any
 
 import lightgbm
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -56,11 +55,7 @@ def load_task(recipe: Recipe, parts: Parts) -> Task:
 def fingerprint(recipe: Recipe, task: Task, seed: int) -> str:
     """Equal for two calls of `fit` that give the same recogniser."""
     settings = recipe.model_dump_json(exclude={"name"}), task.spec, task.classes, seed, version("radaredge")
-    digest = blake2b(repr(settings).encode(), digest_size=16)
-    for part in (task.training, task.validation):
-        digest.update(np.ascontiguousarray(part.x).data)
-        digest.update(np.ascontiguousarray(part.y).data)
-    return digest.hexdigest()
+    return blake2b(repr(settings).encode() + task.training.digest() + task.validation.digest()).hexdigest()
 
 
 def fit(recipe: Recipe, task: Task, seed: int, checkpoint: Checkpoint | None = None) -> Recogniser:
@@ -75,9 +70,9 @@ def fit(recipe: Recipe, task: Task, seed: int, checkpoint: Checkpoint | None = N
 
     def inputs(rows: Tensor) -> Tensor:
         batch = torch.from_numpy(training.x[rows.numpy()])
-        return (front_end(augmented(recipe.augment, batch)) if recipe.augment.active else batch).to(
-            training_device()
-        )
+        if recipe.augment.active:
+            batch = front_end(augmented(recipe.augment, task.spec, batch))
+        return batch.to(training_device())
 
     classifier: nn.Module | lightgbm.Booster
     if isinstance(recipe.model, Trees):

@@ -12,6 +12,7 @@ from ..edge.errors import InputError
 from .augment import Augment
 from .forest import Trees
 from .front_ends.chips import Chip
+from .front_ends.guided import Guided
 from .front_ends.range_profile import RangeProfile
 from .front_ends.signals import Echo
 from .losses import Loss
@@ -39,7 +40,7 @@ class Data(Settings):
 class Recipe(Settings):
     name: str
     data: Data = Data()
-    front_end: Annotated[Chip | Echo | RangeProfile, Field(discriminator="kind")]
+    front_end: Annotated[Chip | Guided | Echo | RangeProfile, Field(discriminator="kind")]
     model: Annotated[ResSeXDSC | Autoencoder | EchoCNN | Dense | Trees, Field(discriminator="kind")]
     loss: Loss = Loss()
     training: Schedule = Schedule()

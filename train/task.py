@@ -1,6 +1,7 @@
 """The arrays that a model is fitted to, and the score by which every choice is made."""
 
 from dataclasses import dataclass, replace
+from hashlib import blake2b
 
 import numpy as np
 import torch
@@ -20,6 +21,11 @@ class Labelled:
 
     def through(self, module: nn.Module) -> "Labelled":
         return replace(self, x=outputs(module, self.x))
+
+    def digest(self) -> bytes:
+        digest = blake2b(np.ascontiguousarray(self.x).data)
+        digest.update(np.ascontiguousarray(self.y).data)
+        return digest.digest()
 
     def balanced_subset(self, limit: int) -> "Labelled":
         """At most `limit` rows, in their order. Classes take turns, so a rare one keeps all its rows."""

@@ -13,11 +13,11 @@ from ..settings import Settings, Share, Width
 class EchoCNN(Settings):
     kind: Literal["echo-cnn"]
     # One entry for each round of convolution, pooling and dropout.
-    widths: list[Width] = Field([16, 32, 32], min_length=1)
-    taps: list[Annotated[int, Field(ge=1, le=1023)]] = Field([7, 5, 5])
-    pools: list[Annotated[int, Field(ge=1)]] = Field([5, 4, 4])
+    widths: list[Width] = Field([8, 32, 32], min_length=1)
+    taps: list[Annotated[int, Field(ge=1, le=1023)]] = Field([31, 3, 7])
+    pools: list[Annotated[int, Field(ge=1)]] = Field([10, 2, 25])
     pooling: Literal["mean", "max"] = "mean"
-    dropout: Share = 0.1
+    dropout: Share = 0.02
 
     @model_validator(mode="after")
     def _rounds_agree(self) -> "EchoCNN":
@@ -34,7 +34,8 @@ class EchoCNN(Settings):
         pool_layer = nn.AvgPool1d if self.pooling == "mean" else nn.MaxPool1d
         layers: OrderedDict[str, nn.Module] = OrderedDict()
         for place, (width, taps, pool) in enumerate(zip(self.widths, self.taps, self.pools, strict=True), 1):
-            layers[f"conv{place}"] = nn.Conv1d(channels, width, taps, padding=taps // 2)
+            layers[f"conv{place}"] = nn.Conv1d(channels, width, taps, padding=taps // 2, bias=False)
+            layers[f"norm{place}"] = nn.BatchNorm1d(width)
             layers[f"relu{place}"] = nn.ReLU(inplace=True)
             layers[f"pool{place}"] = pool_layer(min(pool, length))  # a short signal runs out early
             layers[f"dropout{place}"] = nn.Dropout(self.dropout)

@@ -1,1 +1,50 @@
-"""Each paper's own experiments."""
+"""Each paper's own experiments: its protocol, baselines and ablations, beside its figures."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from ...edge.errors import InputError
+from ...edge.folders import check_replaceable, locked
+from . import echo, hrrp, sar, sar_dsae
+from .results import Results, write_results
+from .study import Study
+
+# method: (its protocol, seeds unless told otherwise)
+PROTOCOLS: dict[str, tuple[Callable[[Study], Results], int]] = {
+    "sar": (sar.run, sar.PAPER_SEEDS),
+    "sar-dsae": (sar_dsae.run, 5),
+    "echo": (echo.run, 5),
+    "hrrp": (hrrp.run, 5),
+}
+
+
+def reproduce(
+    method: str,
+    out: Path,
+    *,
+    data: Path | None = None,
+    seeds: int | None = None,
+    quick: bool = False,
+    epochs: int | None = None,
+) -> Results:
+    """Write tables and figures into `out`. Trials that an earlier call finished there are not run again."""
+    if method not in PROTOCOLS:
+        raise InputError(f"{method}: no such method; there are {', '.join(PROTOCOLS)}")
+    for option, count in (("--seeds", seeds), ("--epochs", epochs)):
+        if count is not None and count < 1:
+            raise InputError(f"{option} must be at least 1, not {count}")
+    protocol, usual_seeds = PROTOCOLS[method]
+    trials = out / f"{method}-trials"
+    if not trials.is_dir():
+        check_replaceable(out, lambda _: (), f"reproduction of {method}")
+    trials.mkdir(parents=True, exist_ok=True)
+    with locked(trials, out):
+        try:
+            results = protocol(
+                Study(trials, data, range(seeds or (1 if quick else usual_seeds)), quick, epochs)
+            )
+        finally:
+            if not any(trials.iterdir()):  # refused before the first trial
+                trials.rmdir()
+        write_results(results, out)
+    return results
