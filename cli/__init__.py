@@ -1,1 +1,50 @@
-"""The command line: arguments and printing."""
+"""The command line: arguments and printing. Commands import what they need only when they run."""
+
+import os
+import sys
+from typing import NoReturn
+
+import typer
+
+from ..edge.errors import CheckError, InputError
+from . import making, reproduce, simulate, using
+
+app = typer.Typer(
+    help="Radar classifiers for small computers: train, quantize to int8, export, compare and measure.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    making.demo,
+    simulate.simulate,
+    making.build,
+    making.train,
+    making.quantize,
+    making.export,
+    using.predict,
+    using.compare,
+    using.bench,
+    reproduce.reproduce,
+):
+    app.command()(command)
+app.command("import")(making.import_model)
+
+
+def main() -> None:
+    try:
+        app(prog_name="radaredge")
+    except CheckError as error:
+        _fail(str(error), 1)
+    except InputError as error:
+        _fail(str(error), 2)
+    except OSError as error:
+        _fail(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error), 2)
+    except ModuleNotFoundError as error:
+        _fail(f"this command needs {error.name}; install radaredge with its [all] extra", 2)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print("error:", *message.splitlines(), file=sys.stderr)
+    sys.exit(status)

@@ -34,3 +34,9 @@ def describe() -> dict[str, str | int]:
         "arch": platform.machine(),
         "cores": os.cpu_count() or 1,
     }
+
+
+def peak_memory_mb() -> float:
+    """This process's own. getrusage would count what its parent held before the exec."""
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status["VmHWM"].split()[0]) * 1024 / 1e6

@@ -7,10 +7,13 @@ import onnx
 from numpy.typing import ArrayLike, NDArray
 from onnx import TensorProto, helper, numpy_helper
 
+from .forest import ZERO, Forest
 from .model import Graph, Node
+from .onnx_forest import ensemble_attributes
 from .operators import COMPARISONS, OPERATORS, WEIGHTED
 
 OPSET, IR_VERSION = 18, 10
+_OPSETS = {"": OPSET, "ai.onnx.ml": 3}
 SECTION_KEY = "radaredge.section"
 
 
@@ -25,7 +28,10 @@ def to_onnx(graph: Graph) -> onnx.ModelProto:
     source = helper.make_tensor_value_info(graph.input, TensorProto.FLOAT, graph.shapes[graph.input])
     return helper.make_model(
         helper.make_graph(writer.nodes, "radaredge", [source], outputs, writer.initializers),
-        opset_imports=[helper.make_opsetid("", OPSET)],
+        opset_imports=[
+            helper.make_opsetid(domain, _OPSETS[domain])
+            for domain in sorted({node.domain for node in writer.nodes})
+        ],
         ir_version=IR_VERSION,
         producer_name="radaredge",
     )
@@ -112,6 +118,8 @@ class _Writer:
         if op in COMPARISONS:
             return self.emit("Cast", [self.emit(op, inputs)], to=TensorProto.FLOAT)
         match op:
+            case "Forest":
+                return self.forest(attrs["forest"], inputs[0])
             case "Convert":
                 return inputs[0]
             case "Dense" if len(shape) == 2:
@@ -130,3 +138,18 @@ class _Writer:
             case "Pad":
                 return self.emit(op, [*inputs, self.constant(np.transpose(attrs["widths"]).ravel())])
         return self.emit(op, inputs, **{key: attrs[key] for key in ("axis", "perm") if key in attrs})
+
+    def forest(self, forest: Forest, features: str) -> str:
+        zero_is_missing, categorical = forest.feature_rules()
+        if zero_is_missing.any():
+            limits = self.constant(np.where(zero_is_missing, ZERO, -1), np.float32)
+            missing = self.emit("LessOrEqual", [self.emit("Abs", [features]), limits])
+            features = self.emit("Where", [missing, self.constant(np.nan, np.float32), features])
+        if categorical.any():
+            negative = self.emit("Less", [features, self.constant(0, np.float32)])
+            whole = self.emit(
+                "Where", [negative, self.emit("Ceil", [features]), self.emit("Floor", [features])]
+            )
+            features = self.emit("Where", [self.constant(categorical, bool), whole, features])
+        wide = self.emit("Cast", [features], to=TensorProto.DOUBLE)  # so that the sums are, too
+        return self.emit("TreeEnsembleRegressor", [wide], domain="ai.onnx.ml", **ensemble_attributes(forest))

@@ -17,7 +17,7 @@ import numpy as np
 from .model import Shape
 
 Attrs = Mapping[str, Any]
-Kind = Literal["elementwise", "reduce", "window", "matrix", "move", "softmax"]
+Kind = Literal["elementwise", "reduce", "window", "matrix", "move", "softmax", "forest"]
 # How an int8 node gets its output scale. None: the node stays float.
 Int8Rule = Literal["measured", "inherited", "fixed"] | None
 
@@ -84,6 +84,7 @@ OPERATORS: dict[str, Operator] = {
     "AveragePool": Operator("window", _windowed, "inherited"),
     "Dense": Operator("matrix", lambda shapes, _: (*shapes[0][:-1], shapes[1][0]), "measured"),
     "MatMul": Operator("matrix", _product),
+    "Forest": Operator("forest", lambda _, attrs: (1, attrs["forest"].margin_count)),
     "Softmax": Operator("softmax", _broadcast),
     "Reshape": Operator("move", lambda _, attrs: attrs["shape"], "inherited"),
     "Transpose": Operator(

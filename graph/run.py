@@ -48,6 +48,7 @@ class Run:
     samples: Samples
     origin: dict[str, Any] = field(default_factory=dict)  # recipe, seed, parameter count, training history
     forest: str | None = None  # LightGBM's model text
+    scores: str = "probabilities"  # or "logits"
     plan: Plan | None = None  # written by `quantize`
 
 
@@ -56,7 +57,13 @@ def check_run_destination(out: Path) -> None:
 
 
 def save_run(run: Run, out: Path) -> None:
-    header = {"format": FORMAT, "classes": run.classes, "input": asdict(run.input), "origin": run.origin}
+    header = {
+        "format": FORMAT,
+        "classes": run.classes,
+        "input": asdict(run.input),
+        "scores": run.scores,
+        "origin": run.origin,
+    }
     arrays = {name: np.ascontiguousarray(array) for name, array in vars(run.samples).items()}
     with replacing_folder(out, _owned, _KIND) as folder:
         (folder / "run.json").write_text(json.dumps(header, indent=1), encoding="utf-8")
@@ -90,6 +97,7 @@ def load_run(folder: Path) -> Run:
             Samples(**load_file(folder / "samples.safetensors")),
             header["origin"],
             forest.read_text(encoding="utf-8") if forest.exists() else None,
+            header.get("scores", "probabilities"),
             _read_plan(plan) if plan.exists() else None,
         )
     except InputError:

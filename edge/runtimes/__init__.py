@@ -1,6 +1,7 @@
 """The engines that run a bundle's variants. Each is imported only when it is asked for."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Protocol
 
 from ..samples import Floats
@@ -19,3 +20,17 @@ class BadSampleError(Exception):
 
 class UnavailableError(Exception):
     """This variant cannot run on this machine. The message says why."""
+
+
+def open_runtime(path: Path, threads: int) -> Runtime:
+    if path.suffix == ".onnx":
+        from .onnx import OnnxRuntime
+
+        return OnnxRuntime(path, threads)
+    if path.suffix == ".tflite":
+        from .tflite import TfliteRuntime
+
+        return TfliteRuntime(path, threads)
+    from .native import NativeRuntime
+
+    return NativeRuntime(path, threads)

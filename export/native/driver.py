@@ -42,17 +42,20 @@ def c_string(text: str) -> str:
     return '"' + "".join(chr(byte) if byte in plain else f"\\{byte:03o}" for byte in text.encode()) + '"'
 
 
-def render_driver(program: Program, unit: Unit, classes: Sequence[str]) -> str:
+def render(template: Path, **fields: object) -> str:
     environment = jinja2.Environment(trim_blocks=True, undefined=jinja2.StrictUndefined)
     environment.filters["c_string"] = c_string
+    return environment.from_string(template.read_text(encoding="utf-8")).render(fields)
+
+
+def render_driver(program: Program, unit: Unit, classes: Sequence[str]) -> str:
     saved_state = 0xE6 if "avx512f" in unit.needs else 0x6 if "avx2" in unit.needs else 0
     masks: dict[tuple[int, int, str], int] = defaultdict(int)
     for feature in {*unit.needs, *["osxsave"] * bool(saved_state)} & set(_CPUID):
         leaf, subleaf, register, bit = _CPUID[feature]
         masks[leaf, subleaf, register] |= 1 << bit
-    return environment.from_string(
-        Path(__file__).with_name("driver.c.j2").read_text(encoding="utf-8")
-    ).render(
+    return render(
+        Path(__file__).with_name("driver.c.j2"),
         program=program,
         unit=unit,
         classes=classes,

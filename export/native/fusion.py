@@ -32,6 +32,6 @@ def _can_join(graph: Graph, node: Node, group: list[Node]) -> bool:
             or (OPERATORS[reader.op].kind == "elementwise" and graph.shapes[reader.name] == shape)
             for reader in graph.readers[node.name]
         )
-    return kind != "reduce" and all(
+    return kind not in ("reduce", "forest") and all(
         OPERATORS[member.op].kind == "elementwise" and graph.shapes[member.name] == shape for member in group
     )

@@ -28,6 +28,7 @@ class Kernel:
         self.unit = unit
         self.label = label
         self.out = hl.Func("out")
+        self.c_function: str | None = None
         self.key: list[Hashable] = []
         self._inputs: dict[View, hl.ImageParam] = {}
         self._numbers: dict[Hashable, tuple[int, float]] = {}
@@ -62,6 +63,11 @@ class Kernel:
         self.depends_on(view.buffer.dtype, view.strides, shape)
         for dimension, (size, stride) in enumerate(zip(reversed(shape), reversed(view.strides), strict=True)):
             self.out.output_buffer().dim(dimension).set_bounds(0, size).set_stride(stride)
+
+    def stands_for(self, c_function: str, source: View, output: View) -> None:
+        """Instead of a pipeline: a call of `void c_function(const float *, float *)`."""
+        self.memory(source)
+        self.c_function, self._output = c_function, output
 
     @property
     def parameters(self) -> list[hl.ImageParam]:

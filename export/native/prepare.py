@@ -139,7 +139,7 @@ def _is_strided(graph: Graph, name: str) -> bool:
 
 
 def _needs_own_buffer(graph: Graph, node: Node, name: str) -> bool:
-    if OPERATORS[node.op].kind not in ("window", "matrix") and node.op != "Reshape":
+    if OPERATORS[node.op].kind not in ("window", "matrix", "forest") and node.op != "Reshape":
         return False
     if not any(node.attrs.get("pads", ())):
         return _is_strided(graph, name)

@@ -8,6 +8,7 @@ from ...graph.layout import channels_last
 from ...graph.model import Graph
 from ...graph.operators import OPERATORS
 from .depthwise import define_depthwise
+from .forest import define_forest
 from .fusion import Group, fuse_groups
 from .kernel import Kernel
 from .maps import define_border, define_map
@@ -37,7 +38,7 @@ class Program:
     verdict: str | None  # where the first kernel leaves the bits of the sample's largest magnitude
 
 
-def lower(graph: Graph, unit: Unit, check_input: bool = True) -> Program:
+def lower(graph: Graph, unit: Unit, check_input: bool = True, forest_in_c: bool = False) -> Program:
     graph = prepare(channels_last(graph), unit)
     views = lay_out(graph, unit)
     kernels = (
@@ -50,15 +51,19 @@ def lower(graph: Graph, unit: Unit, check_input: bool = True) -> Program:
             bordered.add(buffer)
             kernels.append(Kernel(unit, group[-1].name))
             define_border(kernels[-1], buffer)
-        kernels.append(_define(graph, views, group, unit))
+        kernels.append(_define(graph, views, group, unit, forest_in_c))
     outputs = [(views[name], prod(graph.shapes[name])) for name in graph.outputs]
     return assemble(kernels, views[graph.input].buffer, outputs, check_input)
 
 
-def _define(graph: Graph, views: dict[str, View], group: Group, unit: Unit) -> Kernel:
+def _define(graph: Graph, views: dict[str, View], group: Group, unit: Unit, forest_in_c: bool) -> Kernel:
     last = group[-1]
     values = Values(Kernel(unit, last.name), graph, views, group)
-    if product := next((node for node in group if is_product(graph, node)), None):
+    if last.op == "Forest" and forest_in_c:
+        values.kernel.stands_for("radaredge_forest", views[last.inputs[0]], views[last.name])
+    elif last.op == "Forest":
+        define_forest(values.kernel, last.attrs["forest"], views[last.inputs[0]], views[last.name])
+    elif product := next((node for node in group if is_product(graph, node)), None):
         define_product(values, product, last)
     elif depthwise := next((node for node in group if is_depthwise(graph, node)), None):
         define_depthwise(values, depthwise, last)

@@ -1,0 +1,33 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Bundle = Annotated[Path, Argument(metavar="BUNDLE", help="A folder written by build or export.")]
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder written by train or import.")]
+RecipeName = Annotated[
+    str, Argument(metavar="RECIPE", help="sar, sar-dsae, echo, hrrp, hrrp-trees, or a TOML file.")
+]
+Data = Annotated[
+    Path,
+    Option(
+        "--data", metavar="DATA", help="A folder with manifest.csv, a folder of class folders, or an .npz."
+    ),
+]
+BundleOut = Annotated[Path, Option("--out", metavar="BUNDLE", help="The bundle to write.")]
+RunOut = Annotated[Path, Option("--out", metavar="RUN", help="The run folder to write.")]
+Board = Annotated[str, Option("--board", metavar="NAME", help="The board to compile for.")]
+Seed = Annotated[int, Option("--seed", min=0, max=2**31 - 1, help="The same seed gives the same model.")]
+Overrides = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe.")
+]
+TrainWhere = Annotated[
+    list[str] | None, Option("--train-where", metavar="COLUMN=VALUE", help="Train on these rows.")
+]
+TestWhere = Annotated[
+    list[str] | None, Option("--test-where", metavar="COLUMN=VALUE", help="Test on these rows.")
+]
+Threads = Annotated[int, Option("--threads", min=1, max=256)]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -1,0 +1,106 @@
+"""A bundle's manifest.json, and the checksums that tie the bundle's files to it."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .errors import InputError
+from .samples import InputSpec
+from .tolerance import Tolerance
+
+FORMAT = 1
+NAME = "manifest.json"
+SEEN = "seen.npy"  # hashes of the training and validation samples
+MEASUREMENTS = "measurements"  # a folder outside the checksums
+# Until a machine has been measured, the first of these that runs on it is the default.
+VARIANTS = ("native-int8", "native-fp32", "treelite", "tflite-fp32", "onnx-fp32", "tflite-int8", "onnx-int8")
+
+
+@dataclass(frozen=True)
+class Variant:
+    file: str
+    tolerance: Tolerance  # against the test vectors
+    verified: list[str]  # "host", "qemu" or "board"
+    builds: dict[str, dict[str, str]] = field(
+        default_factory=dict
+    )  # compiled code: board -> {"file", "arch"}
+    validation: dict[str, float] = field(default_factory=dict)  # measured accuracy
+    within_budget: bool = True
+
+
+@dataclass(frozen=True)
+class Manifest:
+    classes: list[str]
+    input: InputSpec
+    scores: str  # "probabilities", or "logits" for an imported model that ends without a softmax
+    board: str
+    variants: dict[str, Variant]
+    left_out: dict[str, str]  # variant -> why
+    origin: dict[str, Any]
+    versions: dict[str, str]
+    files: dict[str, str] = field(default_factory=dict)  # path -> SHA-256
+
+
+def precision_of(variant: str) -> str:
+    return "fp32" if variant == "treelite" else variant.partition("-")[2]
+
+
+def write_manifest(manifest: Manifest, folder: Path) -> None:
+    """Seal the folder as it now stands."""
+    paths = sorted(path for path in folder.rglob("*") if path.is_file() and path != folder / NAME)
+    files = {path.relative_to(folder).as_posix(): _digest(path.read_bytes()) for path in paths}
+    fields = {"format": FORMAT, **asdict(manifest), "files": files}
+    (folder / NAME).write_text(json.dumps({**fields, "checksum": _seal(fields)}, indent=1), encoding="utf-8")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """The manifest of a bundle whose every file is as it was written."""
+    path = folder / NAME
+    if not path.is_file():
+        cause = f"holds no {NAME}, so it is not a bundle" if folder.exists() else "no such folder"
+        raise InputError(f"{folder}: {cause}; `radaredge build` makes one")
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["format"] > FORMAT:
+            raise InputError(
+                f"{path}: bundle format {fields['format']} is newer than {FORMAT}; upgrade radaredge"
+            )
+        intact = fields.pop("checksum") == _seal(fields)
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, RecursionError):
+        intact = False
+    if not intact:
+        raise InputError(f"{path}: is damaged, edited or not a bundle's; copy or export the bundle again")
+    for name, digest in fields["files"].items():
+        file = folder / name
+        if not file.is_file() or _digest(file.read_bytes()) != digest:
+            cause = "does not match its checksum" if file.exists() else "is missing"
+            raise InputError(f"{file}: {cause}, so the bundle is damaged; copy or export it again")
+    del fields["format"]
+    variants = {
+        name: Variant(**{**entry, "tolerance": Tolerance(**entry["tolerance"])})
+        for name, entry in fields["variants"].items()
+    }
+    return Manifest(**{**fields, "input": InputSpec.from_json(fields["input"]), "variants": variants})
+
+
+def owned_files(folder: Path) -> list[str]:
+    """What export may replace, in a bundle that may well be damaged."""
+    try:
+        fields = json.loads((folder / NAME).read_bytes())
+        listed = [*fields["files"]] if "variants" in fields and fields["format"] <= FORMAT else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+    measured = [f"{MEASUREMENTS}/{path.name}" for path in (folder / MEASUREMENTS).glob("*.json*")]
+    return [] if listed is None else [NAME, *listed, *measured]
+
+
+def _seal(fields: dict[str, Any]) -> str:
+    return _digest(json.dumps(json.loads(json.dumps(fields)), sort_keys=True).encode())
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

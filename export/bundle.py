@@ -1,0 +1,91 @@
+"""A run -> a bundle in which every variant has been run against its reference."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from ..edge import vectors
+from ..edge.folders import check_replaceable, replacing_folder
+from ..edge.manifest import SEEN, Manifest, Variant, owned_files, precision_of, write_manifest
+from ..edge.samples import Floats
+from ..graph.model import UnsupportedError
+from ..graph.run import Run
+from .native.target import Target, host_target
+from .reference import references
+from .variants import write_variant
+from .verification import expectations, verify
+
+_TOOLS = {
+    "ai_edge_litert": "ai-edge-litert",
+    **{name: name for name in ("halide", "onnxruntime", "tl2cgen", "torch", "ziglang")},
+}
+
+# A variant's scores for the validation rows -> its measured accuracy, and whether that is within budget.
+Judge = Callable[[Floats], tuple[dict[str, float], bool]]
+
+
+def check_bundle_destination(out: Path) -> None:
+    check_replaceable(out, owned_files, "bundle")
+
+
+def write_bundle(
+    run: Run,
+    out: Path,
+    judge: Judge,
+    board: Target | None = None,
+    announce: Callable[[str], None] = lambda _: None,
+) -> None:
+    host = host_target()
+    targets = [board, host] if board and board.name != host.name else [host]
+    variants, left_out = {}, {}
+    with replacing_folder(out, owned_files, "bundle") as folder:
+        expected = expectations(run, references(run))
+        (folder / vectors.SAMPLES).parent.mkdir()
+        for name in _variant_names(run):
+            if (own := expected.get(precision_of(name))) is None:
+                left_out[name] = "the run has no int8 scales; `radaredge quantize` sets them"
+                continue
+            announce(name)
+            try:
+                file, builds = write_variant(
+                    name, own.reference.graph, folder, targets, run.classes, not run.input.allow_missing
+                )
+            except UnsupportedError as error:
+                left_out[name] = str(error)
+                continue
+            variant = Variant(file, own.tolerance, ["host"], builds)
+            scores = verify(name, variant, folder, own, [host])
+            validation, within_budget = judge(scores[own.vector_count :][: len(run.samples.validation)])
+            variants[name] = replace(
+                variant, validation=validation, within_budget=within_budget or precision_of(name) == "fp32"
+            )
+            own.samples[: own.vector_count].tofile(folder / vectors.SAMPLES)
+            own.scores[: own.vector_count].tofile(folder / vectors.scores_file(name))
+        np.save(folder / SEEN, run.samples.seen)
+        versions = {
+            name: version(name)
+            for name in ("radaredge", *(name for module, name in _TOOLS.items() if find_spec(module)))
+        }
+        write_manifest(
+            Manifest(
+                list(run.classes),
+                run.input,
+                run.scores,
+                targets[0].name,
+                variants,
+                left_out,
+                run.origin,
+                versions,
+            ),
+            folder,
+        )
+
+
+def _variant_names(run: Run) -> Sequence[str]:
+    if run.forest is not None:
+        return ("onnx-fp32", "native-fp32", "treelite")
+    return [f"{kind}-{precision}" for kind in ("onnx", "tflite", "native") for precision in ("fp32", "int8")]

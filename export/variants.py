@@ -1,0 +1,70 @@
+"""Each format's files for one graph."""
+
+import platform
+import shutil
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from ..graph.model import Graph, UnsupportedError
+from ..graph.onnx_writer import to_onnx
+from .native.target import Target
+from .tflite import to_tflite
+
+Builds = dict[str, dict[str, str]]
+
+
+def write_variant(
+    name: str,
+    graph: Graph,
+    folder: Path,
+    targets: Sequence[Target],
+    classes: Sequence[str],
+    check_input: bool = True,
+) -> tuple[str, Builds]:
+    """Returns the main file, and for compiled code the build for each target."""
+    kind, _, precision = name.partition("-")
+    if kind in ("onnx", "tflite"):
+        file = f"model-{precision}.{kind}"
+        (folder / file).write_bytes(
+            to_onnx(graph).SerializeToString() if kind == "onnx" else to_tflite(graph)
+        )
+        return file, {}
+    for package in ("halide", "tl2cgen") if name == "treelite" else ("halide",):
+        if sys.platform != "linux" or not find_spec(package):
+            raise UnsupportedError(
+                f"it needs {package} on x86-64 Linux, and this is {platform.machine()} {platform.system()} without it"
+            )
+    builds = _compile(name, graph, folder, targets, classes, check_input)
+    return builds[targets[0].name]["file"], builds
+
+
+def _compile(
+    name: str,
+    graph: Graph,
+    folder: Path,
+    targets: Sequence[Target],
+    classes: Sequence[str],
+    check_input: bool,
+) -> Builds:
+    from .native.driver import HEADER
+    from .native.library import build_library
+    from .native.program import lower
+
+    sources: list[Path] = []
+    if name == "treelite":
+        from .treelite_c import write_treelite_source
+
+        (forest,) = (node.attrs["forest"] for node in graph.nodes if node.op == "Forest")
+        write_treelite_source(forest, folder / "treelite")
+        sources = sorted((folder / "treelite").glob("*.c"))
+    builds = {}
+    for target in targets:
+        program = lower(graph, target.unit, check_input, forest_in_c=bool(sources))
+        file = f"lib/{target.name}/libradaredge-{name}.so"
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        build_library(program, target, classes, folder / file, sources)
+        builds[target.name] = {"file": file, "arch": target.arch}
+    shutil.copyfile(HEADER, folder / "lib" / HEADER.name)
+    return builds

@@ -1,0 +1,163 @@
+"""Run a variant against its reference, and fail if they disagree."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..edge.errors import CheckError
+from ..edge.manifest import Variant
+from ..edge.model import open_variant
+from ..edge.samples import Floats
+from ..edge.tolerance import Tolerance
+from ..graph.executor import evaluate
+from ..graph.model import Graph
+from ..graph.run import Run
+from .native.target import Target
+from .reference import FP32, FP32_LOGITS, TREES, Reference, distances, int8_tolerance
+from .synthetic import synthetic_samples, threshold_rows
+from .variants import write_variant
+
+_FEATURE_TOLERANCE = 1e-3  # of the feature's own range
+_ON_A_THRESHOLD = 0.01  # the share of samples whose thresholded features may fall the other way
+_NOISE_ROWS = 256
+_THRESHOLD_ROWS = 512
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """The samples are the test vectors, then the validation rows, then some training rows."""
+
+    reference: Reference
+    samples: Floats
+    scores: Floats
+    vector_count: int
+    tolerance: Tolerance
+    mean_distance: float = np.inf  # int8 only: the most that a variant may differ on average
+    logits: bool = False
+
+
+def expectations(run: Run, references: dict[str, Reference]) -> dict[str, Expectation]:
+    kept, exact = run.samples, references["fp32"]
+    logits = run.scores == "logits"
+    tolerance = TREES if run.forest else FP32_LOGITS if logits else FP32
+    if run.input.allow_missing:  # features go straight into the trees
+        forest = next(node.attrs["forest"] for node in exact.graph.nodes if node.op == "Forest")
+        vectors = threshold_rows(forest, _THRESHOLD_ROWS).reshape(-1, *run.input.float_shape)
+    else:
+        vectors = _steady(synthetic_samples(kept.calibration), exact, tolerance)
+    samples = np.concatenate(
+        [vectors, kept.validation, kept.calibration[: max(0, _NOISE_ROWS - len(kept.validation))]]
+    )
+    scores, real = exact.scores(samples), slice(len(vectors), None)
+    validation = slice(len(vectors), len(vectors) + len(kept.validation))
+    _require(
+        tolerance,
+        scores[validation],
+        kept.validation_scores,
+        "the graph",
+        "the trained model",
+        exact.front_end is not None,
+    )
+    if exact.front_end is None:
+        scores[validation] = kept.validation_scores
+    found = {"fp32": Expectation(exact, samples, scores, len(vectors), tolerance)}
+    if rounded := references.get("int8"):
+        # One value rounded the other way spreads through a deep network until two correct int8
+        # runtimes differ about as much as either differs from fp32. So that is the yardstick.
+        int8_scores = rounded.scores(samples)
+        noise, step = distances(int8_scores[real], scores[real], logits), _last_step(rounded.graph)
+        tolerance = int8_tolerance(2 * float(noise.max()) + 2 * step, logits)
+        found["int8"] = Expectation(
+            rounded,
+            samples,
+            int8_scores,
+            len(vectors),
+            tolerance,
+            1.5 * float(noise.mean()) + step / 10,
+            logits,
+        )
+    return found
+
+
+def verify(
+    name: str, variant: Variant, folder: Path, expected: Expectation, host: Sequence[Target]
+) -> Floats:
+    """The variant's scores for the expectation's samples."""
+    found = open_variant(folder, variant, 1).run(expected.samples)[0]
+    vectors, scores = slice(expected.vector_count), expected.scores
+    _require(expected.tolerance, found[vectors], scores[vectors], name, "the test vectors")
+    if expected.reference.front_end:
+        scores = expected.reference.classify(
+            _checked_features(name, expected.reference.front_end, expected.samples, host)
+        )
+    _require(expected.tolerance, found, scores, name, "its reference")
+    if np.isfinite(expected.mean_distance):
+        distance = distances(found, scores, expected.logits)[expected.vector_count :].mean()
+        if not distance <= expected.mean_distance:
+            raise CheckError(
+                f"{name} is {distance:.3g} from its reference on average, where {expected.mean_distance:.3g} is allowed"
+            )
+    return found
+
+
+def _checked_features(name: str, front_end: Graph, samples: Floats, host: Sequence[Target]) -> Floats:
+    """What this variant's format makes of the front end alone."""
+    expected = evaluate(front_end, samples)
+    with tempfile.TemporaryDirectory() as folder:
+        alone = f"{name.partition('-')[0].replace('treelite', 'native')}-fp32"
+        file, builds = write_variant(alone, front_end, Path(folder), host, ["feature"] * expected[0].size)
+        found = (
+            open_variant(Path(folder), Variant(file, FP32, [], builds), 1)
+            .run(samples)[0]
+            .reshape(expected.shape)
+        )
+    span = np.maximum(np.abs(expected).max(axis=0), 1e-30)
+    flat = [(features / span).reshape(len(samples), -1) for features in (found, expected)]
+    _require(
+        Tolerance(_FEATURE_TOLERANCE),
+        flat[0],
+        flat[1],
+        f"the front end of {name}",
+        "its reference",
+        thresholds=True,
+    )
+    return found
+
+
+def _require(
+    tolerance: Tolerance, found: Floats, expected: Floats, who: str, whom: str, thresholds: bool = False
+) -> None:
+    wrong = int((~tolerance.agreeing(found, expected)).sum())
+    if wrong > (np.ceil(_ON_A_THRESHOLD * len(found)) if thresholds else 0) or not np.isfinite(found).all():
+        raise CheckError(
+            f"{who} disagrees with {whom} on {wrong} of {len(found)} samples, by up to "
+            f"{np.abs(found - expected).max():.3g}; no bundle was written"
+        )
+
+
+def _steady(samples: Floats, reference: Reference, tolerance: Tolerance) -> Floats:
+    """Without the samples that lie on a threshold, where either answer would be right."""
+    if reference.front_end is None:
+        return samples
+    features, random = evaluate(reference.front_end, samples), np.random.default_rng(0)
+    scores, steady = reference.classify(features), np.ones(len(samples), bool)
+    for _ in range(8):
+        shaken = evaluate(
+            reference.front_end, samples * random.normal(1, 1e-6, samples.shape).astype(np.float32)
+        )
+        steady &= tolerance.agreeing(reference.classify(shaken), scores)
+    return samples[steady]
+
+
+def _last_step(graph: Graph) -> float:
+    return next(
+        (
+            float(graph.scales[node.name].steps(0))
+            for node in reversed(graph.nodes)
+            if node.name in graph.scales
+        ),
+        0.0,
+    )

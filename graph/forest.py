@@ -1,0 +1,155 @@
+"""A LightGBM classifier as plain data, with its odd rules settled once for every writer."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..edge.samples import Floats
+from .builder import Builder
+from .model import Graph, UnsupportedError
+
+# LightGBM takes anything this small for zero.
+ZERO = np.float32(1e-35)
+BELOW_ZERO = np.nextafter(-ZERO, np.float32(-1))
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    feature: int
+    threshold: float  # a float32; values up to it go left
+    categories: tuple[int, ...] | None  # if given, these go left and the threshold is unused
+    missing_left: bool
+    zero_is_missing: bool
+    left: "Tree"
+    right: "Tree"
+
+    def goes_left(self, values: Floats) -> NDArray[np.bool_]:
+        if self.categories is not None:
+            return np.isin(np.trunc(values), self.categories)
+        missing = np.isnan(values) | (self.zero_is_missing & (np.abs(values) <= ZERO))
+        return np.where(missing, self.missing_left, values <= np.float32(self.threshold))
+
+
+Tree = Split | float  # a leaf is its value
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    trees: tuple[Tree, ...]  # tree i adds to margin i % margin_count
+    feature_count: int
+    margin_count: int
+    link: Literal["softmax", "sigmoid"]
+
+    @property
+    def class_count(self) -> int:
+        return max(2, self.margin_count)
+
+    def splits(self) -> Iterator[Split]:
+        return (node for tree in self.trees for node in walk(tree) if isinstance(node, Split))
+
+    def feature_rules(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """For formats that know only NaN as missing: the features whose zeros are missing, and the categorical ones."""
+        zero_is_missing, categorical = np.zeros((2, self.feature_count), bool)
+        for split in self.splits():
+            zero_is_missing[split.feature] |= split.zero_is_missing
+            categorical[split.feature] |= split.categories is not None
+        for split in self.splits():
+            if (
+                zero_is_missing[split.feature]
+                and split.goes_left(np.zeros(1, np.float32))[0] != split.missing_left
+            ):
+                raise UnsupportedError(
+                    f"feature {split.feature} has zero_as_missing in some trees but not in others"
+                )
+        return zero_is_missing, categorical
+
+
+def walk(tree: Tree) -> Iterator[Tree]:
+    """Each node before its children, left before right."""
+    pending = [tree]
+    while pending:
+        yield (node := pending.pop())
+        if isinstance(node, Split):
+            pending += (node.right, node.left)
+
+
+def load_booster(text: str) -> Any:
+    import lightgbm
+
+    # Given tree sizes, LightGBM parses in threads, where a damaged file aborts the process.
+    return lightgbm.Booster(model_str=re.sub(r"(?m)^tree_sizes=.*\n", "", text))
+
+
+def booster_scores(booster: Any, features: Floats) -> Floats:
+    """(n, features) -> (n, classes), by LightGBM itself."""
+    if not len(features):
+        return np.empty((0, max(2, booster.num_model_per_iteration())), np.float32)
+    scores = booster.predict(features)
+    return (np.stack([1 - scores, scores], axis=1) if scores.ndim == 1 else scores).astype(np.float32)
+
+
+def parse_forest(booster: Any) -> Forest:
+    model = booster.dump_model()
+    objective, *settings = model.get("objective", "custom").split()
+    if objective not in ("binary", "cross_entropy", "multiclass", "multiclassova"):
+        raise UnsupportedError(f"objective {objective} is not supported; it must be binary or multi-class")
+    margins, trees = model["num_tree_per_iteration"], model["tree_info"]
+    gain = float(dict(setting.split(":") for setting in settings).get("sigmoid", 1))
+    if model["average_output"]:
+        gain /= len(trees) // margins
+    return Forest(
+        tuple(_tree(tree["tree_structure"], gain) for tree in trees),
+        model["max_feature_idx"] + 1,
+        margins,
+        "softmax" if objective == "multiclass" else "sigmoid",
+    )
+
+
+def _tree(node: dict[str, Any], gain: float) -> Tree:
+    if "leaf_coeff" in node:
+        raise UnsupportedError("linear_tree is not supported; train with linear_tree=false")
+    if "leaf_value" in node:
+        return float(node["leaf_value"] * gain)
+    children = _tree(node["left_child"], gain), _tree(node["right_child"], gain)
+    if node["decision_type"] == "==":
+        # NaN is no category, whatever the split says about missing values.
+        categories = tuple(int(category) for category in str(node["threshold"]).split("||"))
+        return Split(node["split_feature"], 0.0, categories, False, False, *children)
+    threshold = _float32_threshold(node["threshold"])
+    # A feature that was never missing in training takes NaN for zero.
+    missing_left = threshold >= 0 if node["missing_type"] == "None" else node["default_left"]
+    return Split(
+        node["split_feature"], threshold, None, missing_left, node["missing_type"] == "Zero", *children
+    )
+
+
+def _float32_threshold(threshold: float) -> float:
+    """The largest float32 that LightGBM sends left."""
+    if abs(threshold) >= 1e300:  # how its dump writes infinity
+        return float(np.copysign(np.inf, threshold))
+    if abs(threshold) <= float(ZERO):
+        return float(ZERO if threshold >= 0 else BELOW_ZERO)
+    with np.errstate(over="ignore"):
+        nearest = np.float32(threshold)
+    return float(nearest if float(nearest) <= threshold else np.nextafter(nearest, np.float32(-np.inf)))
+
+
+def with_forest(front_end: Graph, forest: Forest) -> Graph:
+    """Raw sample -> scores. The ONNX and native writers take this; the executor and TFLite do not."""
+    builder = Builder.after(front_end)
+    for node in front_end.nodes:
+        builder.copy(node, node.inputs, None)
+    builder.section = "network"
+    margins = builder.add(
+        "Forest", builder.reshape(front_end.outputs[0], (1, forest.feature_count)), forest=forest
+    )
+    builder.section = "head"
+    if forest.link == "softmax":
+        return builder.finish(builder.add("Softmax", margins, axis=1))
+    return builder.finish(
+        builder.add("Sigmoid", builder.add("Mul", margins, [-1, 1]) if forest.margin_count == 1 else margins)
+    )

@@ -1,0 +1,34 @@
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def tiny_run_folder(tmp_path_factory):
+    from tiny_runs import tiny_run
+
+    from radaredge.graph.run import save_run
+
+    folder = tmp_path_factory.mktemp("tiny") / "run"
+    save_run(tiny_run(), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_bundle(tiny_run_folder):
+    """All six variants of `tiny_run`. Tests that change it take `bundle_copy`."""
+    from radaredge.workflows.export import export_run
+
+    export_run(tiny_run_folder, tiny_run_folder.with_name("bundle"))
+    return tiny_run_folder.with_name("bundle")
+
+
+@pytest.fixture
+def bundle_copy(tiny_bundle, tmp_path):
+    return shutil.copytree(tiny_bundle, tmp_path / "bundle")
