@@ -119,9 +119,8 @@ class _Writer:
 
     def write(self, node: Node) -> None:
         op, attrs, shape = node.op, node.attrs, self.graph.shapes[node.name]
-        activation = {
-            "fusedActivationFunction": schema.ActivationFunctionType.RELU if attrs.get("relu") else 0
-        }
+        fused = "RELU6" if "cap" in attrs else "RELU" if attrs.get("relu") else "NONE"
+        activation = {"fusedActivationFunction": getattr(schema.ActivationFunctionType, fused)}
         if OPERATORS[op].kind == "window":
             self.window(node, activation)
             return

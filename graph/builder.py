@@ -31,7 +31,7 @@ class Builder:
         return builder
 
     def constant(self, array: ArrayLike, name: str, scale: Scale | None = None) -> str:
-        values = np.array(array, np.float32, order="C")
+        values = np.require(array, np.float32, ("C", "W"))
         name = self._declare(name, values.shape, scale)
         self.constants[name] = values
         return name

@@ -4,7 +4,8 @@ The contract of an int8 node: compute in real numbers from its rounded inputs, t
 nearest step of its own scale and saturate.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,49 +17,65 @@ from ..edge.samples import Floats
 from .model import Graph, Node, Scale
 from .operators import Attrs
 
-BATCH_SIZE = 32
-Probe = Callable[[Tensor], Tensor]
+_BATCH_ELEMENTS = 2**20  # of the largest value: enough to hide torch's overhead, few enough for the cache
+# Sees, and may change, a node's result before its ReLU and its rounding.
+Adjust = Callable[[Node, Tensor], Tensor]
 
 
-def evaluate(graph: Graph, batch: Floats, output: int = 0) -> Floats:
+def evaluate(graph: Graph, samples: Floats, output: int = 0) -> Floats:
     """(n, *sample) -> (n, *output)."""
-    return observe(graph, batch, {graph.outputs[output]: lambda value: value[0]})[graph.outputs[output]]
+    name = graph.outputs[output]
+    parts = [value.numpy() for found, value in observe(graph, samples) if found == name]
+    return np.concatenate([np.empty((0, *graph.shapes[name]), np.float32), *parts]).reshape(
+        -1, *graph.shapes[name][1:]
+    )
 
 
-def observe(graph: Graph, batch: Floats, probes: Mapping[str, Probe]) -> dict[str, Floats]:
-    """Each probe's result for the value of its name, stacked over the samples."""
-    with torch.no_grad():
-        constants = load_constants(graph)
-        parts = [execute(graph, constants, part, probes) for part in torch.tensor(batch).split(BATCH_SIZE)]
-    return {name: np.concatenate([part[name].numpy() for part in parts]) for name in probes}
+@torch.no_grad()
+def observe(graph: Graph, samples: Floats) -> Iterator[tuple[str, Tensor]]:
+    """Every value in turn, for one batch after another."""
+    constants = load_constants(graph)
+    size = max(
+        1, _BATCH_ELEMENTS // max(int(np.prod(graph.shapes[name])) for name in (graph.input, *graph.makers))
+    )
+    for start in range(0, len(samples), size):
+        yield from execute(graph, constants, {graph.input: as_input(samples[start : start + size])})
 
 
-def load_constants(graph: Graph) -> dict[str, Tensor]:
+def as_input(samples: Floats) -> Tensor:
+    return torch.tensor(samples)[:, None]
+
+
+def load_constants(graph: Graph, trained: Mapping[str, Tensor] | None = None) -> dict[str, Tensor]:
+    """Rounded to their scales. Those in `trained` stand in for the graph's own."""
     return {
-        name: _on_grid(torch.tensor(array), graph.scales.get(name)) for name, array in graph.constants.items()
+        name: _on_grid(
+            trained[name] if trained and name in trained else torch.from_numpy(array), graph.scales.get(name)
+        )
+        for name, array in graph.constants.items()
     }
 
 
 def execute(
-    graph: Graph, constants: Mapping[str, Tensor], batch: Tensor, probes: Mapping[str, Probe]
-) -> dict[str, Tensor]:
-    """The differentiable core: gradients pass straight through the rounding."""
-
-    def one_sample(sample: Tensor) -> dict[str, Tensor]:
-        values = {**constants, graph.input: sample[None]}
-        seen = {name: probe(values[name]) for name, probe in probes.items() if name in values}
-        for node in graph.nodes:
-            values[node.name] = _on_grid(
-                _compute(node, [values[name] for name in node.inputs]), graph.scales.get(node.name)
-            )
-            if node.name in probes:
-                seen[node.name] = probes[node.name](values[node.name])
-            for name in set(node.inputs):
-                if graph.readers[name][-1] is node:
-                    del values[name]
-        return seen
-
-    return torch.vmap(one_sample)(batch)
+    graph: Graph, constants: Mapping[str, Tensor], known: Mapping[str, Tensor], adjust: Adjust | None = None
+) -> Iterator[tuple[str, Tensor]]:
+    """The input and each value not yet `known`, as (n, *shape). Gradients pass straight through rounding."""
+    values = {**constants, **known}
+    yield graph.input, values[graph.input]
+    for node in graph.nodes:
+        if node.name in known:
+            continue
+        inputs = [values[name] for name in node.inputs]
+        result = _compute(node, inputs, tuple(None if name in constants else 0 for name in node.inputs))
+        if adjust:
+            result = adjust(node, result)
+        if node.attrs.get("relu"):
+            result = result.clamp(0, node.attrs.get("cap"))
+        values[node.name] = _on_grid(result, graph.scales.get(node.name))
+        yield node.name, values[node.name]
+        for name in set(node.inputs):
+            if graph.readers[name][-1] is node:
+                del values[name]
 
 
 def _on_grid(value: Tensor, scale: Scale | None) -> Tensor:
@@ -66,18 +83,20 @@ def _on_grid(value: Tensor, scale: Scale | None) -> Tensor:
         return value
     step = torch.tensor(scale.steps(value.ndim))
     low, high = (limit - scale.zero for limit in scale.limits)
+    if not value.requires_grad:
+        return (value / step).clamp_(low, high).round_().mul_(step)
     steps = (value / step).clamp(low, high)
-    if torch.is_grad_enabled():
-        return (steps + (steps.round() - steps).detach()) * step
-    return steps.round() * step
+    return (steps + (steps.round() - steps).detach()) * step
 
 
-def _compute(node: Node, inputs: list[Tensor]) -> Tensor:
-    result = _WITH_ATTRS[node.op](node.attrs, *inputs) if node.op in _WITH_ATTRS else _PLAIN[node.op](*inputs)
-    return result.relu() if node.attrs.get("relu") else result
+def _compute(node: Node, inputs: list[Tensor], batch_axes: tuple[int | None, ...]) -> Tensor:
+    if node.op == "Foreign":
+        return torch.from_numpy(node.attrs["part"].run([value.detach().numpy() for value in inputs]))
+    function = partial(_WITH_ATTRS[node.op], node.attrs) if node.op in _WITH_ATTRS else _PLAIN[node.op]
+    return torch.vmap(function, batch_axes)(*inputs)
 
 
-def _window(attrs: Attrs, x: Tensor, fill: float, apply: Probe) -> Tensor:
+def _window(attrs: Attrs, x: Tensor, fill: float, apply: Callable[[Tensor], Tensor]) -> Tensor:
     top, left, bottom, right = attrs["pads"]
     if attrs.get("channels_last"):
         return _window({**attrs, "channels_last": False}, x.permute(0, 3, 1, 2), fill, apply).permute(

@@ -25,6 +25,8 @@ def fuse(graph: Graph) -> Graph:
         parameters = _folded(graph, node, chain) if node.op in WEIGHTED else inputs[1:]
         if any(follower.op == "Relu" for follower in chain):
             node = replace(node, attrs={**node.attrs, "relu": True})
+        if chain and chain[-1].op == "Min":
+            node = replace(node, attrs={**node.attrs, "cap": 6.0})
         renamed[node.name] = made = builder.copy(node, [inputs[0], *parameters], None)
         for follower in chain:
             renamed[follower.name] = builder.reshape(made, graph.shapes[follower.name])
@@ -37,11 +39,19 @@ def _followers(graph: Graph, layer: Node) -> list[Node]:
     if layer.op not in (*WEIGHTED, "Add") or layer.attrs.get("relu"):
         return chain
     last = layer
-    while last.op != "Relu" and (reader := graph.only_reader(last.name)) and reader.section == layer.section:
+    while (reader := graph.only_reader(last.name)) and reader.section == layer.section:
+        if last.op == "Relu":
+            return [*chain, reader] if _is_cap(graph, reader) else chain
         if reader.op not in ("Relu", "Reshape") and _per_channel(graph, layer, reader) is None:
             break
         chain.append(last := reader)
     return chain
+
+
+def _is_cap(graph: Graph, node: Node) -> bool:
+    """The second half of ReLU6."""
+    limit = graph.constants.get(node.inputs[-1])
+    return node.op == "Min" and limit is not None and limit.tolist() == 6
 
 
 def _per_channel(graph: Graph, layer: Node, node: Node) -> Floats | None:

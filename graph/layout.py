@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .builder import Builder
-from .model import Graph, Node, Shape
+from .model import Graph, Node, Shape, UnsupportedError
 from .operators import OPERATORS
 
 Order = tuple[int, ...]  # stored = value.transpose(order)
@@ -17,6 +17,8 @@ _CHANNELS_LAST = (0, 2, 3, 1)
 
 
 def channels_last(graph: Graph) -> Graph:
+    if foreign := dict.fromkeys(node.attrs["part"].fault for node in graph.nodes if node.op == "Foreign"):
+        raise UnsupportedError("; ".join(foreign))
     layout = _Layout(graph)
     for node in graph.nodes:
         layout.place(node)

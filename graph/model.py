@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -44,10 +44,14 @@ class Scale:
 
 @dataclass(frozen=True)
 class Plan:
-    """What calibration decides: the nodes that run in int8, and the scale of each value they touch."""
+    """How a float graph becomes int8."""
 
     int8_nodes: tuple[str, ...]
-    scales: Mapping[str, Scale]
+    scales: Mapping[str, Scale]  # of every value and constant that those nodes touch
+    constants: Mapping[str, Floats] = field(default_factory=dict)  # weights that were tuned for int8
+    notes: Mapping[str, Any] = field(
+        default_factory=dict
+    )  # plain JSON: the budget, the steps, each layer's error
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,9 @@ class Graph:
         """The node that reads a value, if nothing else needs that value."""
         readers = self.readers[name]
         return readers[0] if len(readers) == 1 and name not in self.outputs else None
+
+    def with_constants(self, constants: Mapping[str, Floats]) -> "Graph":
+        return replace(self, constants={**self.constants, **constants})
 
     def integers(self, name: str) -> NDArray[np.signedinteger[Any]]:
         return self.scales[name].quantize(self.constants[name])

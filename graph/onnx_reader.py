@@ -11,10 +11,14 @@ from onnx_ir.passes.common import InlinePass, RemoveUnusedNodesPass
 from onnxscript.optimizer import fold_constants
 
 from .builder import Builder
+from .foreign import cut_out
 from .fusion import fuse
 from .model import Graph, Section, UnsupportedError
+from .onnx_formulas import FORMULAS
 from .onnx_rules import RULES, Call, Value
-from .onnx_writer import SECTION_KEY
+from .onnx_writer import FLOAT_KEY, SECTION_KEY
+
+_TRANSLATED_TYPES = (None, ir.DataType.FLOAT, ir.DataType.BOOL)
 
 
 def read_onnx(path: Path) -> Graph:
@@ -26,42 +30,76 @@ def from_onnx(model: ir.Model) -> Graph:
     # Not the whole optimiser: its rules delete `x + 1e-8`.
     logging.getLogger("onnxscript").setLevel(logging.ERROR)
     InlinePass()(model)
-    fold_constants(model, onnx_shape_inference=True, input_size_limit=2**26, output_size_limit=2**26)
+    fold_constants(
+        model,
+        onnx_shape_inference=True,
+        input_size_limit=2**26,
+        output_size_limit=2**26,
+        should_fold=lambda _: True,
+    )
     RemoveUnusedNodesPass()(model)
-    unknown = sorted({node.op_type for node in model.graph if node.domain or node.op_type not in RULES})
-    if unknown:
-        raise UnsupportedError(f"operator {', '.join(unknown)} is not supported")
+    reader = _Reader(model)
+    for node in model.graph:
+        if node.op_type != "Constant":
+            reader.read(node)
+    outputs = [reader.value(value) for value in model.graph.outputs]
+    if not all(isinstance(output, str) for output in outputs):
+        raise UnsupportedError("an output does not depend on the input")
+    return fuse(reader.builder.finish(*map(str, outputs)))
 
-    (source,) = (value for value in model.graph.inputs if value.const_value is None)
-    assert source.shape is not None
-    builder = Builder("samples", source.shape.numpy())
-    values: dict[ir.Value, Value] = {source: builder.input}
 
-    def value_of(value: ir.Value) -> Value:
-        if value in values:
-            return values[value]
+class _Reader:
+    def __init__(self, model: ir.Model) -> None:
+        (source,) = (value for value in model.graph.inputs if value.const_value is None)
+        assert source.shape is not None
+        self.model = model
+        self.builder = Builder("samples", source.shape.numpy())
+        self.names: dict[ir.Value, str] = {source: self.builder.input}
+        self.faults: dict[ir.Value, str] = {}  # the results of nodes that we cannot translate
+
+    def value(self, value: ir.Value) -> Value:
+        if value in self.faults and value not in self.names:
+            known = {known: self.builder.shapes[name] for known, name in self.names.items()}
+            part, inputs = cut_out(self.model, value, known, self.faults[value])
+            self.names[value] = self.builder.add(
+                "Foreign", *(self.names[v] for v in inputs), name=value.name or "", part=part
+            )
+        if value in self.names:
+            return self.names[value]
         tensor = ir.convenience.get_const_tensor(value)
         assert tensor is not None
         return np.asarray(tensor.numpy())
 
-    for node in model.graph:
-        if node.op_type == "Constant":
-            continue
-        builder.section = cast(Section, node.metadata_props.get(SECTION_KEY, builder.section))
+    def read(self, node: ir.Node) -> None:
+        self.builder.section = cast(Section, node.metadata_props.get(SECTION_KEY, self.builder.section))
+        try:
+            for value, result in zip(node.outputs, self.translate(node), strict=False):
+                self.names[value] = (
+                    result if isinstance(result, str) else self.builder.constant(result, "constant")
+                )
+        except UnsupportedError as error:
+            self.faults |= dict.fromkeys(node.outputs, str(error))
+
+    def translate(self, node: ir.Node) -> list[Value]:
+        rule = FORMULAS.get(node.op_type) or RULES.get(node.op_type)
+        if node.domain or not rule:
+            raise UnsupportedError(f"operator {node.op_type} is not supported")
+        for value in node.inputs:
+            if value in self.faults and value.dtype != ir.DataType.FLOAT:
+                raise UnsupportedError(self.faults[value])
         call = Call(
-            builder,
+            self.builder,
             node.op_type,
             node.name or node.op_type.lower(),
-            [None if value is None else value_of(value) for value in node.inputs],
+            [None if value is None else self.value(value) for value in node.inputs],
             {name: attribute.value for name, attribute in node.attributes.items()},
             len(node.outputs),
+            node.op_type in FORMULAS or FLOAT_KEY in node.metadata_props,
         )
-        made = RULES[node.op_type](call)
+        if node.outputs[0].dtype not in _TRANSLATED_TYPES:
+            raise call.refuse(f"{node.outputs[0].dtype} values")
+        made = rule(call)
         results = made if isinstance(made, list) else [made]
         if any(value.uses() or value.is_graph_output() for value in node.outputs[len(results) :]):
             raise call.refuse("a second output")
-        values.update(zip(node.outputs, results, strict=False))
-    outputs = [value_of(value) for value in model.graph.outputs]
-    if not all(isinstance(output, str) for output in outputs):
-        raise UnsupportedError("an output does not depend on the input")
-    return fuse(builder.finish(*map(str, outputs)))
+        return results

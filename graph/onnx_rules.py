@@ -27,6 +27,7 @@ class Call:
     inputs: list[Any]  # Values, and None for an optional input that was left out
     attrs: dict[str, Any]
     output_count: int
+    stays_float: bool
 
     @property
     def x(self) -> str:
@@ -49,6 +50,8 @@ class Call:
         return [int(axis) for axis in np.ravel(axes)]
 
     def add(self, op: str, *operands: Operand, **attrs: Any) -> str:
+        if self.stays_float:
+            attrs["stays_float"] = True
         return self.builder.add(op, *operands, name=self.name, **attrs)
 
     def reshape(self, source: str, shape: Any) -> str:
@@ -58,7 +61,7 @@ class Call:
         return self.builder.reshape(source, tuple(int(size) for size in shape), name)
 
     def refuse(self, what: str) -> UnsupportedError:
-        return UnsupportedError(f"operator {self.op} with {what} is not supported (node {self.name})")
+        return UnsupportedError(f"operator {self.op} with {what} is not supported")
 
 
 def _same(call: Call) -> str:
@@ -69,18 +72,10 @@ def _chained(op: str) -> Callable[[Call], Value]:
     return lambda call: reduce(lambda left, right: call.add(op, left, right), call.inputs)
 
 
-def _clip(call: Call, x: str, low: Any, high: Any) -> str:
+def clip(call: Call, x: str, low: Any, high: Any) -> str:
     if low is not None:
         x = call.add("Relu", x) if not isinstance(low, str) and low == 0 else call.add("Max", x, low)
     return x if high is None else call.add("Min", x, high)
-
-
-def _hard_sigmoid(call: Call, slope: float, offset: float) -> str:
-    return _clip(call, call.add("Add", call.add("Mul", call.x, slope), offset), 0.0, 1.0)
-
-
-def _leaky(call: Call, slope: Operand) -> str:
-    return call.add("Add", call.add("Relu", call.x), call.add("Mul", call.add("Min", call.x, 0.0), slope))
 
 
 def _power(call: Call) -> str:
@@ -216,7 +211,8 @@ def _gemm(call: Call) -> str:
             return value
         return call.add("Transpose", value, perm=(1, 0)) if isinstance(value, str) else value.T
 
-    left, right, addend = (*call.inputs, None)[:3]
+    left, right, *rest = call.inputs
+    addend = rest[0] if rest else None
     result = _product(
         call, oriented(left, call.attrs.get("transA", 0)), oriented(right, call.attrs.get("transB", 0))
     )
@@ -232,14 +228,6 @@ def _gemm(call: Call) -> str:
 
 def _softmax(call: Call) -> str:
     return call.add("Softmax", call.x, axis=call.attrs.get("axis", -1) % len(call.shape()))
-
-
-def _log_softmax(call: Call) -> str:
-    axes = (call.attrs.get("axis", -1) % len(call.shape()),)
-    shifted = call.add("Sub", call.x, call.add("ReduceMax", call.x, axes=axes))
-    return call.add(
-        "Sub", shifted, call.add("Log", call.add("ReduceSum", call.add("Exp", shifted), axes=axes))
-    )
 
 
 def _hollow(call: Call) -> NDArray[Any]:
@@ -283,6 +271,8 @@ def _split(call: Call) -> list[Value]:
 
 def _gather(call: Call) -> str:
     shape, indices = call.shape(), call.constant(1)
+    if indices.size > 64:
+        raise call.refuse("more than 64 indices")
     axis = call.attrs.get("axis", 0) % len(shape)
     pieces = [_take(call, {axis: slice(i, i + 1)}) for i in (indices.ravel() % shape[axis]).tolist()]
     joined = call.add("Concat", *pieces, axis=axis) if len(pieces) > 1 else pieces[0]
@@ -330,7 +320,7 @@ RULES: dict[str, Callable[[Call], Value | list[Value]]] = {
     "AveragePool": _pool,
     "BatchNormalization": _batch_norm,
     "Cast": _cast,
-    "Clip": lambda call: _clip(call, call.x, *(*call.inputs, None, None)[1:3]),
+    "Clip": lambda call: clip(call, call.x, *(*call.inputs, None, None)[1:3]),
     "Concat": lambda call: call.add("Concat", *call.inputs, axis=call.attrs["axis"] % len(call.shape())),
     "Conv": _conv,
     "Expand": _expand,
@@ -339,14 +329,8 @@ RULES: dict[str, Callable[[Call], Value | list[Value]]] = {
     "Gemm": _gemm,
     "GlobalAveragePool": lambda call: _reduce(call, "ReduceMean", call.x, _spatial(call)),
     "GlobalMaxPool": lambda call: _reduce(call, "ReduceMax", call.x, _spatial(call)),
-    "HardSigmoid": lambda call: _hard_sigmoid(
-        call, call.attrs.get("alpha", 0.2), call.attrs.get("beta", 0.5)
-    ),
-    "HardSwish": lambda call: call.add("Mul", call.x, _hard_sigmoid(call, 1 / 6, 0.5)),
-    "LeakyRelu": lambda call: _leaky(call, call.attrs.get("alpha", 0.01)),
     "Less": lambda call: call.add("Greater", *reversed(call.inputs)),
     "LessOrEqual": lambda call: call.add("GreaterOrEqual", *reversed(call.inputs)),
-    "LogSoftmax": _log_softmax,
     "MatMul": lambda call: _product(call, *call.inputs),
     "Max": _chained("Max"),
     "MaxPool": _pool,
@@ -355,13 +339,11 @@ RULES: dict[str, Callable[[Call], Value | list[Value]]] = {
     "Or": _chained("Max"),
     "Pad": _pad,
     "Pow": _power,
-    "PRelu": lambda call: _leaky(call, call.inputs[1]),
     "Reciprocal": lambda call: call.add("Div", 1.0, call.x),
     "ReduceL2": lambda call: call.add(
         "Sqrt", _reduce(call, "ReduceSum", call.add("Mul", call.x, call.x), call.axes([]))
     ),
     "Reshape": _reshape,
-    "Sign": lambda call: call.add("Sub", call.add("Greater", call.x, 0.0), call.add("Greater", 0.0, call.x)),
     "Slice": _slice,
     "Softmax": _softmax,
     "Split": _split,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import ArrayLike, NDArray
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, compose, helper, numpy_helper
 
 from .forest import ZERO, Forest
 from .model import Graph, Node
@@ -13,8 +13,7 @@ from .onnx_forest import ensemble_attributes
 from .operators import COMPARISONS, OPERATORS, WEIGHTED
 
 OPSET, IR_VERSION = 18, 10
-_OPSETS = {"": OPSET, "ai.onnx.ml": 3}
-SECTION_KEY = "radaredge.section"
+SECTION_KEY, FLOAT_KEY = "radaredge.section", "radaredge.stays_float"
 
 
 def to_onnx(graph: Graph) -> onnx.ModelProto:
@@ -28,10 +27,7 @@ def to_onnx(graph: Graph) -> onnx.ModelProto:
     source = helper.make_tensor_value_info(graph.input, TensorProto.FLOAT, graph.shapes[graph.input])
     return helper.make_model(
         helper.make_graph(writer.nodes, "radaredge", [source], outputs, writer.initializers),
-        opset_imports=[
-            helper.make_opsetid(domain, _OPSETS[domain])
-            for domain in sorted({node.domain for node in writer.nodes})
-        ],
+        opset_imports=[helper.make_opsetid(*entry) for entry in writer.opsets.items()],
         ir_version=IR_VERSION,
         producer_name="radaredge",
     )
@@ -54,8 +50,9 @@ class _Writer:
             )
             for name, array in graph.constants.items()
         ]
+        self.opsets = {"": OPSET}
         self.taken = set(graph.shapes)
-        self.section = "front_end"
+        self.metadata: dict[str, str] = {}
 
     def typed(self, name: str, integers: NDArray[Any]) -> NDArray[Any]:
         if name in self.parameters:
@@ -74,28 +71,36 @@ class _Writer:
         return name
 
     def emit(self, op: str, inputs: list[str], name: str = "", **attrs: Any) -> str:
-        output = self.unused(f"v{len(self.nodes)}") if not name else name
+        output = name or self.unused(f"v{len(self.nodes)}")
         self.nodes.append(helper.make_node(op, inputs, [output], output, **attrs))
-        helper.set_metadata_props(self.nodes[-1], {SECTION_KEY: self.section})
+        helper.set_metadata_props(self.nodes[-1], self.metadata)
         return output
 
     def rescale(self, op: str, source: str, like: str) -> str:
         scale = self.graph.scales[like]
         step = np.asarray(scale.step, np.float32)
         zero = self.constant(self.typed(like, np.full(step.shape, scale.zero)), None)
-        return self.emit(
-            op, [source, self.constant(step, np.float32), zero], **({"axis": 0} if step.ndim else {})
-        )
+        inputs = [source, self.constant(step, np.float32), zero]
+        return self.emit(op, inputs, axis=0) if step.ndim else self.emit(op, inputs)
 
     def write(self, node: Node) -> None:
-        self.section, scales = node.section, self.graph.scales
+        self.metadata = {
+            SECTION_KEY: node.section,
+            **({FLOAT_KEY: "1"} if node.attrs.get("stays_float") else {}),
+        }
+        scales = self.graph.scales
         inputs = [
             self.rescale("DequantizeLinear", name, name) if name in scales else name for name in node.inputs
         ]
         first = len(self.nodes)
         result = self.compute(node, inputs)
         if node.attrs.get("relu"):
-            result = self.emit("Relu", [result])
+            bounds = (
+                [self.constant(limit, np.float32) for limit in (0, node.attrs["cap"])]
+                if "cap" in node.attrs
+                else []
+            )
+            result = self.emit("Clip" if bounds else "Relu", [result, *bounds])
         if node.name in scales:
             self.rescale("QuantizeLinear", result, node.name)
         self.nodes[-1].output[0] = node.name
@@ -118,6 +123,8 @@ class _Writer:
         if op in COMPARISONS:
             return self.emit("Cast", [self.emit(op, inputs)], to=TensorProto.FLOAT)
         match op:
+            case "Foreign":
+                return self.foreign(attrs["part"].model, inputs)
             case "Forest":
                 return self.forest(attrs["forest"], inputs[0])
             case "Convert":
@@ -151,5 +158,18 @@ class _Writer:
                 "Where", [negative, self.emit("Ceil", [features]), self.emit("Floor", [features])]
             )
             features = self.emit("Where", [self.constant(categorical, bool), whole, features])
+        self.opsets["ai.onnx.ml"] = 3
         wide = self.emit("Cast", [features], to=TensorProto.DOUBLE)  # so that the sums are, too
         return self.emit("TreeEnsembleRegressor", [wide], domain="ai.onnx.ml", **ensemble_attributes(forest))
+
+    def foreign(self, model: onnx.ModelProto, inputs: list[str]) -> str:
+        # What we write means the same in every opset from ours on, and imports are raised to that.
+        self.opsets |= {entry.domain: entry.version for entry in model.opset_import}
+        part = compose.add_prefix_graph(model.graph, self.unused(f"part{len(self.nodes)}") + "/")
+        for source, value in zip(inputs, part.input, strict=True):
+            self.emit("Identity", [source], value.name)
+        for node in part.node:
+            helper.set_metadata_props(node, self.metadata)
+        self.nodes += part.node
+        self.initializers += part.initializer
+        return self.emit("Identity", [part.output[0].name])

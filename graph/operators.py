@@ -2,10 +2,12 @@
 
 - Conv and the pools are 2-D. `pads` is (top, left, bottom, right); AveragePool has none.
 - Dense is `x @ weight.T + bias` along the last axis. Conv and Dense always have a bias.
-- Conv, Dense and Add may carry `relu=True`.
+- Conv, Dense and Add may carry `relu=True`, and with it `cap=6.0`.
 - Comparisons give 0.0 or 1.0, and Where takes such a mask.
 - Reductions keep their axes. Axes, shapes and bounds are attributes, never negative.
 - Convert is the identity between two precisions or scales.
+- Foreign is a piece of an imported model that we can only hand to ONNX Runtime.
+- A node with `stays_float=True` is a step of a formula that rounding would wreck.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -17,7 +19,7 @@ import numpy as np
 from .model import Shape
 
 Attrs = Mapping[str, Any]
-Kind = Literal["elementwise", "reduce", "window", "matrix", "move", "softmax", "forest"]
+Kind = Literal["elementwise", "reduce", "window", "matrix", "move", "softmax", "forest", "foreign"]
 # How an int8 node gets its output scale. None: the node stays float.
 Int8Rule = Literal["measured", "inherited", "fixed"] | None
 
@@ -84,7 +86,8 @@ OPERATORS: dict[str, Operator] = {
     "AveragePool": Operator("window", _windowed, "inherited"),
     "Dense": Operator("matrix", lambda shapes, _: (*shapes[0][:-1], shapes[1][0]), "measured"),
     "MatMul": Operator("matrix", _product),
-    "Forest": Operator("forest", lambda _, attrs: (1, attrs["forest"].margin_count)),
+    "Foreign": Operator("foreign", lambda _, attrs: attrs["part"].shape),
+    "Forest": Operator("forest", lambda _, attrs: (1, attrs["forest", "foreign"].margin_count)),
     "Softmax": Operator("softmax", _broadcast),
     "Reshape": Operator("move", lambda _, attrs: attrs["shape"], "inherited"),
     "Transpose": Operator(

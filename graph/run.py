@@ -6,26 +6,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
 from ..edge.errors import InputError
 from ..edge.folders import check_replaceable, partial_name, replace_file, replacing_folder
 from ..edge.samples import Floats, InputSpec
-from .model import Graph, Plan, Scale
+from .model import Graph, Plan, Scale, UnsupportedError
 from .onnx_reader import read_onnx
 from .onnx_writer import to_onnx
 
 FORMAT = 1
-_FILES = (
-    "run.json",
-    "model.onnx",
-    "forest.txt",
-    "samples.safetensors",
-    "int8.json",
-    partial_name("int8.json"),
-)
+_PLAN = "int8.safetensors"
+_FILES = ("run.json", "model.onnx", "forest.txt", "samples.safetensors", _PLAN, partial_name(_PLAN))
 _KIND = "run folder"
 
 
@@ -76,7 +71,10 @@ def save_run(run: Run, out: Path) -> None:
 
 
 def save_plan(plan: Plan, folder: Path) -> None:
-    replace_file(folder / "int8.json", json.dumps(asdict(plan), indent=1).encode())
+    scales = {name: vars(scale) for name, scale in plan.scales.items()}
+    header = json.dumps({"int8_nodes": plan.int8_nodes, "scales": scales, "notes": plan.notes})
+    constants = {name: np.ascontiguousarray(array) for name, array in plan.constants.items()}
+    replace_file(folder / _PLAN, save(constants, {"plan": header}))
 
 
 def load_run(folder: Path) -> Run:
@@ -89,7 +87,7 @@ def load_run(folder: Path) -> Run:
             raise InputError(
                 f"{folder}: run format {header['format']} is newer than {FORMAT}; upgrade radaredge"
             )
-        forest, plan = folder / "forest.txt", folder / "int8.json"
+        forest, plan = folder / "forest.txt", folder / _PLAN
         return Run(
             read_onnx(folder / "model.onnx"),
             tuple(header["classes"]),
@@ -102,16 +100,28 @@ def load_run(folder: Path) -> Run:
         )
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        SafetensorError,
+        DecodeError,
+        UnsupportedError,
+    ) as error:
         raise InputError(
             f"{folder}: damaged run folder ({type(error).__name__}: {error}); train again"
         ) from None
 
 
 def _read_plan(path: Path) -> Plan:
-    fields = json.loads(path.read_bytes())
-    scales = {name: Scale(**scale) for name, scale in fields["scales"].items()}
-    return Plan(tuple(fields["int8_nodes"]), scales)
+    with safe_open(path, "numpy") as file:
+        fields = json.loads(file.metadata()["plan"])
+    scales = {
+        name: Scale(**{**scale, "step": tuple(scale["step"])} if isinstance(scale["step"], list) else scale)
+        for name, scale in fields["scales"].items()
+    }
+    return Plan(tuple(fields["int8_nodes"]), scales, load_file(path), fields["notes"])
 
 
 def _owned(folder: Path) -> tuple[str, ...]:

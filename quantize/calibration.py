@@ -1,16 +1,13 @@
-"""Measure each value's range on training samples, and turn the ranges into scales."""
+"""Ranges -> scales that every runtime accepts."""
+
+from collections.abc import Collection
 
 import numpy as np
-import torch
 
-from ..edge.errors import InputError
 from ..edge.samples import Floats
-from ..graph.executor import observe
-from ..graph.int8 import parameter_scales
 from ..graph.model import Graph, Node, Plan, Scale
 from ..graph.operators import OPERATORS, WEIGHTED
-
-Range = tuple[float, float]
+from .ranges import Range, Ranges, extremes
 
 # TFLite's own kernels accept no other output scales for these.
 _FIXED = {"Sigmoid": Scale(1 / 256, -128), "Tanh": Scale(1 / 128, 0)}
@@ -20,50 +17,70 @@ _MAX_RESCALE = 128
 
 def calibrate(graph: Graph, samples: Floats) -> Plan:
     """Every network node that has an int8 form gets it, on the min-max range of `samples`."""
-    nodes = [node for node in graph.nodes if node.section == "network" and OPERATORS[node.op].int8]
-    names = {name for node in nodes for name in (node.name, *_operands(node))}
-    return _plan(graph, nodes, _ranges(graph, names, samples))
+    return plan_for(graph, measure(graph, samples))
+
+
+def measure(graph: Graph, samples: Floats) -> Ranges:
+    return extremes(
+        graph, {name for node in _candidates(graph) for name in (node.name, *_operands(node))}, samples
+    )
+
+
+def plan_for(graph: Graph, ranges: Ranges, left_float: Collection[str] = ()) -> Plan:
+    scales: dict[str, Scale] = {}
+    int8_nodes: dict[str, None] = {}
+    for node in _candidates(graph):
+        rule = OPERATORS[node.op].int8
+        # A node that only moves or picks values keeps the precision that they come in.
+        if node.name in left_float or (rule == "inherited" and node.inputs[0] not in int8_nodes):
+            continue
+        int8_nodes[node.name] = None
+        for name in _operands(node):
+            scales.setdefault(name, _covering(ranges[name], 0.0))
+        if node.op in WEIGHTED:
+            scales.update(
+                zip(node.inputs[1:], _parameter_scales(graph, node, scales[node.inputs[0]]), strict=True)
+            )
+        if rule == "measured":
+            scales[node.name] = _covering(ranges[node.name], _unit(node, scales))
+        else:
+            scales[node.name] = _FIXED[node.op] if rule == "fixed" else scales[node.inputs[0]]
+    return Plan(tuple(int8_nodes), scales)
+
+
+def _candidates(graph: Graph) -> list[Node]:
+    return [
+        node
+        for node in graph.nodes
+        if node.section == "network" and OPERATORS[node.op].int8 and not node.attrs.get("stays_float")
+    ]
 
 
 def _operands(node: Node) -> tuple[str, ...]:
     return node.inputs[:1] if node.op in WEIGHTED else node.inputs
 
 
-def _ranges(graph: Graph, names: set[str], samples: Floats) -> dict[str, Range]:
-    seen = observe(graph, samples, dict.fromkeys(sorted(names), lambda x: torch.stack((x.amin(), x.amax()))))
-    for name, extremes in seen.items():
-        if not np.isfinite(extremes).all():
-            raise InputError(f"layer {name} gives NaN or infinity on the calibration samples")
-    return {name: (float(extremes.min()), float(extremes.max())) for name, extremes in seen.items()}
+def _parameter_scales(graph: Graph, node: Node, source: Scale) -> tuple[Scale, Scale]:
+    """Symmetric weights in [-127, 127] with a step for each output channel, and the int32 bias."""
+    weight, bias = (graph.constants[name] for name in node.inputs[1:])
+    steps = np.abs(weight).reshape(len(weight), -1).max(axis=1) / 127
+    # A channel of (nearly) zero weights still needs a step that runtimes accept and that its bias fits.
+    floor = max(float(steps.max()) * 2**-16, 1e-12)
+    steps = np.maximum(np.maximum(steps, floor), np.abs(bias) / source.steps(0) * 2**-24).astype(np.float32)
+    return Scale(tuple(steps.tolist())), Scale(tuple((steps * source.steps(0)).tolist()), bits=32)
 
 
-def _plan(graph: Graph, nodes: list[Node], ranges: dict[str, Range]) -> Plan:
-    scales: dict[str, Scale] = {}
-    for node in nodes:
-        for name in _operands(node):
-            scales.setdefault(name, _covering(ranges[name], 0.0))
-        rule = OPERATORS[node.op].int8
-        if rule == "fixed":
-            scales[node.name] = _FIXED[node.op]
-        elif rule == "inherited":
-            scales[node.name] = scales[node.inputs[0]]
-        else:
-            scales[node.name] = _covering(ranges[node.name], _unit(graph, node, scales))
-    return Plan(tuple(node.name for node in nodes), scales)
-
-
-def _unit(graph: Graph, node: Node, scales: dict[str, Scale]) -> float:
+def _unit(node: Node, scales: dict[str, Scale]) -> float:
     """The real size of one unit of the node's integer result, before it is rescaled."""
     if node.op in WEIGHTED:
-        _, bias = parameter_scales(graph, node, scales[node.inputs[0]])
-        return float(np.max(bias.step))
+        return float(np.max(scales[node.inputs[2]].step))
     steps = np.array([scales[name].step for name in node.inputs])
     return float(steps.prod() if node.op == "Mul" else steps.max())
 
 
-def _covering(extremes: Range, unit: float) -> Scale:
+def _covering(span: Range, unit: float) -> Scale:
     """The finest scale that holds the range and an exact zero."""
-    low, high = min(extremes[0], 0.0), max(extremes[1], 0.0)
+    low, high = span
     step = max((high - low) / 255, unit / _MAX_RESCALE) if high > low else unit or 1 / 255
     step = float(np.float32(max(step, 1e-12)))
     return Scale(step, round(-low / step) - 128)

@@ -103,14 +103,13 @@ def _bin_tops(forest: Forest) -> dict[int, Floats]:
     tops: dict[int, set[float]] = defaultdict(set)
     for split in forest.splits():
         edges = tops[split.feature]
-        edges.update([split.threshold, *([BELOW_ZERO, ZERO] if split.zero_is_missing else [])])
+        edges.add(split.threshold)
+        if split.zero_is_missing:
+            edges.update((float(BELOW_ZERO), float(ZERO)))
         for category in split.categories or ():
+            below, top = np.nextafter(np.array([category, category + 1], np.float32), np.float32(0)).tolist()
             # Truncation puts everything between -1 and 1 into category 0.
-            edges.update(
-                np.nextafter(np.float32([category, category + 1]), np.float32(0))
-                if category
-                else (-1, np.nextafter(np.float32(1), np.float32(0)))
-            )
+            edges.update((below if category else -1.0, top))
     return {
         feature: np.array([*sorted({*map(float, edges), np.inf}), np.nan], np.float32)
         for feature, edges in (tops or {0: set()}).items()

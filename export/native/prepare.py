@@ -54,6 +54,8 @@ def _expanded(graph: Graph) -> Graph:
         inputs = [renamed[name] for name in node.inputs]
         if node.op == "Softmax":
             made = _softmax(builder, inputs[0], node)
+        elif node.op == "MatMul" and graph.shapes[node.inputs[0]][-1] == 1:
+            made = builder.add("Mul", *inputs, name=node.name)
         elif node.op == "Pad":
             made = _pad(builder, inputs[0], node)
         elif node.op == "Conv" and node.attrs["groups"] > 1 and not is_depthwise(graph, node):

@@ -119,15 +119,21 @@ class Values:
     def from_real(self, node: Node, real: hl.Expr) -> hl.Expr:
         scale = self.graph.scales.get(node.name)
         if scale is None:
+            real = hl.min(real, node.attrs["cap"]) if "cap" in node.attrs else real
             return hl.max(real, 0) if node.attrs.get("relu") else real
         return self.rounded(node, real * self.kernel.number((node.name, "gain"), 1 / float(scale.steps(0))))
 
     def rounded(self, node: Node, steps: hl.Expr) -> hl.Expr:
         """The node's int8 value, given how many steps it lies from zero."""
-        zero = self.graph.scales[node.name].zero
-        origin = self._bound(node.name, zero, "zero")
+        scale = self.graph.scales[node.name]
+        origin = self._bound(node.name, scale.zero, "zero")
         low = origin if node.attrs.get("relu") else self._bound("", -128, "low")
-        return hl.min(hl.max(steps + origin, low), self._bound("", 127, "high"))
+        high = self._bound("", 127, "high")
+        if "cap" in node.attrs:
+            high = self._bound(
+                node.name, int(scale.quantize(np.array(node.attrs["cap"], np.float32))), "high"
+            )
+        return hl.min(hl.max(steps + origin, low), high)
 
     def _bound(self, name: str, integer: int, purpose: str) -> hl.Expr:
         return self.kernel.number((name, purpose), _WHOLE + integer + self.kernel.unit.byte_offset)

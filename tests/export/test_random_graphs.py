@@ -1,0 +1,63 @@
+"""The TFLite and native writers, and the executor, against ONNX Runtime."""
+
+import numpy as np
+import pytest
+from formats import RUNNABLE, run_in
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+from random_graphs import LAYERS, networks
+
+from radaredge.graph.executor import evaluate
+from radaredge.graph.int8 import apply_plan
+from radaredge.quantize.calibration import calibrate
+
+
+def check(graph, samples, target):
+    expected = run_in("onnx", graph, samples)
+    for found in (
+        evaluate(graph, samples),
+        run_in("tflite", graph, samples),
+        run_in("native", graph, samples, target),
+    ):
+        np.testing.assert_allclose(found, expected, atol=1e-4, rtol=1e-4)
+
+    rounded = apply_plan(graph, calibrate(graph, samples))
+    reference = evaluate(rounded, samples)
+    # A tie may round either way, so allow what rounding itself costs; a wrong index costs far more.
+    noise = np.abs(reference - expected)
+    step = max(
+        [
+            float(np.max(rounded.scales[node.name].step))
+            for node in rounded.nodes
+            if node.name in rounded.scales
+        ][-1:]
+        or [0]
+    )
+    for kind in ("onnx", "tflite", "native"):
+        error = np.abs(run_in(kind, rounded, samples, target) - reference)
+        assert error.max() <= 2 * noise.max() + 1.01 * step + 1e-4, kind
+        assert error.mean() <= 1.5 * noise.mean() + step / 4 + 1e-5, kind
+
+
+def examples(count):
+    return settings(max_examples=count, phases=[Phase.generate])
+
+
+@pytest.mark.parametrize("layer", LAYERS, ids=lambda layer: layer.__name__.strip("_"))
+@examples(3)
+@given(st.data(), st.sampled_from(RUNNABLE))
+def test_each_layer(layer, data, target):
+    check(*data.draw(networks(layer)), target)
+
+
+@examples(12)
+@given(networks(), st.sampled_from(RUNNABLE))
+def test_networks(network, target):
+    check(*network, target)
+
+
+@pytest.mark.slow
+@examples(200)
+@given(networks(most_layers=4), st.sampled_from(RUNNABLE))
+def test_many_networks(network, target):
+    check(*network, target)

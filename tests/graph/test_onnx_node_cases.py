@@ -1,0 +1,78 @@
+"""ONNX's own backend node tests, through our reader, the executor and the writers."""
+
+import warnings
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+import pytest
+from formats import FORMATS, run_in
+from onnx import numpy_helper
+from onnx.backend.test.case.node import collect_testcases
+
+from radaredge.graph.executor import evaluate
+from radaredge.graph.onnx_formulas import FORMULAS
+from radaredge.graph.onnx_reader import from_onnx
+from radaredge.graph.onnx_rules import RULES
+
+# Their cases take boolean input, or none. The random graphs and the front ends cover them.
+WITHOUT_FLOAT_CASES = {"And", "Cast", "Constant", "Not", "Or", "Where"}
+
+
+@pytest.fixture(scope="module")
+def cases():
+    """operator -> (name, graph, input, expected), with every input but the first made a constant."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        everything = collect_testcases()
+    found = {op: [] for op in (*RULES, *FORMULAS)}
+    for case in everything:
+        model, (inputs, outputs) = case.model, case.data_sets[0]
+        op, arrays = model.graph.node[0].op_type, [*inputs, *outputs]
+        if (
+            len(model.graph.node) != 1
+            or op not in found
+            or not all(isinstance(a, np.ndarray | np.generic) for a in arrays)
+        ):
+            continue
+        if not inputs or inputs[0].dtype != np.float32 or outputs[0].dtype not in (np.float32, bool):
+            continue
+        usable = all(a.size and np.isfinite(a.astype(np.float64)).all() for a in (inputs[0], outputs[0]))
+        if not usable or not inputs[0].ndim or "training" in case.name or model.opset_import[0].version < 13:
+            continue
+        model = onnx.ModelProto.FromString(model.SerializeToString())
+        for value, array in zip(model.graph.input[1:], inputs[1:], strict=True):
+            model.graph.initializer.append(numpy_helper.from_array(np.asarray(array), value.name))
+        del model.graph.input[1:], model.graph.output[1:]
+        found[op].append((case.name, model, inputs[0], outputs[0].astype(np.float32)))
+    return found
+
+
+def translated(cases, op):
+    for name, model, given, expected in cases[op]:
+        try:
+            graph = from_onnx(ir.from_proto(onnx.ModelProto.FromString(model.SerializeToString())))
+        except Exception as error:
+            # Untranslated nodes go to ONNX Runtime, which may not know the newest opset yet.
+            assert type(error).__module__.startswith("onnxruntime"), name
+            continue
+        if all(node.op != "Foreign" for node in graph.nodes):
+            yield name, graph, given, expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("op", sorted({*RULES, *FORMULAS} - WITHOUT_FLOAT_CASES))
+def test_operator(cases, op):
+    own = list(translated(cases, op))
+    assert own
+    for name, graph, given, expected in own:
+        assert graph.shapes[graph.outputs[0]] == expected.shape, name
+        np.testing.assert_allclose(
+            evaluate(graph, given[None]).ravel(), expected.ravel(), 1e-3, 1e-5, err_msg=name
+        )
+        for kind in FORMATS:
+            if kind != "tflite" or max(map(len, graph.shapes.values())) <= 4:
+                found = run_in(kind, graph, given[None])
+                np.testing.assert_allclose(
+                    found.ravel(), expected.ravel(), 1e-3, 1e-5, err_msg=f"{name} in {kind}"
+                )
