@@ -1,10 +1,12 @@
 """`radaredge reproduce`"""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from . import options
+from .printing import print_json, print_table
 
 
 def reproduce(
@@ -18,26 +20,18 @@ def reproduce(
     ] = None,
     epochs: Annotated[int | None, typer.Option(help="Of each network. Default: the protocol's.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="A tiny run that shows the output's form.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
+    as_json: options.Json = False,
 ) -> None:
     """Run a paper's own experiments, and write their tables and figures."""
-    from rich.console import Console
-    from rich.table import Table
-
     from ..workflows.reproduce import reproduce as run
 
     out = out or Path("results") / method
     results = run(method, out, data=data, seeds=seeds, quick=quick, epochs=epochs)
     if as_json:
-        typer.echo(json.dumps(results.as_json(), indent=1))
+        print_json(results.as_json())
         return
-    console = Console(markup=False, emoji=False, highlight=False)
-    console.print(*results.notes, sep="\n")
+    print(*results.notes, sep="\n")
     for table in results.tables:
-        shown = Table(*table.columns, title=table.title, title_justify="left")
-        for column in shown.columns:
-            column.overflow = "fold"
-        for row in table.rows:
-            shown.add_row(*map(str, row))
-        console.print(shown)
-    console.print(f"Tables and figures are in {out / 'results.md'}", soft_wrap=True)
+        print(f"\n{table.title}")
+        print_table(table.columns, ([str(cell) for cell in row] for row in table.rows))
+    print(f"\nTables and figures are in {out / 'results.md'}")

@@ -26,9 +26,7 @@ def simulate(
     rows = write(
         kind, out, train=_counts(train, "--train"), test=_counts(test, "--test"), snr_db=snr_db, seed=seed
     )
-    typer.echo(
-        f"{out}: simulated {kind} samples, " + ", ".join(f"{n:,} {split}" for split, n in rows.items())
-    )
+    print(f"{out}: simulated {kind} samples, " + ", ".join(f"{n:,} {split}" for split, n in rows.items()))
 
 
 def _counts(text: str, option: str) -> list[int]:

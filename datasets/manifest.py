@@ -36,7 +36,7 @@ def _records(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
     if manifest.stat().st_size > MAX_MANIFEST_BYTES:
         raise InputError(f"{manifest}: is larger than {MAX_MANIFEST_BYTES // 2**20} MiB")
     try:
-        lines = io.StringIO(manifest.read_text(encoding="utf-8-sig")).readlines()
+        lines = io.StringIO(manifest.read_text(encoding="utf-8-sig") + "\n").readlines()
     except UnicodeDecodeError:
         raise InputError(f"{manifest}: is not UTF-8 text; save it as 'CSV UTF-8'") from None
     above, delimiter, header = _find_header(manifest, lines)
@@ -55,7 +55,7 @@ def _records(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
             if raw[-1].endswith("\n") and delimiter in raw[-1]:
                 raise InputError(f"{manifest}: a quote opened before line {line} is never closed")
             cells += [""] * (len(header) - len(cells))
-            yield line, {name: cell for name, cell in zip(header, cells, strict=False) if name}
+            yield line, {name: _tidy(name, cell) for name, cell in zip(header, cells, strict=False) if name}
     except csv.Error as error:
         raise InputError(f"{manifest}: line {above + reader.line_num} is not valid CSV ({error})") from None
 
@@ -71,6 +71,11 @@ def _find_header(manifest: Path, lines: list[str]) -> tuple[int, str, list[str]]
                     raise InputError(f"{manifest}: has two columns named {twice!r}")
                 return above, delimiter, header
     raise InputError(f"{manifest}: has no header row with the columns 'path' and 'label'")
+
+
+def _tidy(name: str, cell: str) -> str:
+    """A no-break space or a doubled one must not make a second class that looks like the first."""
+    return cell if name == "path" else " ".join(cell.replace("\0", " ").split())
 
 
 def _names(cells: list[str]) -> list[str]:

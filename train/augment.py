@@ -13,9 +13,9 @@ from .settings import Settings
 
 
 class Augment(Settings):
-    shift_px: int = Field(0, ge=0)
-    rotate_deg: float = Field(0.0, ge=0, le=180)
-    speckle: float = Field(0.0, ge=0, le=2)  # the largest spread of a pixel's log gain
+    shift_px: int = Field(default=0, ge=0)
+    rotate_deg: float = Field(default=0.0, ge=0, le=180)
+    speckle: float = Field(default=0.0, ge=0, le=2)  # the largest spread of a pixel's log gain
     phase: bool = False  # turns I/Q samples by a random angle; real ones stay as they are
 
     @property

@@ -20,10 +20,10 @@ Doubles = NDArray[np.float64]
 
 class Trees(Settings):
     kind: Literal["trees"]
-    rounds: int = Field(200, ge=1)  # at most; each adds a tree for every class
-    leaves: int = Field(31, ge=2, le=4096)
-    learning_rate: float = Field(0.1, gt=0, le=1)
-    leaf_samples: int = Field(20, ge=1)
+    rounds: int = Field(default=200, ge=1)  # at most; each adds a tree for every class
+    leaves: int = Field(default=31, ge=2, le=4096)
+    learning_rate: float = Field(default=0.1, gt=0, le=1)
+    leaf_samples: int = Field(default=20, ge=1)
     goss: bool = True
 
 

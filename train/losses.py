@@ -12,8 +12,8 @@ from .settings import Settings, Share
 
 class Loss(Settings):
     kind: Literal["cross-entropy", "balanced", "focal", "piecewise", "sigmoid"] = "cross-entropy"
-    gamma: float = Field(2.0, ge=0, le=10)
-    handover_steps: int = Field(100, ge=0)  # the piecewise loss is plain focal loss from this step on
+    gamma: float = Field(default=2.0, ge=0, le=10)
+    handover_steps: int = Field(default=100, ge=0)  # the piecewise loss is plain focal loss from this step on
     label_smoothing: Share = 0.0
 
 

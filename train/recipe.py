@@ -32,8 +32,8 @@ _KINDS_DIFFER = ("front_end", "model")  # tables whose keys depend on their `kin
 
 
 class Data(Settings):
-    validation_share: float = Field(0.1, gt=0, le=0.5)  # where the data names no validation rows
-    test_share: float = Field(0.2, ge=0, le=0.4)  # where the data has no split at all
+    validation_share: float = Field(default=0.1, gt=0, le=0.5)  # where the data names no validation rows
+    test_share: float = Field(default=0.2, ge=0, le=0.4)  # where the data has no split at all
     smote: bool = False
 
 
@@ -150,7 +150,7 @@ def _explain(fault: dict[str, Any], table: Table) -> str:
     if fault["type"] == "extra_forbidden":
         if isinstance(fault["input"], dict) and fault["input"]:
             key += f".{next(iter(fault['input']))}"
-        return f"unknown key {key}{_suggestion(key, list(_keys(Recipe, table)))}"
+        return f"unknown key {key}{_suggestion(key, ['extends', *_KINDS_DIFFER, *_keys(Recipe, table)])}"
     message = fault["msg"].removeprefix("Value error, ")
     given = "" if isinstance(fault["input"], dict) else f", not {fault['input']!r}"
     return f"{key}: {message[0].lower()}{message[1:]}{given}" if key else message

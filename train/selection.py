@@ -7,6 +7,7 @@ from .losses import Loss
 from .task import Labelled
 
 _JUDGE = Trees(kind="trees", rounds=100)
+_MOST_ROWS = 20_000  # a forest is grown for every feature
 
 
 def select_features(
@@ -16,6 +17,8 @@ def select_features(
 
     From the least gain up, a feature is dropped unless balanced validation accuracy falls without it.
     """
+
+    training, validation = training.balanced_subset(_MOST_ROWS), validation.balanced_subset(_MOST_ROWS)
 
     def trial(columns: list[int]) -> tuple[float, list[float]]:
         grown_on, judged_on = (Labelled(part.x[:, columns], part.y) for part in (training, validation))

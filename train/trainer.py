@@ -26,13 +26,15 @@ _LOG_EVERY_S = 30
 
 
 class Schedule(Settings):
-    epochs: int = Field(30, ge=1)
-    epoch_samples: int | None = Field(None, ge=2)  # larger data gives each epoch a fresh draw of this many
-    batch_size: int = Field(32, ge=2)
-    learning_rate: float = Field(1e-3, gt=0)
+    epochs: int = Field(default=30, ge=1)
+    epoch_samples: int | None = Field(
+        default=None, ge=2
+    )  # larger data gives each epoch a fresh draw of this many
+    batch_size: int = Field(default=32, ge=2)
+    learning_rate: float = Field(default=1e-3, gt=0)
     rate: Literal["one-cycle", "constant", "exponential"] = "one-cycle"
-    rate_decay: float = Field(0.96, gt=0, le=1)  # per epoch, for the exponential rate
-    weight_decay: float = Field(0.0, ge=0)
+    rate_decay: float = Field(default=0.96, gt=0, le=1)  # per epoch, for the exponential rate
+    weight_decay: float = Field(default=0.0, ge=0)
 
 
 @dataclass(frozen=True)

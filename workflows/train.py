@@ -32,8 +32,9 @@ def train_run(
 ) -> Run:
     """After a kill, the same call goes on from the last checkpoint and gives the same run."""
     check_run_destination(out)
+    dataset = open_dataset(data)
     parts = split_dataset(
-        open_dataset(data),
+        dataset,
         validation_share=recipe.data.validation_share,
         test_share=recipe.data.test_share,
         train_where=train_where,
@@ -54,12 +55,13 @@ def train_run(
             validation_scores=trained.scores(validation.x),
             seen=np.union1d(sample_hashes(task.training.x), sample_hashes(task.validation.x)),
         )
+        rows = {name: len(part.rows) for name, part in vars(parts).items()}
         origin = {
             "recipe": recipe.model_dump(mode="json", exclude_none=True),
             "seed": seed,
             "train_where": list(train_where),
             "test_where": list(test_where),
-            "rows": {name: len(part.rows) for name, part in vars(parts).items()},
+            "rows": {**rows, "unused": len(dataset.rows) - sum(rows.values())},
             **trained.notes,
         }
         graph = trace(trained.front_end, network, task.spec.float_shape)

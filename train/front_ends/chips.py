@@ -20,7 +20,7 @@ TINY = 1e-30  # keeps a divisor or a logarithm finite when the input is all zero
 
 class Chip(Settings):
     kind: Literal["chip"]
-    size: int = Field(64, ge=8, le=1024)
+    size: int = Field(default=64, ge=8, le=1024)
     amplitude: Amplitude = "sqrt"
 
     def input_spec(self, sample: NDArray[Any], source: str) -> InputSpec:
@@ -52,7 +52,7 @@ class ChipScaling(nn.Module):
         return standardised(above_floor.sqrt() if self.amplitude == "sqrt" else above_floor)
 
 
-def standardised(chips: Tensor) -> Tensor:
+def standardised(chips: Tensor, least_variance: float = TINY) -> Tensor:
     centred = chips - chips.mean((1, 2, 3), keepdim=True)
-    deviation = (centred * centred).mean((1, 2, 3), keepdim=True).clamp(min=TINY).sqrt()
+    deviation = (centred * centred).mean((1, 2, 3), keepdim=True).clamp(min=least_variance).sqrt()
     return (centred / deviation).clamp(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)

@@ -14,16 +14,18 @@ from ..task import Task
 from .chips import TINY, Amplitude, ChipScaling, chip_spec, standardised
 
 _SALIENCY_RADIUS = _SALIENCY_SIGMA = 5
+# Against the whole chip's. A flat middle inside a busy margin holds only rounding errors.
+_LEAST_VARIANCE = 0.01
 
 
 class Guided(Settings):
     kind: Literal["guided"]
-    size: int = Field(40, ge=8, le=256)  # of the classifier's input
-    margin: int = Field(4, ge=0, le=64)  # read around it, for the filters and for shifts in training
+    size: int = Field(default=40, ge=8, le=256)  # of the classifier's input
+    margin: int = Field(default=4, ge=0, le=64)  # read around it, for the filters and for shifts in training
     amplitude: Amplitude = "sqrt"
     reconstruct: bool = True
-    radius: int = Field(1, ge=1, le=32)
-    regulariser: float = Field(0.1, ge=1e-3)  # in units of the chip's variance
+    radius: int = Field(default=1, ge=1, le=32)
+    regulariser: float = Field(default=0.1, ge=1e-3)  # in units of the chip's variance
 
     def input_spec(self, sample: NDArray[Any], source: str) -> InputSpec:
         return chip_spec(sample, source, self.size + 2 * self.margin)
@@ -51,11 +53,11 @@ class Reconstructed(nn.Module):
     def forward(self, chips: Tensor) -> Tensor:
         image = self.scaling(chips)
         if not self.reconstruct:
-            return standardised(image[:, :, self.middle, self.middle])
+            return standardised(image[:, :, self.middle, self.middle], _LEAST_VARIANCE)
         saliency = self.gaussian((self.curvature @ image + image @ self.curvature).abs())
         weight, base = self.guided(saliency / saliency.amax((2, 3), keepdim=True).clamp(min=TINY), image)
         image, base = image[:, :, self.middle, self.middle], base[:, :, self.middle, self.middle]
-        return standardised(base + weight * (image - base))
+        return standardised(base + weight * (image - base), _LEAST_VARIANCE)
 
 
 class GuidedFilter(nn.Module):

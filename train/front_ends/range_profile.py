@@ -26,7 +26,7 @@ class RangeProfile(Settings):
     kind: Literal["range-profile"]
     # "auto" takes complex samples for beat signals, and real ones for magnitude profiles.
     input: Literal["auto", "beat", "profile", "profile-db"] = "auto"
-    features: list[Feature] = Field(list(FEATURES), min_length=1)
+    features: list[Feature] = Field(default=list(FEATURES), min_length=1)
     select: bool = True
 
     def input_spec(self, sample: NDArray[Any], source: str) -> InputSpec:

@@ -17,9 +17,9 @@ class Autoencoder(Settings):
     hidden: Width = 98
     masking: Share = 0.3  # the share of inputs that training sets to zero
     dropout: Share = 0.5
-    sparsity: float = Field(0.1, gt=0, lt=1)  # the mean activity that pretraining asks of each unit
-    sparsity_weight: float = Field(0.1, ge=0)
-    softmax_l2: float = Field(1e-4, ge=0)
+    sparsity: float = Field(default=0.1, gt=0, lt=1)  # the mean activity that pretraining asks of each unit
+    sparsity_weight: float = Field(default=0.1, ge=0)
+    softmax_l2: float = Field(default=1e-4, ge=0)
     pretraining: Schedule = Schedule(epochs=15)
 
     def build(self, shape: tuple[int, ...], class_count: int) -> nn.Module:

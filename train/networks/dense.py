@@ -12,7 +12,7 @@ from ..settings import Settings, Share, Width
 
 class Dense(Settings):
     kind: Literal["dense"]
-    widths: list[Width] = Field([48, 24, 36])
+    widths: list[Width] = Field(default=[48, 24, 36])
     dropout: Share = 0.25
 
     def build(self, shape: tuple[int, ...], class_count: int) -> nn.Module:

@@ -13,9 +13,9 @@ from ..settings import Settings, Share, Width
 class EchoCNN(Settings):
     kind: Literal["echo-cnn"]
     # One entry for each round of convolution, pooling and dropout.
-    widths: list[Width] = Field([8, 32, 32], min_length=1)
-    taps: list[Annotated[int, Field(ge=1, le=1023)]] = Field([31, 3, 7])
-    pools: list[Annotated[int, Field(ge=1)]] = Field([10, 2, 25])
+    widths: list[Width] = Field(default=[8, 32, 32], min_length=1)
+    taps: list[Annotated[int, Field(ge=1, le=1023)]] = Field(default=[31, 3, 7])
+    pools: list[Annotated[int, Field(ge=1)]] = Field(default=[10, 2, 25])
     pooling: Literal["mean", "max"] = "mean"
     dropout: Share = 0.02
 

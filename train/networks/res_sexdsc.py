@@ -17,9 +17,9 @@ _NARROWEST_SQUEEZE = 4
 class ResSeXDSC(Settings):
     kind: Literal["res-sexdsc"]
     # One entry for each stage. The stem and every stage but the first halve the map.
-    widths: list[Width] = Field([16, 32, 64, 96, 128], min_length=1)
-    modules: list[Annotated[int, Field(ge=1, le=32)]] = Field([2, 3, 4, 5, 3])
-    branches: list[Annotated[int, Field(ge=1, le=3)]] = Field([3, 3, 2, 1, 1])
+    widths: list[Width] = Field(default=[16, 32, 64, 96, 128], min_length=1)
+    modules: list[Annotated[int, Field(ge=1, le=32)]] = Field(default=[2, 3, 4, 5, 3])
+    branches: list[Annotated[int, Field(ge=1, le=3)]] = Field(default=[3, 3, 2, 1, 1])
     excite: bool = True
     residual: bool = True
 

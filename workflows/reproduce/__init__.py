@@ -1,6 +1,7 @@
 """Each paper's own experiments: its protocol, baselines and ablations, beside its figures."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from ...edge.errors import InputError
@@ -37,14 +38,17 @@ def reproduce(
     trials = out / f"{method}-trials"
     if not trials.is_dir():
         check_replaceable(out, lambda _: (), f"reproduction of {method}")
+    made = [folder for folder in (trials, *trials.parents) if not folder.exists()]
     trials.mkdir(parents=True, exist_ok=True)
     with locked(trials, out):
         try:
             results = protocol(
                 Study(trials, data, range(seeds or (1 if quick else usual_seeds)), quick, epochs)
             )
-        finally:
-            if not any(trials.iterdir()):  # refused before the first trial
-                trials.rmdir()
+        except InputError:
+            with suppress(OSError):  # only empty folders go
+                for folder in made:
+                    folder.rmdir()
+            raise
         write_results(results, out)
     return results

@@ -8,7 +8,7 @@ from ...edge.samples import Floats, InputSpec
 from ...evaluate import figures
 from ...train.front_ends.signals import length_and_parts
 from ...train.recipe import Recipe
-from .baselines import baseline_trial
+from .baselines import Scorer, baseline_trial
 from .results import Cell, Results, Table, percent
 from .study import Study
 from .trials import Experiment, Outcome, recipe_trial
@@ -109,7 +109,7 @@ def section_and_moments(spec: InputSpec, x: Floats) -> Floats:
     second, third, fourth = ((share * offset**order).sum(1) for order in (2, 3, 4))
     second += 1 / 192  # the variance within one padded cell
     columns = (
-        np.log(power.mean(1) + 1e-300),
+        np.log(power.mean(1) / length + 1e-300),
         np.log(second),
         np.arcsinh(third / second**1.5),
         np.log1p(fourth / second**2),
@@ -144,7 +144,7 @@ def _networks(study: Study, experiments: list[Experiment], title: str, *changes:
 def _methods(study: Study, experiments: list[Experiment], handover: int) -> dict[str, Runs]:
     networks = {_PIECEWISE: _piecewise(handover), **_NETWORKS}
     features = partial(section_and_moments, experiments[0].task.spec)
-    svms = {_SVM: features, "weighted SVM, moments only": lambda x: features(x)[:, 1:]}
+    svms: dict[str, Scorer] = {_SVM: features, "weighted SVM, moments only": lambda x: features(x)[:, 1:]}
     return {
         **{name: _networks(study, experiments, name, *changes) for name, changes in networks.items()},
         **{

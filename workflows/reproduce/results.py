@@ -5,7 +5,7 @@ import io
 import json
 import re
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -110,7 +110,7 @@ def _markdown(results: Results) -> str:
 
     lines = [f"# {results.method}", "", *(f"- {escaped(note)}" for note in results.notes)]
     for table in results.tables:
-        grid = [table.columns, ["---"] * len(table.columns), *table.rows]
+        grid: list[Sequence[Cell]] = [table.columns, ["---"] * len(table.columns), *table.rows]
         lines += ["", f"## {escaped(table.title)}", ""]
         lines += ["| " + " | ".join(map(escaped, row)) + " |" for row in grid]
     for name in results.figures:

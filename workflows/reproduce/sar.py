@@ -96,4 +96,4 @@ def run(study: Study) -> Results:
 
 def _first_stage(chip: Floats, trained: Recogniser) -> dict[str, Floats]:
     assert isinstance(trained.classifier, nn.Sequential)
-    return {"maps": outputs(nn.Sequential(trained.front_end, *trained.classifier[:2]), chip)[0]}
+    return {"maps": outputs(nn.Sequential(trained.front_end, *list(trained.classifier)[:2]), chip)[0]}

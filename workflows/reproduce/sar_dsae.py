@@ -43,7 +43,13 @@ _MODELS = {
     "paper, no reconstruction": ((*_PAPER_SETTINGS, "front_end.reconstruct=false"), ""),
     "paper, sigmoid output": ((*_PAPER_SETTINGS, "loss=sigmoid"), ""),
     "paper, 4096 inputs, batch 24, no dropout": (
-        (*_PAPER_SETTINGS, "front_end.size=64", "training.batch_size=24", "model.dropout=0"),
+        (
+            *_PAPER_SETTINGS,
+            "front_end.size=64",
+            "front_end.margin=0",
+            "training.batch_size=24",
+            "model.dropout=0",
+        ),
         "",
     ),
 }
