@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from pydantic import Field
 
+from ..edge.errors import InputError
 from ..edge.samples import Floats
 from .losses import Loss, balancing_weights, sample_losses
 from .settings import Settings
@@ -31,6 +32,8 @@ def grow_forest(
     trees: Trees, loss: Loss, training: Labelled, validation: Labelled, class_count: int, seed: int
 ) -> tuple[lightgbm.Booster, History]:
     """A multi-class model, cut at the round with the best balanced validation accuracy."""
+    if not np.ptp(training.x, 0).any():
+        raise InputError("every training sample has the same features, so trees cannot tell them apart")
     parameters = {
         "objective": "none",
         "num_class": class_count,

@@ -29,6 +29,6 @@ def select_features(
     best, gains = trial(kept)
     for weakest in np.argsort(gains, kind="stable"):
         others = [column for column in kept if column != weakest]
-        if others and (accuracy := trial(others)[0]) >= best:
+        if np.ptp(training.x, 0)[others].any() and (accuracy := trial(others)[0]) >= best:
             kept, best = others, accuracy
     return kept, gains

@@ -4,6 +4,7 @@ import pytest
 import torch
 from scipy.special import expit, softmax
 
+from radaredge.edge.errors import InputError
 from radaredge.train.forest import Trees, forest_scores, grow_forest
 from radaredge.train.losses import Loss, balancing_weights, sample_losses
 from radaredge.train.oversampling import oversampled
@@ -83,6 +84,14 @@ def test_trees_learn_on_the_other_losses(kind):
 def test_selection_keeps_the_feature_that_matters_and_drops_the_noise():
     kept, gains = select_features(blobs([60, 60], 0, spacing=12), blobs([30, 30], 1, spacing=12), 2, 0)
     assert kept == [1] == [np.argmax(gains)]
+
+
+def test_constant_features_are_dropped_and_refused_where_there_are_no_others():
+    rows = Labelled(np.float32([[1, 0, 5], [1, 1, 5]] * 20), np.array([0, 1] * 20))
+    assert select_features(rows, rows, 2, 0)[0] == [1]
+    flat = Labelled(rows.x[:, ::2], rows.y)
+    with pytest.raises(InputError, match="same features"):
+        select_features(flat, flat, 2, 0)
 
 
 def test_smote_fills_a_rare_class_between_its_own_rows():
