@@ -1,43 +1,69 @@
 """Predictions for files and folders."""
 
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
+
 from .errors import InputError
 from .model import Model, Prediction
-from .readers import is_readable, read_array
-from .samples import conform
+from .readers import Reading, is_readable, open_recording
+from .samples import Floats, samples_in
 
-_BATCH_SIZE = 256
+_NOT_THE_USERS = ("__MACOSX", "@eaDir")  # left by Finder's zip and by a NAS
 
 
-def predict_files(model: Model, inputs: Iterable[Path]) -> Iterator[tuple[Path, int | None, Prediction]]:
-    """Each sample's file, its place there if the file holds a batch, and its prediction."""
+def predict_files(
+    model: Model, inputs: Iterable[Path], reading: Reading | None = None
+) -> Iterator[tuple[Path, int | None, Prediction]]:
+    """Each sample's file, its place there (see `samples_in`), and its prediction.
+
+    Files are read as the training files were, unless `reading` is given. A bad file raises InputError
+    once the files before it have had their answers.
+    """
     spec = model.manifest.input
-    for path in _files(inputs):
-        array = read_array(path)
-        sample_rank = len(spec.shape if array.dtype.kind == "c" else spec.float_shape)
-        stacked = array.ndim > sample_rank or (
-            spec.shape[0] == 1 and array.ndim == sample_rank and len(array) > 1
-        )
-        if not stacked or path.suffix.lower() != ".npy":
-            yield path, None, model.predict(conform(array[None], spec, str(path)))[0]
-            continue
-        for start in range(0, len(array), _BATCH_SIZE):
-            batch = conform(
-                array[start : start + _BATCH_SIZE],
-                spec,
-                f"{path}, counting from sample {start}" if start else str(path),
-            )
-            for index, prediction in enumerate(model.predict(batch), start):
-                yield path, index, prediction
+    origins: list[tuple[Path, int | None]] = []
+    batches: list[Floats] = []
+
+    def answers() -> Iterator[tuple[Path, int | None, Prediction]]:
+        waiting, samples = origins.copy(), batches.copy()
+        origins.clear()
+        batches.clear()
+        predictions = model.predict(np.concatenate(samples)) if samples else []
+        for (path, place), prediction in zip(waiting, predictions, strict=True):
+            yield path, place, prediction
+
+    try:
+        for path in _files(inputs):
+            for places, floats in samples_in(open_recording(path, reading or spec.reading), spec):
+                origins.extend((path, place) for place in places or [None])
+                batches.append(floats)
+                if len(origins) >= spec.batch_size:
+                    yield from answers()
+    except InputError:
+        yield from answers()
+        raise
+    yield from answers()
 
 
 def _files(inputs: Iterable[Path]) -> Iterator[Path]:
     for path in inputs:
-        if not path.is_dir():
-            yield path
-        elif found := sorted(file for file in path.rglob("*") if is_readable(file) and file.is_file()):
-            yield from found
-        else:
+        files = _under(path) if path.is_dir() else iter([path])
+        if (first := next(files, None)) is None:
             raise InputError(f"{path}: holds no recordings")
+        yield first
+        yield from files
+
+
+def _under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """In the order of their names. Only names are held, and only those of the folders now open."""
+    if (real := folder.resolve()) in above:  # a link to a folder above
+        return
+    for name in sorted(os.listdir(folder)):  # noqa: PTH208
+        path = folder / name
+        if not path.is_dir():
+            if is_readable(path):
+                yield path
+        elif not name.startswith(".") and name not in _NOT_THE_USERS:
+            yield from _under(path, (*above, real))

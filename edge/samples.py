@@ -1,12 +1,17 @@
 """What a model takes as one sample, and the one place where arrays are fitted to that."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .errors import InputError
+from .readers import Reading, Recording
+from .readers.recording import PIECE_BYTES
+from .windows import Windowing, along_time, cut_windows
 
 Floats = NDArray[np.float32]
 
@@ -20,15 +25,96 @@ class InputSpec:
     dtype: Literal["float32", "complex64"] = "float32"
     crop: bool = False  # larger input is centre-cropped along the last two axes
     allow_missing: bool = False  # trees on ready-made features: NaN means missing, and any value goes
+    reading: Reading = field(default_factory=Reading)  # how the training files were read
+    window: Windowing | None = None  # if set, `shape` is (window.length, *frame)
 
     @property
     def float_shape(self) -> tuple[int, ...]:
         """The shape in the graph, the files and C, where I and Q are a last axis of two."""
         return (*self.shape, 2) if self.dtype == "complex64" else self.shape
 
+    @property
+    def batch_size(self) -> int:
+        """Enough samples to spread a call's cost, and few enough to stay in the cache."""
+        return max(1, min(256, PIECE_BYTES // (4 * math.prod(self.float_shape))))
+
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "InputSpec":
-        return cls(**{**fields, "shape": tuple(fields["shape"])})
+        reading = Reading.from_json(fields.get("reading", {}))
+        window = Windowing(**fields["window"]) if fields.get("window") else None
+        return cls(**{**fields, "shape": tuple(fields["shape"]), "reading": reading, "window": window})
+
+
+def samples_in(recording: Recording, spec: InputSpec) -> Iterator[tuple[range | None, Floats]]:
+    """A recording's samples, a batch at a time: their places, and (n, *spec.float_shape).
+
+    A place is a window's first frame, or a sample's number in a stack. A file that is one sample has None.
+    """
+    parts = cut_windows(frames_in(recording, spec), spec.window) if spec.window else None
+    for places, batch in parts or stacked_in(recording, spec):
+        for first in range(0, len(batch), size := spec.batch_size):
+            floats = fit(batch[first : first + size], spec, recording.source)
+            some = places[first : first + size] if places else None
+            if faults := value_faults(floats, spec):
+                row, fault = next(iter(faults.items()))
+                kind = "the window from frame" if spec.window else "sample"
+                raise InputError(f"{recording.source}: {f'{kind} {some[row]} ' if some else ''}holds {fault}")
+            yield some, floats
+
+
+def frames_in(recording: Recording, spec: InputSpec) -> Recording:
+    """For a model with windows: the recording as (time, *frame), in the model's shape of frame."""
+    recording = along_time(recording)
+    frame = _recorded_shape(recording, spec)[1:]
+    if _squeezed(recording.shape[1:]) != _squeezed(frame):
+        raise InputError(
+            f"{recording.source}: holds {recording.dtype} of shape {recording.shape}, but the model takes "
+            f"time on the first axis and {spec.dtype} frames of shape {spec.shape[1:]}; "
+            "see --time-axis and --channel"
+        )
+    return recording.mapped(lambda piece: piece.reshape(len(piece), *frame))
+
+
+def stacked_in(recording: Recording, spec: InputSpec) -> Iterator[tuple[range | None, NDArray[Any]]]:
+    """For a model without windows: the one sample or the stack of them, as batches that `fit` takes."""
+    wanted = _recorded_shape(recording, spec)
+    cropped = range(len(spec.shape))[-2:] if spec.crop else ()
+
+    def is_sample(shape: tuple[int, ...]) -> bool:
+        if wanted[0] == 1 and len(shape) == len(wanted) - 1:
+            shape = (1, *shape)
+        same = (axis in cropped or size == wanted[axis] for axis, size in enumerate(shape))
+        return len(shape) == len(wanted) and all(same)
+
+    if is_sample(recording.shape):
+        yield None, recording[:][None]
+    elif is_sample(recording.shape[1:]) and not recording.is_picture:
+        start = 0
+        for piece in recording.pieces():
+            yield range(start, start := start + len(piece)), piece
+    elif _squeezed(recording.shape) == _squeezed(wanted):  # a row where the model has a column, or the like
+        yield None, recording[:].reshape(1, *wanted)
+    else:
+        kind = " of complex values (or a last axis of I and Q)" if spec.dtype == "complex64" else ""
+        raise InputError(
+            f"{recording.source}: shape {recording.shape} is neither a sample of shape {spec.shape}{kind} "
+            "nor a stack of them"
+        )
+
+
+def _recorded_shape(recording: Recording, spec: InputSpec) -> tuple[int, ...]:
+    if recording.dtype.kind != "c":
+        return spec.float_shape
+    if spec.dtype != "complex64":
+        raise InputError(
+            f"{recording.source}: is complex, but the model takes real values "
+            "(--channel picks one side of a stereo file)"
+        )
+    return spec.shape
+
+
+def _squeezed(shape: tuple[int, ...]) -> list[int]:
+    return [size for size in shape if size != 1]
 
 
 def conform(batch: ArrayLike, spec: InputSpec, source: str) -> Floats:
@@ -63,18 +149,25 @@ def fit(batch: ArrayLike, spec: InputSpec, source: str) -> Floats:
 
 
 def check_values(floats: Floats, spec: InputSpec, source: str) -> None:
+    for row, fault in value_faults(floats, spec).items():
+        raise InputError(f"{source}: {f'sample {row}' if len(floats) > 1 else 'the sample'} holds {fault}")
+
+
+def value_faults(floats: Floats, spec: InputSpec) -> dict[int, str]:
+    """The rows that no runtime may be given, and what each holds."""
     # A NaN fails both comparisons.
     if (
         spec.allow_missing
         or not floats.size
         or -MAX_MAGNITUDE <= floats.min() <= floats.max() <= MAX_MAGNITUDE
     ):
-        return
-    row = next(i for i, sample in enumerate(floats) if not (np.abs(sample) <= MAX_MAGNITUDE).all())
-    finite = np.isfinite(floats[row]).all()
-    fault = f"a value beyond {MAX_MAGNITUDE:g}; rescale it" if finite else "NaN or infinity"
-    where = f"sample {row}" if len(floats) > 1 else "the sample"
-    raise InputError(f"{source}: {where} holds {fault}")
+        return {}
+    peaks = np.abs(floats).reshape(len(floats), -1).max(axis=1)
+    too_large = f"a value beyond {MAX_MAGNITUDE:g}; rescale it"
+    return {
+        row: too_large if np.isfinite(peaks[row]) else "NaN or infinity"
+        for row in np.flatnonzero(~(peaks <= MAX_MAGNITUDE)).tolist()
+    }
 
 
 def _centre_crop(array: NDArray[Any], spec: InputSpec, source: str) -> NDArray[Any]:

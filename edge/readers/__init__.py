@@ -1,31 +1,133 @@
-"""Recordings on disk -> arrays, the same way for training and for prediction."""
+"""Recordings on disk -> arrays, the same way for training, prediction and streams."""
 
+import math
+import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from numpy.typing import NDArray
+import numpy as np
 
 from ..errors import InputError
-from .arrays import read_npy
+from .arrays import read_npy, read_npz
+from .columns import read_columns
+from .dca1000 import read_dca1000
+from .hdf5 import read_hdf5
 from .images import read_image
+from .matlab import read_matlab
+from .phoenix import read_phoenix
+from .reading import Reading
+from .recording import PIECE_BYTES, Array, Recording, as_complex, blaming
+from .sigmf import read_sigmf
+from .wav import read_wav
 
-READERS: dict[str, Callable[[Path], NDArray[Any]]] = {
-    ".npy": read_npy,
-    **dict.fromkeys((".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"), read_image),
-}
+__all__ = ["READERS", "Reading", "Recording", "is_readable", "open_recording", "read_array", "remember"]
+
+
+class Format(NamedTuple):
+    name: str
+    suffixes: str
+    read: Callable[[Path, Reading], Recording]
+    marks: tuple[bytes, ...] = ()  # how its files begin
+    has_time_first: bool = True  # else `Reading.time_axis` says where time is
+
+
+_NUMBERED = ".000"  # stands for any suffix of three or four digits
+FORMATS = (
+    Format(".npy", ".npy", read_npy, (b"\x93NUMPY",), False),
+    Format(".npz", ".npz", read_npz, (b"PK\x03\x04",), False),
+    Format("MATLAB", ".mat", read_matlab, (b"MATLAB ",), False),
+    Format("HDF5", ".h5 .hdf5 .hdf", read_hdf5, (b"\x89HDF",), False),
+    Format("CSV", ".csv .tsv", read_columns, (), False),
+    Format(
+        "picture",
+        ".bmp .jpeg .jpg .png .tif .tiff",
+        read_image,
+        (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*"),
+    ),
+    Format("WAV", ".wav", read_wav, (b"RIFF", b"RF64")),
+    Format("SigMF", ".sigmf .sigmf-meta .sigmf-data", read_sigmf),
+    Format("MSTAR", _NUMBERED, read_phoenix, (b"\n[PhoenixHeader", b"[PhoenixHeader")),
+    Format("DCA1000", ".bin", read_dca1000),
+)
+READERS = {suffix: entry for entry in FORMATS for suffix in entry.suffixes.split()}
+_AS_IS = Reading()
+_PART_NAMES = (("real", "imag"), ("re", "im"), ("r", "i"), ("i", "q"), ("real", "imaginary"))
+
+
+def format_of(path: Path) -> Format | None:
+    suffix = path.suffix.lower()
+    return READERS.get(_NUMBERED if re.fullmatch(r"\.\d{3,4}", suffix) else suffix)
+
+
+def format_marked(start: bytes) -> Format | None:
+    """The format whose files begin like this."""
+    return next((entry for entry in FORMATS if start.startswith(entry.marks)), None)
 
 
 def is_readable(path: Path) -> bool:
-    """Whether a file met in a folder is a recording, not a README or a desktop's hidden file."""
-    return path.suffix.lower() in READERS and not path.name.startswith(".")
+    """Whether a file met in a folder is a recording, not a README, a listing or a desktop's hidden file."""
+    name = path.name.lower()
+    # A SigMF pair counts once, by its metadata.
+    is_other = (
+        name.startswith((".", "~$", "readme.")) or name.endswith(".sigmf-data") or name == "manifest.csv"
+    )
+    return not is_other and format_of(path) is not None
 
 
-def read_array(path: Path) -> NDArray[Any]:
-    """The file's values as recorded: no scaling, no cropping."""
-    reader = READERS.get(path.suffix.lower())
+def open_recording(path: Path, reading: Reading = _AS_IS) -> Recording:
+    """The file's values as recorded: no scaling, no cropping. A long one is read as it is sliced."""
     if not path.is_file():
-        raise InputError(f"{path}: no such file")
-    if reader is None:
+        raise InputError(f"{path}: {'is not a regular file' if path.exists() else 'no such file'}")
+    if not (entry := format_of(path)):
         raise InputError(f"{path}: unknown file type; readable are {', '.join(sorted(READERS))}")
-    return reader(path)
+    if not path.stat().st_size:
+        raise InputError(f"{path}: is empty")
+    try:
+        with blaming(path, f"is not a whole {entry.name} file"):
+            recording = _numbers(entry.read(path, reading))
+    except InputError:
+        _check_mark(path, entry)
+        raise
+    if reading.time_axis and not entry.has_time_first and recording.ndim > 1:
+        if not -recording.ndim <= reading.time_axis < recording.ndim:
+            raise InputError(
+                f"{path}: shape {recording.shape} has no axis {reading.time_axis} for --time-axis"
+            )
+        return recording.holding(np.moveaxis(recording[:], reading.time_axis, 0))
+    # Short ones are read now and closed, so that thousands can be open at once.
+    is_short = math.prod(recording.shape) * recording.dtype.itemsize <= PIECE_BYTES
+    return recording.holding(recording[:]) if is_short else recording
+
+
+def read_array(path: Path, reading: Reading = _AS_IS) -> Array:
+    """All of `open_recording` at once."""
+    return open_recording(path, reading)[:]
+
+
+def remember(path: Path, reading: Reading = _AS_IS) -> Reading:
+    """`reading` and what a training file settled itself: its .cfg, columns, sample rate and range."""
+    return replace(reading, **open_recording(path, reading).settled)
+
+
+def _numbers(recording: Recording) -> Recording:
+    if not recording.shape or min(recording.shape) < 1:
+        raise InputError(f"{recording.source}: holds no samples (its shape is {recording.shape})")
+    fields = {name.lower(): name for name in recording.dtype.names or ()}
+    if parts := next((pair for pair in _PART_NAMES if set(pair) == fields.keys()), None):
+        real, imaginary = (fields[part] for part in parts)
+        recording = recording.mapped(lambda piece: as_complex(piece[real], piece[imaginary]))
+    if recording.dtype.kind not in "buifc":
+        raise InputError(f"{recording.source}: holds {recording.dtype} values, not numbers")
+    return recording
+
+
+def _check_mark(path: Path, expected: Format) -> None:
+    with blaming(path, "cannot be read"), path.open("rb") as file:
+        found = format_marked(file.read(16))
+    # Version 7.3 of MATLAB's format is HDF5, and each reader takes the other's files.
+    if found not in (None, expected) and {found.read, expected.read} != {read_matlab, read_hdf5}:
+        raise InputError(
+            f"{path}: is named {path.suffix}, but its content is {found.name} ({found.suffixes}); rename it"
+        ) from None

@@ -1,0 +1,236 @@
+"""CSV and TSV as people and spreadsheets save them: the header, the cells, and the numbers in them."""
+
+import csv
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import InputError
+
+MAX_LINE_CHARACTERS = 2**24
+_HEAD_LINES, _HEAD_CHARACTERS = 200, 2**16  # the layout is judged by about this much
+_DELIMITERS = "\t;|, "
+_MISSING = frozenset(("", "-", "?", "#n/a", "n/a", "na", "nan", "none", "null"))
+_REAL = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?"
+_NUMBER = re.compile(
+    rf"\(?[-+\u2212]?(?:{_REAL}(?:[ij]| ?[-+] ?{_REAL}[ij])?|inf|infinity)\)?", re.IGNORECASE
+)
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+class Line(NamedTuple):
+    number: int  # from 1
+    cells: list[str]  # stripped
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    header: tuple[str, ...] | None  # in lower case; a column without a name has ""
+    width: int
+    delimiter: str
+    first_line: int  # of the rows
+    decimal_comma: bool = False
+
+    def rows(self, pad_short_rows: bool = False) -> Iterator[Line]:
+        """Rows of `width` cells, read on demand, without blank rows and repeats of the header."""
+        header = list(self.header or ())
+        for number, cells in _records(self.path, _lines(self.path), self.delimiter):
+            if number < self.first_line or (_is_comment(cells) and _filled(cells) < self.width):
+                continue
+            if header and cells[0].lower() == header[0] and _names(cells[: self.width]) == header:
+                continue
+            if any(cells[self.width :]) or (len(cells) < self.width and not pad_short_rows):
+                cause = "it is cut off" if len(cells) < self.width else f"quote cells with {self.delimiter!r}"
+                raise InputError(
+                    f"{self.path}: line {number} has {len(cells)} cells, not {self.width}; {cause}"
+                )
+            yield Line(number, cells[: self.width] + [""] * (self.width - len(cells)))
+
+    def numbers(self, row: Line, columns: Sequence[int]) -> list[float | complex]:
+        """Those cells of a row. A missing value is NaN."""
+        cells = [row.cells[column] for column in columns]
+        if not self.decimal_comma and "_" not in "".join(cells):  # Python reads 1_0 as ten
+            try:
+                return list(map(float, cells))
+            except ValueError:
+                pass
+        return [self._number(row, column) for column in columns]
+
+    def _number(self, row: Line, column: int) -> float | complex:
+        cell = row.cells[column]
+        if is_missing(cell):
+            return math.nan
+        if not is_number(cell) or ("." if self.decimal_comma else ",") in cell:
+            mark = "comma" if self.decimal_comma else "point"
+            raise InputError(
+                f"{self.path}: line {row.number}, column {column + 1}: {cell[:40]!r} is not a plain number "
+                f"with a decimal {mark}; mend it, or pick other columns with --columns"
+            )
+        text = cell.lower().strip("()").replace(",", ".").replace("\u2212", "-").replace(" ", "")
+        return complex(text[:-1] + "j") if text[-1] in "ij" else float(text)
+
+
+def read_table(path: Path, names: Sequence[str] = ()) -> Table:
+    """Find the delimiter, the header and the decimal mark. Titles and comments may stand above the header.
+
+    With `names` (lower case), the header is the first row that has them all, and must exist. Without,
+    the table is taken to be mostly numbers, and the header is a row of words above them.
+    """
+    head = _head(path)
+    readings = {delimiter: _tolerant_records(path, head, delimiter) for delimiter in _DELIMITERS}
+    if not any(readings.values()):
+        raise InputError(f"{path}: holds no rows")
+    if names:
+        table = _under_names(path, readings, names)
+    else:
+        delimiter = max(_DELIMITERS, key=lambda delimiter: _merit(readings[delimiter], delimiter))
+        table = _of_numbers(path, readings[delimiter], delimiter)
+    if twice := [name for name, count in Counter(table.header or ()).items() if name and count > 1]:
+        raise InputError(f"{path}: has two columns named {twice[0]!r}")
+    body = [row for row in readings[table.delimiter] if row.number >= table.first_line]
+    # 1,234 alone does not tell, and is then refused as a number.
+    commas = (cell for row in body for cell in row.cells if "," in cell and is_number(cell))
+    return replace(table, decimal_comma=any(not _THOUSANDS.fullmatch(cell) for cell in commas))
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING
+
+
+def _under_names(path: Path, readings: dict[str, list[Line]], names: Sequence[str]) -> Table:
+    for delimiter, rows in readings.items():
+        for row in rows:
+            if set(names) <= set(header := _names(row.cells[: _filled(row.cells)])):
+                return Table(path, tuple(header), len(header), delimiter, row.number + 1)
+    raise InputError(f"{path}: has no header row with the columns {' and '.join(map(repr, names))}")
+
+
+def _merit(rows: list[Line], delimiter: str) -> tuple[bool, float]:
+    """Whether the delimiter splits most rows, and the share of their cells that it leaves as numbers."""
+    body = [row.cells for row in rows if not _is_comment(row.cells)]
+    body = body[len(body) // 2 :][:20]
+    cells = [cell for row in body for cell in row[:50] if cell]
+    share = sum(map(is_number, cells)) / max(1, len(cells))
+    splits = 2 * sum(len(row) > 1 for row in body) > len(body)
+    # A single column is read with commas, so that its title may hold spaces.
+    return splits and share > 0, share + (delimiter == "," and not splits)
+
+
+def _of_numbers(path: Path, rows: list[Line], delimiter: str) -> Table:
+    plain = [row for row in rows if not _is_comment(row.cells)]
+    lower_half = plain[len(plain) // 2 :][:20]
+    numeric = {place for row in lower_half for place, cell in enumerate(row.cells) if is_number(cell)}
+    if not numeric:
+        raise InputError(f"{path}: holds no rows of numbers")
+
+    def count(row: Line) -> int:
+        return sum(is_number(cell) for place, cell in enumerate(row.cells) if place in numeric)
+
+    def is_words(row: Line) -> bool:
+        return not count(row) and not all(is_missing(cell) for cell in row.cells[min(numeric) :][:2])
+
+    start = next((at for at, row in enumerate(plain) if 2 * count(row) > len(numeric)), len(plain) - 1)
+    # Whatever has numbers and stands directly above a full row is a row too, and is judged as one.
+    while start and not is_words(plain[start - 1]) and len(plain[start - 1].cells) > max(numeric):
+        start -= 1
+    body = plain[start:]
+    if _is_pandas_header(body):
+        header = _names(body[0].cells)
+        return Table(path, tuple(header), len(header), delimiter, body[0].number + 1)
+    above = [row for row in rows if row.number < body[0].number]
+    headers = [row for row in above if is_words(row) and _filled(row.cells) > max(numeric)]
+    if len(headers) > 1 and _is_units(headers[-1].cells):
+        headers.pop()
+    if headers:
+        header = _names(headers[-1].cells[: _filled(headers[-1].cells)])
+        width = max(_filled(row.cells) for row in body)
+        if not _is_comment(headers[-1].cells) or len(header) == width:  # np.savetxt puts # before its header
+            lost = [row for row in plain[:start] if row.number > headers[-1].number and count(row)]
+            return Table(path, tuple(header), len(header), delimiter, (lost or body)[0].number)
+    lost = [row for row in plain[:start] if all(is_number(cell) or is_missing(cell) for cell in row.cells)]
+    return Table(path, None, max(_filled(row.cells) for row in body), delimiter, (lost or body)[0].number)
+
+
+def _is_pandas_header(body: list[Line]) -> bool:
+    """0,1,2,... over values that are not all whole, or after the empty corner of an index."""
+    first = body[0].cells[: _filled(body[0].cells)]
+    numbers = first if first[0] else first[1:]
+    if len(numbers) < 2 or numbers != [str(place) for place in range(len(numbers))]:
+        return False
+    return not first[0] or any("." in cell or "," in cell for row in body[1:] for cell in row.cells)
+
+
+def _is_units(cells: list[str]) -> bool:
+    units = [cell for cell in cells if cell]
+    return len(set(units)) < len(units) or all(unit[0] in "([" for unit in units)
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith(("#", "%")) and not is_missing(cells[0])
+
+
+def _filled(cells: list[str]) -> int:
+    """The number of cells up to the last that is not empty."""
+    return next(place for place in range(len(cells), 0, -1) if cells[place - 1])
+
+
+def _names(cells: list[str]) -> list[str]:
+    return [cell.lstrip("#% ").lower() for cell in cells]
+
+
+def _lines(path: Path) -> Iterator[str]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            while line := file.readline(MAX_LINE_CHARACTERS):
+                if len(line) == MAX_LINE_CHARACTERS:
+                    raise InputError(f"{path}: has a line of more than {MAX_LINE_CHARACTERS:,} characters")
+                if "\0" in line:
+                    raise UnicodeError
+                yield line
+    except UnicodeError:
+        raise InputError(f"{path}: is not UTF-8 text; save it as 'CSV UTF-8'") from None
+
+
+def _head(path: Path) -> list[str]:
+    head, characters = [], 0
+    for line in islice(_lines(path), _HEAD_LINES):
+        head.append(line)
+        characters += len(line)
+        if characters > _HEAD_CHARACTERS and sum(2 * len(other) > len(line) for other in head) > 3:
+            break
+    return head
+
+
+def _records(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[Line]:
+    """The rows that are not blank."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    try:
+        for raw in reader:
+            # An unclosed quote swallows the rows below it into its own, last cell.
+            if raw and raw[-1].endswith("\n") and delimiter in raw[-1]:
+                raise InputError(f"{path}: a quote opened before line {reader.line_num} is never closed")
+            if any(cells := [cell.strip() for cell in raw]):
+                yield Line(reader.line_num, cells)
+    except csv.Error as error:
+        raise InputError(f"{path}: line {reader.line_num} is not valid CSV ({error})") from None
+
+
+def _tolerant_records(path: Path, head: list[str], delimiter: str) -> list[Line]:
+    """As far as they go: a wrong delimiter may fail, and `Table.rows` reports faults under the right one."""
+    rows = []
+    try:
+        for row in _records(path, head, delimiter):
+            rows.append(row)
+    except InputError:
+        pass
+    return rows

@@ -1,0 +1,40 @@
+"""WAV files from sound cards, as CW Doppler modules are recorded."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from .reading import Reading, check_rate, pick_channel
+from .recording import Array, Recording, as_complex, check_length
+
+_FULL_SCALES = {"PCM_U8": 2**7, "PCM_24": 2**23, "PCM_32": 2**31, "FLOAT": 1, "DOUBLE": 1}
+
+
+def read_wav(path: Path, reading: Reading) -> Recording:
+    """(time,) for mono; complex (time,) for stereo, with I on the left; else (time, channels)."""
+    import soundfile
+
+    file = soundfile.SoundFile(bytes(path))
+    # libsndfile reads a cut-off file as far as it goes, and says so only in its log.
+    if short := re.search(r"^data *: (\d+) \(should be (\d+)\)", file.extra_info, re.MULTILINE):
+        check_length(path, "its sound", int(short[1]), int(short[2]))
+    check_rate(path, file.samplerate, reading)
+    full_scale = reading.full_scale or _FULL_SCALES.get(file.subtype, 2**15)
+
+    def read(start: int, stop: int) -> Array:
+        file.seek(start)
+        values = file.read(stop - start, "float32", always_2d=True)
+        if len(values) < stop - start:
+            raise InputError(f"{path}: is cut off after {start + len(values):,} samples")
+        return values * np.float32(full_scale)
+
+    settled = {"sample_rate_hz": file.samplerate, "full_scale": full_scale}
+    recording = Recording(str(path), (file.frames, file.channels), np.dtype(np.float32), read, settled)
+    if reading.channel is not None or file.channels == 1:
+        return pick_channel(recording, reading.channel or 0, axis=1)
+    if file.channels > 2:
+        return recording
+    i, q = (1, 0) if reading.iq_order == "qi" else (0, 1)
+    return recording.mapped(lambda piece: as_complex(piece[:, i], piece[:, q]))
