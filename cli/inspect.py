@@ -1,0 +1,74 @@
+"""The command that looks over labelled data."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from . import options
+from .predict import one_line
+from .printing import print_json, print_table
+from .reading import ReadingOptions, with_reading_options
+
+_MOST_LISTED = 8
+
+
+@with_reading_options
+def inspect(
+    data: Annotated[Path, Argument(metavar="DATA", help="Labelled data, as for train.")],
+    picture: Annotated[
+        Path | None,
+        Option("--picture", "--out", metavar="FILE.png", help="Draw a few samples of each class."),
+    ] = None,
+    strict: Annotated[bool, Option("--strict", help="Exit with 1 if there is a leak.")] = False,
+    as_json: options.Json = False,
+    *,
+    reading: ReadingOptions,
+) -> None:
+    """Show the classes, shapes and balance of labelled data, and look for leaks between its splits."""
+    from ..workflows.inspect import check_report, inspect_data
+
+    report = inspect_data(data, reading, picture)
+    (print_json if as_json else _print_report)(report)
+    check_report(report, strict)
+
+
+def _print_report(report: dict[str, Any]) -> None:
+    name = one_line(report["data"])
+    groups = f", {report['groups']:,} groups" if report["groups"] else ""
+    print(
+        f"{name}: {report['samples']:,} samples, {len(report['classes']):,} classes{groups}. "
+        f"Imbalance {report['imbalance']:.1f} to 1."
+    )
+    print_table(
+        ("class", "samples", *map(one_line, report["splits"])),
+        (
+            (
+                one_line(entry["label"]),
+                f"{entry['count']:,}",
+                *(f"{entry['splits'].get(split, 0):,}" for split in report["splits"]),
+            )
+            for entry in report["classes"]
+        ),
+    )
+    print("Shapes:")
+    _print_some(
+        [f"{tuple(entry['shape'])} {entry['dtype']}: {entry['count']:,}" for entry in report["shapes"]]
+    )
+    for title, findings in (("Leak", report["leaks"]), ("Note", report["notes"])):
+        for finding in findings:
+            print(f"{title}: {finding['message']}")
+            _print_some(finding["examples"])
+    if report["unreadable"]:
+        print("Unreadable:")
+        _print_some(report["unreadable"])
+    elif not report["leaks"]:
+        print("No leaks found.")
+    print(f"Picture: {report['picture']}" if report["picture"] else "--picture FILE.png draws a few samples.")
+
+
+def _print_some(lines: list[str]) -> None:
+    for line in lines[:_MOST_LISTED]:
+        print(f"  {one_line(line)}")
+    if len(lines) > _MOST_LISTED:
+        print(f"  and {len(lines) - _MOST_LISTED:,} more")

@@ -1,0 +1,49 @@
+"""The command that classifies files."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from . import options
+from .reading import ReadingOptions, with_reading_options
+
+Variant = Annotated[str | None, Option(metavar="NAME", help="Instead of the default variant.")]
+
+
+@with_reading_options
+def predict(
+    bundle: options.Bundle,
+    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Recordings, or folders of them.")],
+    variant: Variant = None,
+    threads: options.Threads = 1,
+    as_json: options.Json = False,
+    *,
+    reading: ReadingOptions,
+) -> None:
+    """Print the label and confidence of each sample, or of each window of a long recording."""
+    from ..edge import load
+    from ..edge.files import predict_files
+
+    model = load(bundle, variant, threads)
+    results = predict_files(model, inputs, model.manifest.input.reading.changed(reading))
+    if not as_json:
+        for path, index, (label, confidence) in results:
+            name = str(path) if index is None else f"{path}[{index}]"
+            print(one_line(name), one_line(label), f"{confidence:.4f}", sep="\t")
+        return
+    opening = "["  # one array, printed as it grows and closed even if a bad file ends it
+    try:
+        for path, index, prediction in results:
+            print(opening, json.dumps({"file": str(path), "index": index, **prediction._asdict()}), end="")
+            opening = ",\n"
+    finally:
+        print("[]" if opening == "[" else " ]")
+
+
+def one_line(name: str) -> str:
+    """With tabs, newlines and terminal codes written as escapes."""
+    if name.isprintable():
+        return name
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)

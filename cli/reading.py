@@ -1,0 +1,53 @@
+"""The options that say how files are read, for every command that reads them."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+ReadingOptions = dict[str, Any]  # for `Reading.changed`
+
+_OPTIONS = {
+    "array": Annotated[
+        str | None, Option(metavar="NAME", help="The array in an .npz, MATLAB or HDF5 file; or I,Q for two.")
+    ],
+    "time_axis": Annotated[
+        int | None, Option(metavar="AXIS", help="Move this axis of an array to the front.")
+    ],
+    "columns": Annotated[
+        str | None, Option(metavar="A,B", help="A CSV file's columns: names, or numbers from 1 such as 2-35.")
+    ],
+    "channel": Annotated[
+        int | None, Option(metavar="N", help="One channel of WAV or SigMF, or one DCA1000 receiver; from 0.")
+    ],
+    "iq_order": Annotated[
+        str | None, Option(metavar="iq|qi", help="Which comes first in stereo WAV or a DCA1000 capture.")
+    ],
+    "phase": Annotated[bool | None, Option("--phase/--no-phase", help="Read MSTAR files as complex values.")],
+    "cfg": Annotated[Path | None, Option(metavar="FILE", help="The .cfg file of DCA1000 captures.")],
+    "sample_rate_hz": Annotated[
+        float | None,
+        Option("--sample-rate", metavar="HZ", help="The rate that WAV and SigMF files must have."),
+    ],
+}
+
+
+def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show the command's keyword `reading: ReadingOptions` to typer as one option for each setting."""
+
+    @functools.wraps(command)
+    def gathering(**arguments: Any) -> None:
+        reading = {name: arguments.pop(name) for name in _OPTIONS}
+        command(**arguments, reading=reading)
+
+    own = [entry for entry in inspect.signature(command).parameters.values() if entry.name != "reading"]
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in _OPTIONS.items()
+    ]
+    gathering.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
+    gathering.__annotations__ = {entry.name: entry.annotation for entry in own + added}
+    return gathering

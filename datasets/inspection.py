@@ -1,0 +1,112 @@
+"""What a labelled collection holds, found in one pass over its files."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..edge.errors import InputError
+from ..edge.readers import Reading, Recording, open_recording
+from ..edge.readers.recording import Array, held
+from .collection import Dataset
+from .inspection_leaks import Finding, Print, duplicates, find_leaks, fingerprint
+from .rows import Row
+
+PREVIEWS_PER_CLASS, PREVIEWED_CLASSES = 5, 24
+IMBALANCE = 3  # of the largest class to the smallest, from which it is pointed out
+
+
+@dataclass(frozen=True)
+class Inspection:
+    report: dict[str, Any]  # ready for JSON
+    previews: dict[str, list[Array]]  # class -> the start of a few recordings
+
+
+def inspect_dataset(dataset: Dataset, reading: Reading) -> Inspection:
+    """Files that cannot be read are listed, and the rest are still looked at."""
+    shown = _previewed_rows(dataset)
+    previews: dict[str, list[Array]] = defaultdict(list)
+    prints: dict[Row, Print] = {}
+    unreadable = []
+    in_one_file = dataset.subset(row for row in dataset.rows if row.index is not None).recordings()
+    for row in dataset.rows:
+        array = None if row.index is None else np.atleast_1d(next(in_one_file))
+        try:
+            recording = open_recording(row.path, reading) if array is None else held(row.name, array)
+            prints[row] = fingerprint(recording, row.path.stat().st_size if array is None else None)
+            if row in shown:
+                previews[row.label].append(_preview(recording))
+        except InputError as error:
+            unreadable.append(str(error))
+    counts = Counter(row.label for row in dataset.rows)
+    shapes = Counter((found.shape, found.dtype) for found in prints.values())
+    report = {
+        "data": str(dataset.path),
+        "samples": len(dataset.rows),
+        "groups": len({row.group for row in dataset.rows} - {""}),
+        "splits": dict(Counter(row.split for row in dataset.rows if row.split)),
+        "classes": _classes(dataset),
+        "imbalance": max(counts.values()) / min(counts.values()),
+        "shapes": [
+            {"shape": list(shape), "dtype": dtype, "count": n} for (shape, dtype), n in shapes.most_common()
+        ],
+        "leaks": [finding._asdict() for finding in find_leaks(prints)],
+        "notes": [finding._asdict() for finding in _notes(dataset, counts, prints)],
+        "unreadable": unreadable,
+    }
+    return Inspection(report, {label: previews[label] for label in dataset.classes if label in previews})
+
+
+def _classes(dataset: Dataset) -> list[dict[str, Any]]:
+    splits: dict[str, Counter[str]] = defaultdict(Counter)
+    for row in dataset.rows:
+        splits[row.label][row.split] += 1
+    return [
+        {
+            "label": label,
+            "count": splits[label].total(),
+            "splits": {split: count for split, count in splits[label].items() if split},
+        }
+        for label in dataset.classes
+    ]
+
+
+def _notes(dataset: Dataset, counts: Counter[str], prints: dict[Row, Print]) -> Iterator[Finding]:
+    (largest, most), (smallest, fewest) = counts.most_common()[0], counts.most_common()[-1]
+    if most >= IMBALANCE * fewest:
+        message = f"class {largest!r} has {most / fewest:.1f} times the samples of {smallest!r}"
+        yield Finding("imbalance", f"{message}; judge models by balanced accuracy", [])
+    trained, tested = (
+        {row.label for row in dataset.rows if row.split == split} for split in ("train", "test")
+    )
+    if trained and tested and (lacking := sorted(trained ^ tested)):
+        yield Finding("missing_class", "some classes are in only one of train and test", lacking[:10])
+    copies = duplicates(prints)
+    if mixed := [rows for rows in copies if len({row.label for row in rows}) > 1]:
+        yield Finding.of("conflicting_labels", "sets of equal samples with different labels", mixed)
+    if alike := [rows for rows in copies if len({(row.label, row.split) for row in rows}) == 1]:
+        yield Finding.of("duplicates", "sets of equal samples within one split", alike)
+    if holed := [[row] for row, found in prints.items() if not found.is_finite]:
+        yield Finding.of("missing_values", "samples with NaN, infinity or empty cells", holed)
+
+
+def _previewed_rows(dataset: Dataset) -> set[Row]:
+    """Spread over each class, since neighbours look alike."""
+    members: dict[str, list[Row]] = {label: [] for label in dataset.classes[:PREVIEWED_CLASSES]}
+    for row in dataset.rows:
+        members.get(row.label, []).append(row)
+    return {
+        rows[place]
+        for rows in members.values()
+        for place in np.linspace(0, len(rows) - 1, PREVIEWS_PER_CLASS, dtype=int)
+    }
+
+
+def _preview(recording: Recording) -> Array:
+    if not recording.is_picture:
+        return np.array(next(recording.pieces()))
+    picture = recording[:]
+    step = max(1, max(picture.shape) // 256)
+    return np.array((picture.mean(axis=0) if picture.ndim == 3 else picture)[::step, ::step])

@@ -1,0 +1,215 @@
+"""Classify frames as they come."""
+
+import io
+import os
+import sys
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .errors import InputError
+from .model import Model
+from .readers import Reading, format_of, open_recording
+from .samples import Floats, value_faults
+from .stream_sources import Block, Fault, Frames, Gap, framing, from_arrays, from_bytes, from_recording
+from .stream_udp import SCHEME, Receiver
+from .windows import Cutter, Windowing
+
+MAX_SMOOTH = 10_000
+Source = str | os.PathLike[str] | IO[bytes] | Iterable[ArrayLike]
+
+
+class Answer(NamedTuple):
+    frame: int  # the first of its window; frames are counted from 0, bad and dropped ones too
+    label: str
+    confidence: float
+    latency_ms: float | None = None  # UDP: since its last frame arrived
+    late: bool | None = None  # UDP: whether that missed the deadline
+
+
+class BadFrames(NamedTuple):
+    frame: int
+    frames: int
+    error: str
+
+
+class Dropped(NamedTuple):
+    frame: int
+    frames: int
+
+
+Event = Answer | BadFrames | Dropped
+
+
+@dataclass
+class Counts:
+    frames: int = 0  # good, bad and dropped
+    answers: int = 0
+    bad_frames: int = 0
+    dropped_frames: int = 0
+    missed_deadlines: int = 0
+
+
+class Stream:
+    """An iterator of events. Use it in a `with` block, or run it to its end, so that its source is closed."""
+
+    def __init__(
+        self,
+        model: Model,
+        source: Source = "-",
+        *,
+        smooth: int = 1,
+        encoding: str = "float32",
+        frame_shape: tuple[int, ...] | None = None,
+        reading: Reading | None = None,
+        queue: int = 256,
+        deadline_ms: float = 100.0,
+        idle_s: float | None = None,
+    ) -> None:
+        """`source` is "-" (standard input), a path, "udp://:PORT", a binary file or an iterable of frames.
+
+        Each answer is the mean of the last `smooth`. `encoding` and `frame_shape` describe frames without
+        a header, and `reading` a recording. For UDP, `queue` datagrams may wait, an answer later than
+        `deadline_ms` is counted, and `idle_s` of silence ends the stream.
+        """
+        if not 1 <= smooth <= MAX_SMOOTH:
+            raise InputError(f"--smooth is 1 to {MAX_SMOOTH:,} answers, not {smooth}")
+        if not deadline_ms > 0 or not (idle_s is None or 0 < idle_s < 1e9):
+            raise InputError("--deadline-ms and --idle must be above 0")
+        self.counts = Counts()
+        self.address: str | None = None  # where UDP listens, with the port that the system chose for 0
+        self._model, self._spec, self._deadline_ms = model, model.manifest.input, deadline_ms
+        self._cutter = Cutter(self._spec.window or Windowing(1, 1))
+        self._smoother = _Smoother(smooth)
+        self._closing = ExitStack()
+        frames = framing(self._spec, encoding, frame_shape)
+        name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+        self._name = "standard input" if name == "-" else name or "the stream"
+        blocks: Iterable[Block]
+        if name is None and isinstance(source, io.IOBase):
+            blocks = from_bytes(cast(IO[bytes], getattr(source, "buffer", source)), frames, self._name)
+        elif name is None:
+            blocks = from_arrays(cast(Iterable[ArrayLike], source), self._spec)
+        elif name == "-":
+            blocks = from_bytes(sys.stdin.buffer, frames, self._name)
+        elif name.startswith(SCHEME):
+            blocks = receiver = Receiver(name, frames, queue, idle_s)
+            self.address = receiver.address
+            self._closing.callback(lambda: self._drop(receiver.close()))
+        elif (path := Path(name)).is_file() and format_of(path):
+            blocks = from_recording(open_recording(path, reading or self._spec.reading), self._spec)
+        else:
+            blocks = from_bytes(self._closing.enter_context(_opened(path)), frames, name)
+        self._events = self._run(blocks)
+
+    def __iter__(self) -> "Stream":
+        return self
+
+    def __next__(self) -> Event:
+        return next(self._events)
+
+    def __enter__(self) -> "Stream":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._closing.close()
+
+    def check_answered(self) -> None:
+        """Raise InputError if frames came and none gave an answer: the source does not suit the model."""
+        counts, length = self.counts, self._cutter.windowing.length
+        if counts.frames and not counts.answers:
+            raise InputError(
+                f"{self._name}: gave no answer: {counts.bad_frames:,} of {counts.frames:,} frames were "
+                f"bad and {counts.dropped_frames:,} dropped, and an answer needs {length:,} good in a row"
+            )
+
+    def _run(self, blocks: Iterable[Block]) -> Iterator[Event]:
+        with self._closing:
+            for block in blocks:
+                if isinstance(block, Gap):
+                    yield self._drop(block.frames)
+                elif isinstance(block, Fault):
+                    yield self._refuse(1, block.cause)
+                else:
+                    yield from self._sort(block)
+
+    def _sort(self, block: Frames) -> Iterator[Event]:
+        """Good frames go on to be classified. Neighbours with the same fault are reported as one."""
+        faults, done = value_faults(block.values, self._spec), 0
+        for row, fault in faults.items():
+            if row >= done:
+                yield from self._classify(block.values[done:row], block.arrived_s)
+                done = row + 1
+                while faults.get(done) == fault:
+                    done += 1
+                yield self._refuse(done - row, f"holds {fault}")
+        yield from self._classify(block.values[done:], block.arrived_s)
+
+    def _classify(self, frames: Floats, arrived_s: float | None) -> Iterator[Answer]:
+        starts, windows = self._cutter.push(frames)
+        self.counts.frames = self._cutter.position
+        for first in range(0, len(starts), size := self._spec.batch_size):
+            batch = windows[first : first + size].reshape(-1, *self._spec.float_shape)
+            predictions = self._model.decide(*self._smoother(*self._model.assess(batch)))
+            for start, prediction in zip(starts[first : first + size], predictions, strict=True):
+                self.counts.answers += 1
+                if arrived_s is None:
+                    yield Answer(start, *prediction)
+                else:
+                    latency_ms = 1000 * (time.monotonic() - arrived_s)
+                    self.counts.missed_deadlines += (late := latency_ms > self._deadline_ms)
+                    yield Answer(start, *prediction, round(latency_ms, 3), late)
+
+    def _refuse(self, frames: int, error: str) -> BadFrames:
+        self.counts.bad_frames += frames
+        return BadFrames(self._skip(frames), frames, error)
+
+    def _drop(self, frames: int) -> Dropped:
+        self.counts.dropped_frames += frames
+        return Dropped(self._skip(frames), frames)
+
+    def _skip(self, frames: int) -> int:
+        first = self._cutter.position
+        self._cutter.skip(frames)
+        self.counts.frames = self._cutter.position
+        return first
+
+
+class _Smoother:
+    """The mean of the last few probabilities, and of their unknown scores."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._recent: deque[Floats] = deque(maxlen=count - 1)
+
+    def __call__(self, probabilities: Floats, unknown: Floats | None) -> tuple[Floats, Floats | None]:
+        if self._count == 1:
+            return probabilities, unknown
+        rows = probabilities if unknown is None else np.column_stack([probabilities, unknown])
+        # Summed anew for each batch, so that rounding cannot build up over a long stream.
+        sums = np.cumsum([np.zeros_like(rows[0]), *self._recent, *rows], axis=0, dtype=np.float64)
+        ends = np.arange(len(sums) - len(rows), len(sums))
+        starts = np.maximum(0, ends - self._count)
+        means = ((sums[ends] - sums[starts]) / (ends - starts)[:, None]).astype(np.float32)
+        self._recent.extend(row.copy() for row in rows[-self._count :])
+        return (means, None) if unknown is None else (means[:, :-1], means[:, -1])
+
+
+def _opened(path: Path) -> IO[bytes]:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+stream = Stream

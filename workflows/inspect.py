@@ -1,0 +1,37 @@
+"""Look over labelled data before training on it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..datasets.collection import open_dataset
+from ..datasets.inspection import inspect_dataset
+from ..edge.errors import CheckError, InputError
+from ..edge.folders import replace_file
+from ..edge.readers import Reading
+
+
+def inspect_data(data: Path, reading: Mapping[str, Any], picture: Path | None = None) -> dict[str, Any]:
+    """The report. `picture` is a PNG file to draw a few samples of each class in."""
+    if picture and picture.suffix.lower() != ".png":
+        raise InputError(f"{picture}: the picture's name must end in .png")
+    dataset = open_dataset(data)
+    if picture and data.is_dir() and data.resolve() in picture.resolve().parents[1:]:
+        raise InputError(f"{picture}: would be taken for a sample of {data}; choose another --picture")
+    inspection = inspect_dataset(dataset, Reading().changed(reading))
+    if not picture or not inspection.previews:
+        return {**inspection.report, "picture": None}
+    from ..evaluate.figures import png
+    from ..evaluate.sample_sheet import sample_sheet
+
+    picture.parent.mkdir(parents=True, exist_ok=True)
+    replace_file(picture, png(sample_sheet(inspection.previews)))
+    return {**inspection.report, "picture": str(picture)}
+
+
+def check_report(report: Mapping[str, Any], strict: bool) -> None:
+    """Unreadable files are bad input. A leak is a failed check, if `strict`."""
+    if unreadable := report["unreadable"]:
+        raise InputError(f"{unreadable[0]} (unreadable: {len(unreadable):,} of {report['samples']:,} files)")
+    if strict and report["leaks"]:
+        raise CheckError(f"{report['data']}: leaks: {', '.join(leak['kind'] for leak in report['leaks'])}")
