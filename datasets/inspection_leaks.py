@@ -14,7 +14,7 @@ from .rows import Row
 
 _EXAMPLES = 5
 _ANCHOR_VALUES, _ANCHOR_LEVELS = 32, 16  # a run this long and this varied does not recur by chance
-_GIVEAWAY = 0.25  # of the way from chance to a perfect score
+_GIVEAWAY = 0.25  # of the way from chance to a perfect score; with many classes, twice chance is enough
 _FALSE_ALARMS = 1e-3
 
 
@@ -96,7 +96,10 @@ def _giveaway(name: str, measures: Mapping[Row, int], advice: str) -> Iterator[F
     # Chernoff's bound on a score this good by luck. Small classes weigh more, so there are fewer trials.
     trials = len(counts) ** 2 / (1 / counts).sum()
     surprise = sum(p * math.log(p / q) for p, q in ((score, chance), (1 - score, 1 - chance)) if p > 0)
-    if score >= chance + _GIVEAWAY * (1 - chance) and math.exp(-trials * surprise) < _FALSE_ALARMS:
+    if (
+        score >= min(2 * chance, chance + _GIVEAWAY * (1 - chance))
+        and math.exp(-trials * surprise) < _FALSE_ALARMS
+    ):
         message = (
             f"the {name.replace('_', ' ')} gives the class away: alone it scores {score:.0%} balanced "
             f"accuracy, where chance is {chance:.0%}; {advice}"

@@ -2,25 +2,16 @@
 
 import math
 import re
-from collections.abc import Callable
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import InputError
-from .arrays import read_npy, read_npz
-from .columns import read_columns
-from .dca1000 import read_dca1000
-from .hdf5 import read_hdf5
-from .images import read_image
-from .matlab import read_matlab
-from .phoenix import read_phoenix
 from .reading import Reading
 from .recording import PIECE_BYTES, Array, Recording, as_complex, blaming
-from .sigmf import read_sigmf
-from .wav import read_wav
 
 __all__ = ["READERS", "Reading", "Recording", "is_readable", "open_recording", "read_array", "remember"]
 
@@ -28,28 +19,32 @@ __all__ = ["READERS", "Reading", "Recording", "is_readable", "open_recording", "
 class Format(NamedTuple):
     name: str
     suffixes: str
-    read: Callable[[Path, Reading], Recording]
+    reader: str  # module.function, imported when a file needs it
     marks: tuple[bytes, ...] = ()  # how its files begin
     has_time_first: bool = True  # else `Reading.time_axis` says where time is
+
+    def read(self, path: Path, reading: Reading) -> Recording:
+        module, function = self.reader.split(".")
+        return getattr(import_module(f".{module}", __name__), function)(path, reading)
 
 
 _NUMBERED = ".000"  # stands for any suffix of three or four digits
 FORMATS = (
-    Format(".npy", ".npy", read_npy, (b"\x93NUMPY",), False),
-    Format(".npz", ".npz", read_npz, (b"PK\x03\x04",), False),
-    Format("MATLAB", ".mat", read_matlab, (b"MATLAB ",), False),
-    Format("HDF5", ".h5 .hdf5 .hdf", read_hdf5, (b"\x89HDF",), False),
-    Format("CSV", ".csv .tsv", read_columns, (), False),
+    Format(".npy", ".npy", "arrays.read_npy", (b"\x93NUMPY",), False),
+    Format(".npz", ".npz", "arrays.read_npz", (b"PK\x03\x04",), False),
+    Format("MATLAB", ".mat", "matlab.read_matlab", (b"MATLAB ",), False),
+    Format("HDF5", ".h5 .hdf5 .hdf", "hdf5.read_hdf5", (b"\x89HDF",), False),
+    Format("CSV", ".csv .tsv", "columns.read_columns", (), False),
     Format(
         "picture",
         ".bmp .jpeg .jpg .png .tif .tiff",
-        read_image,
+        "images.read_image",
         (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*"),
     ),
-    Format("WAV", ".wav", read_wav, (b"RIFF", b"RF64")),
-    Format("SigMF", ".sigmf .sigmf-meta .sigmf-data", read_sigmf),
-    Format("MSTAR", _NUMBERED, read_phoenix, (b"\n[PhoenixHeader", b"[PhoenixHeader")),
-    Format("DCA1000", ".bin", read_dca1000),
+    Format("WAV", ".wav", "wav.read_wav", (b"RIFF", b"RF64")),
+    Format("SigMF", ".sigmf .sigmf-meta .sigmf-data", "sigmf.read_sigmf"),
+    Format("MSTAR", _NUMBERED, "phoenix.read_phoenix", (b"\n[PhoenixHeader", b"[PhoenixHeader")),
+    Format("DCA1000", ".bin", "dca1000.read_dca1000"),
 )
 READERS = {suffix: entry for entry in FORMATS for suffix in entry.suffixes.split()}
 _AS_IS = Reading()
@@ -84,6 +79,8 @@ def open_recording(path: Path, reading: Reading = _AS_IS) -> Recording:
         raise InputError(f"{path}: unknown file type; readable are {', '.join(sorted(READERS))}")
     if not path.stat().st_size:
         raise InputError(f"{path}: is empty")
+    if not entry.marks:  # any bytes would pass for raw samples
+        _check_mark(path, entry)
     try:
         with blaming(path, f"is not a whole {entry.name} file"):
             recording = _numbers(entry.read(path, reading))
@@ -126,8 +123,8 @@ def _numbers(recording: Recording) -> Recording:
 def _check_mark(path: Path, expected: Format) -> None:
     with blaming(path, "cannot be read"), path.open("rb") as file:
         found = format_marked(file.read(16))
-    # Version 7.3 of MATLAB's format is HDF5, and each reader takes the other's files.
-    if found not in (None, expected) and {found.read, expected.read} != {read_matlab, read_hdf5}:
+    # Version 7.3 of MATLAB's format is HDF5,.
+    if found not in (None, expected) and {found.name, expected.name} != {"MATLAB", "HDF5"}:
         raise InputError(
             f"{path}: is named {path.suffix}, but its content is {found.name} ({found.suffixes}); rename it"
         ) from None

@@ -55,10 +55,10 @@ def _picture(path: Path, pixels: Array) -> Recording:
 
 def _pillow_keeps_values(tiff: Any) -> bool:
     bits, kind = (int(np.max(tiff.tag_v2.get(tag, 1))) for tag in (_BITS_PER_SAMPLE, _SAMPLE_FORMAT))
-    deep_grey = (bits, kind) in ((16, _UNSIGNED), (32, _FLOAT)) and len(tiff.getbands()) == 1
-    # Pillow opens signed 16-bit pictures as 32-bit, and mends their byte order only if uncompressed.
-    signed_grey = (bits, kind) == (16, _SIGNED) and tiff.tag_v2.prefix == b"II"
-    return tiff.n_frames == 1 and (deep_grey or signed_grey or (bits <= 8 and kind == _UNSIGNED))
+    # Pillow swaps the bytes of compressed, big-endian floats and signed values twice.
+    safe = [(16, _UNSIGNED), *([(16, _SIGNED), (32, _FLOAT)] if tiff.tag_v2.prefix == b"II" else [])]
+    deep_grey = (bits, kind) in safe and len(tiff.getbands()) == 1
+    return tiff.n_frames == 1 and (deep_grey or (bits <= 8 and kind == _UNSIGNED))
 
 
 def _read_deep_tiff(path: Path) -> Recording:

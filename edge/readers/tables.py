@@ -148,7 +148,8 @@ def _of_numbers(path: Path, rows: list[Line], delimiter: str) -> Table:
         header = _names(body[0].cells)
         return Table(path, tuple(header), len(header), delimiter, body[0].number + 1)
     above = [row for row in rows if row.number < body[0].number]
-    headers = [row for row in above if is_words(row) and _filled(row.cells) > max(numeric)]
+    least = min(max(numeric) + 1, len(body[0].cells))
+    headers = [row for row in above if is_words(row) and _filled(row.cells) >= least]
     if len(headers) > 1 and _is_units(headers[-1].cells):
         headers.pop()
     if headers:
@@ -196,7 +197,7 @@ def _lines(path: Path) -> Iterator[str]:
                     raise InputError(f"{path}: has a line of more than {MAX_LINE_CHARACTERS:,} characters")
                 if "\0" in line:
                     raise UnicodeError
-                yield line
+                yield line if line.endswith("\n") else f"{line}\n"
     except UnicodeError:
         raise InputError(f"{path}: is not UTF-8 text; save it as 'CSV UTF-8'") from None
 
