@@ -13,19 +13,22 @@ from .tolerance import Tolerance
 FORMAT = 1
 NAME = "manifest.json"
 SEEN = "seen.npy"  # hashes of the training and validation samples
+INT8_NOTES = "int8.json"  # how the accuracy budget was met, and each layer's error
 MEASUREMENTS = "measurements"  # a folder outside the checksums
+RUNNER = "bin/radaredge-run"  # built for the bundle's board, if it has compiled variants
+RUNNER_CHOICE = f"{MEASUREMENTS}/runner-default"  # the name of the variant that deploy chose for it
 # Until a machine has been measured, the first of these that runs on it is the default.
 VARIANTS = ("native-int8", "native-fp32", "treelite", "tflite-fp32", "onnx-fp32", "tflite-int8", "onnx-int8")
+GPU_VARIANT = "onnx-fp32"
 
 
 @dataclass(frozen=True)
 class Variant:
     file: str
     tolerance: Tolerance  # against the test vectors
-    verified: list[str]  # "host", "qemu" or "board"
-    builds: dict[str, dict[str, str]] = field(
-        default_factory=dict
-    )  # compiled code: board -> {"file", "arch"}
+    verified: list[str]  # "host", "qemu"; a pass on a board is kept with that board's measurements
+    # Compiled code: board -> its "file", "arch", "needs" (CPU features), "glibc" and "qemu_cpu".
+    builds: dict[str, dict[str, str]] = field(default_factory=dict)
     validation: dict[str, float] = field(default_factory=dict)  # measured accuracy
     within_budget: bool = True
 

@@ -1,6 +1,6 @@
 """A run -> a bundle in which every variant has been run against its reference."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -26,6 +26,8 @@ _TOOLS = {
 
 # A variant's scores for the validation rows -> its measured accuracy, and whether that is within budget.
 Judge = Callable[[Floats], tuple[dict[str, float], bool]]
+# A folder and its manifest -> the variants whose code for the board passed under an emulator.
+Emulator = Callable[[Path, Manifest], Collection[str]]
 
 
 def check_bundle_destination(out: Path) -> None:
@@ -38,9 +40,11 @@ def write_bundle(
     judge: Judge,
     board: Target | None = None,
     announce: Callable[[str], None] = lambda _: None,
+    emulate: Emulator = lambda *_: (),
 ) -> None:
     host = host_target()
-    targets = [board, host] if board and board.name != host.name else [host]
+    board = board or host
+    targets = [board] if board == host or host.runs_code_for(board) else [board, host]
     variants, left_out = {}, {}
     with replacing_folder(out, owned_files, "bundle") as folder:
         expected = expectations(run, references(run))
@@ -70,19 +74,17 @@ def write_bundle(
             name: version(name)
             for name in ("radaredge", *(name for module, name in _TOOLS.items() if find_spec(module)))
         }
-        write_manifest(
-            Manifest(
-                list(run.classes),
-                run.input,
-                run.scores,
-                targets[0].name,
-                variants,
-                left_out,
-                run.origin,
-                versions,
-            ),
-            folder,
+        manifest = Manifest(
+            list(run.classes), run.input, run.scores, board.name, variants, left_out, run.origin, versions
         )
+        if any(variant.builds for variant in variants.values()):
+            from .native.runner import write_runner
+
+            announce("the runner")
+            write_runner(folder, board, variants, run.scores == "logits")
+            for name in emulate(folder, manifest) if board != host else ():
+                variants[name].verified.append("qemu")
+        write_manifest(manifest, folder)
 
 
 def _variant_names(run: Run) -> Sequence[str]:

@@ -1,7 +1,6 @@
 """Each format's files for one graph."""
 
 import platform
-import shutil
 import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -34,7 +33,8 @@ def write_variant(
     for package in ("halide", "tl2cgen") if name == "treelite" else ("halide",):
         if sys.platform != "linux" or not find_spec(package):
             raise UnsupportedError(
-                f"it needs {package} on x86-64 Linux, and this is {platform.machine()} {platform.system()} without it"
+                f"it needs {package} on x86-64 Linux, "
+                f"and this is {platform.machine()} {platform.system()} without it"
             )
     builds = _compile(name, graph, folder, targets, classes, check_input)
     return builds[targets[0].name]["file"], builds
@@ -48,7 +48,6 @@ def _compile(
     classes: Sequence[str],
     check_input: bool,
 ) -> Builds:
-    from .native.driver import HEADER
     from .native.library import build_library
     from .native.program import lower
 
@@ -64,7 +63,13 @@ def _compile(
         program = lower(graph, target.unit, check_input, forest_in_c=bool(sources))
         file = f"lib/{target.name}/libradaredge-{name}.so"
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
-        build_library(program, target, classes, folder / file, sources)
-        builds[target.name] = {"file": file, "arch": target.arch}
-    shutil.copyfile(HEADER, folder / "lib" / HEADER.name)
+        archive = (folder / file).with_suffix(".a") if target is targets[0] else None
+        build_library(program, target, classes, folder / file, sources, archive)
+        builds[target.name] = {
+            "file": file,
+            "arch": target.arch,
+            "needs": " ".join(target.unit.needs),
+            "glibc": target.glibc,
+            "qemu_cpu": target.qemu_cpu,
+        }
     return builds

@@ -1,15 +1,17 @@
 """A run folder -> a bundle."""
 
 from pathlib import Path
+from typing import cast
 
 from rich.console import Console
 
-from ..edge.errors import InputError
+from ..boards.emulation import verify_if_possible
+from ..boards.profile import HOST, load_profile
 from ..edge.manifest import Manifest, read_manifest
 from ..edge.samples import Floats
 from ..evaluate.metrics import accuracies
 from ..export.bundle import check_bundle_destination, write_bundle
-from ..export.native.target import Target
+from ..export.native.target import Arch, Target
 from ..graph.run import Samples, load_run
 
 MAX_DROP_POINTS = 0.3
@@ -25,14 +27,18 @@ def export_run(folder: Path, out: Path, board: str = "host") -> Manifest:
             lambda scores: _judge(run.samples, scores),
             target,
             lambda name: status.update(f"Writing {name}"),
+            verify_if_possible,
         )
     return read_manifest(out)
 
 
 def board_target(board: str) -> Target | None:
-    if board != "host":
-        raise InputError(f"unknown board {board!r}; there is only 'host'")
-    return None
+    if board == HOST:
+        return None
+    profile = load_profile(board)
+    return Target(
+        profile.name, cast(Arch, profile.arch), frozenset(profile.features), profile.glibc, profile.qemu_cpu
+    )
 
 
 def _judge(kept: Samples, scores: Floats) -> tuple[dict[str, float], bool]:

@@ -49,10 +49,14 @@ class Target:
     arch: Arch
     features: frozenset[str]
     glibc: str = "2.27"
+    qemu_cpu: str = "max"
 
     @property
     def unit(self) -> Unit:
         return next(unit for unit in UNITS if unit.arch == self.arch and self.features >= set(unit.needs))
+
+    def runs_code_for(self, other: "Target") -> bool:
+        return self.arch == other.arch and self.features >= set(other.unit.needs)
 
 
 def host_target() -> Target:

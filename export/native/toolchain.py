@@ -8,10 +8,12 @@ from pathlib import Path
 from ...edge.errors import CheckError
 from .target import Target
 
+# C is built for the oldest CPU that the system boots on, which for 32-bit Pi OS is the ARMv6 of the
+# first Pi Zero: the check of the CPU must run everywhere. Only the kernels use more.
 _TRIPLES = {
     "x86_64": ("x86_64-linux-gnu", "baseline"),
-    "aarch64": ("aarch64-linux-gnu", "cortex_a53"),
-    "armv7": ("arm-linux-gnueabihf", "cortex_a7"),
+    "aarch64": ("aarch64-linux-gnu", "baseline"),
+    "armv7": ("arm-linux-gnueabihf", "arm1176jzf_s"),
 }
 
 
