@@ -18,7 +18,7 @@ Data = Annotated[
 ]
 BundleOut = Annotated[Path, Option("--out", metavar="BUNDLE", help="The bundle to write.")]
 RunOut = Annotated[Path, Option("--out", metavar="RUN", help="The run folder to write.")]
-Board = Annotated[str, Option("--board", metavar="NAME", help="The board to compile for.")]
+Board = Annotated[str, Option("--board", metavar="NAME", help="One of `radaredge boards`, or a TOML file.")]
 Seed = Annotated[int, Option("--seed", min=0, max=2**31 - 1, help="The same seed gives the same model.")]
 Overrides = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe.")
@@ -31,3 +31,10 @@ TestWhere = Annotated[
 ]
 Threads = Annotated[int, Option("--threads", min=1, max=256)]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Provider = Annotated[
+    str, Option("--provider", metavar="NAME", help="tensorrt or cuda: run onnx-fp32 on a Jetson's GPU.")
+]
+SshConfig = Annotated[Path | None, Option("--ssh-config", metavar="FILE", help="Instead of ~/.ssh/config.")]
+BoardPython = Annotated[
+    str, Option("--python", metavar="PROGRAM", help="The board's Python, if radaredge is installed there.")
+]

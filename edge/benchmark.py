@@ -1,10 +1,9 @@
-"""Latency, throughput, load time and memory of each variant, each in a process of its own."""
+"""Raw timings of one variant through Python. The runner prints the same records for compiled code."""
 
-import json
-import subprocess
-import sys
 import time
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -12,88 +11,58 @@ import numpy as np
 
 from . import vectors
 from .errors import CheckError
-from .machine import describe, peak_memory_mb
+from .machine import peak_memory_mb
 from .manifest import Manifest, read_manifest
-from .model import Model, check_variant
-from .runtimes import UnavailableError
+from .model import Model
 from .samples import Floats
 
 _INPUT_BYTES = 2**20  # of varied samples; more would show up as the variant's memory
-_MIN_CALLS, _MAX_CALLS = 100, 200_000
-
-
-def bench(
-    bundle: Path, variants: Sequence[str] = (), threads: int = 1, seconds: float = 1.0
-) -> dict[str, Any]:
-    manifest = read_manifest(bundle)
-    for name in variants:
-        check_variant(bundle, manifest, name)
-    rows = {name: _in_own_process(bundle, name, threads, seconds) for name in variants or manifest.variants}
-    return {
-        "machine": describe(),
-        "results": [row for row in rows.values() if "skipped" not in row],
-        "skipped": {name: row["skipped"] for name, row in rows.items() if "skipped" in row},
-    }
-
-
-def _in_own_process(bundle: Path, variant: str, threads: int, seconds: float) -> dict[str, Any]:
-    script = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import _child; _child(sys.argv[1])"
-    request = json.dumps([str(bundle), variant, threads, seconds])
-    result = subprocess.run(
-        [sys.executable, "-c", script, request, *sys.path], capture_output=True, text=True
-    )
-    if result.returncode:
-        cause = result.stderr.strip().rpartition("\n")[2] or f"exit status {result.returncode}"
-        raise CheckError(f"{bundle}: measuring {variant} failed ({cause})")
-    return json.loads(result.stdout)
-
-
-def _child(request: str) -> None:
-    bundle, variant, threads, seconds = json.loads(request)
-    try:
-        print(json.dumps(measure(Path(bundle), variant, threads, seconds)))
-    except UnavailableError as error:
-        print(json.dumps({"skipped": str(error)}))
+_SLICES, _KEPT_TIMES, _MIN_CALLS = 10, 16384, 10
 
 
 def varied_samples(bundle: Path, manifest: Manifest) -> Floats:
-    """The test vectors, shuffled together: one sample over and over would flatter caches and branch predictors."""
+    """The test vectors, shuffled together: one sample over and over would flatter the CPU's predictors."""
     base = vectors.read_samples(bundle, manifest)
     count = min(4096, max(16, _INPUT_BYTES // base[0].nbytes))
     picks = np.random.default_rng(0).integers(len(base), size=(count, *base.shape[1:]), dtype=np.int16)
     return np.take_along_axis(base, picks, axis=0)
 
 
-def measure(bundle: Path, variant: str, threads: int, seconds: float) -> dict[str, Any]:
+def measure(
+    bundle: Path, variant: str, threads: int, seconds: float, provider: str
+) -> Iterator[dict[str, Any]]:
+    """A record for each slice of the run, then one for the whole. Give it a process of its own."""
     samples = varied_samples(bundle, read_manifest(bundle))
-    singles = list(samples[:, None])
-    before_mb, start = peak_memory_mb(), time.perf_counter()
-    model = Model(bundle, read_manifest(bundle), variant, threads)
-    load_ms = (time.perf_counter() - start) * 1e3
+    singles = cycle(samples[:, None])
+    before_mb, start_s = peak_memory_mb(), time.perf_counter()
+    model = Model(bundle, read_manifest(bundle), variant, threads, provider)
+    load_ms = (time.perf_counter() - start_s) * 1e3
     if not model.passes_self_test():
         raise CheckError("it gives wrong scores for the bundle's test vectors")
-    _call_times_us(model, singles, seconds / 5, _MIN_CALLS // 5)  # warm-up
+    _time_slice(model, singles, min(seconds / 5, 1), 2 * _MIN_CALLS)  # warm-up
     peak_mb = peak_memory_mb()
-    times_us = _call_times_us(model, singles, seconds, _MIN_CALLS)
-    batch_us = _call_times_us(model, [samples], seconds / 3, 3)
-    return {
-        "variant": variant,
-        "threads": threads,
-        "calls": len(times_us),
-        **{f"p{rank}_us": float(np.percentile(times_us, rank)) for rank in (50, 90, 99)},
-        "max_us": max(times_us),
-        "samples_per_s": len(samples) * 1e6 / float(np.median(batch_us)),
+    for number in range(_SLICES):
+        yield {"slice": number, **_time_slice(model, singles, seconds / _SLICES, _MIN_CALLS)}
+    batches = _time_slice(model, cycle([samples]), min(seconds / 3, 1), 3)
+    yield {
+        "samples_per_s": len(samples) * 1e6 / float(np.median(batches["times_us"])),
         "load_ms": load_ms,
         "peak_memory_mb": peak_mb,
         "added_memory_mb": peak_mb - before_mb,
+        **({"providers": model.providers} if model.providers else {}),
     }
 
 
-def _call_times_us(model: Model, batches: Sequence[Floats], seconds: float, at_least: int) -> list[float]:
-    times: list[float] = []
-    end = time.perf_counter() + seconds
-    while len(times) < at_least or (time.perf_counter() < end and len(times) < _MAX_CALLS):
-        batch, start = batches[len(times) % len(batches)], time.perf_counter()
+def _time_slice(model: Model, batches: Iterator[Floats], seconds: float, at_least: int) -> dict[str, Any]:
+    times_us: deque[float] = deque(maxlen=_KEPT_TIMES)
+    # The clock of /proc/uptime, so that the slice can be matched with sensor readings.
+    start_s, calls = time.clock_gettime(time.CLOCK_BOOTTIME), 0
+    deadline = (after := time.perf_counter()) + seconds
+    while calls < at_least or after < deadline:
+        batch, before = next(batches), time.perf_counter()
         model.scores(batch)
-        times.append((time.perf_counter() - start) * 1e6)
-    return times
+        after = time.perf_counter()
+        times_us.append((after - before) * 1e6)
+        calls += 1
+    end_s = time.clock_gettime(time.CLOCK_BOOTTIME)
+    return {"start_s": start_s, "end_s": end_s, "calls": calls, "times_us": list(times_us)}

@@ -1,8 +1,6 @@
 """Facts about the computer that this runs on."""
 
 import hashlib
-import os
-import platform
 from pathlib import Path
 
 import numpy as np
@@ -23,17 +21,14 @@ def cpu_features(fields: dict[str, str]) -> frozenset[str]:
     return frozenset(fields.get("flags", fields.get("Features", "")).split())
 
 
-def describe() -> dict[str, str | int]:
-    """What timings depend on. Machines with the same `id` may share their measurements."""
-    fields = cpuinfo()
+def identity(fields: dict[str, str]) -> tuple[str, str]:
+    """An id and a name for the CPU. Machines with the same id may share their measurements."""
     cpu = fields.get("Model") or fields.get("model name") or f"CPU part {fields.get('CPU part')}"
-    identity = f"{cpu} {sorted(cpu_features(fields))}"
-    return {
-        "id": hashlib.sha256(identity.encode()).hexdigest()[:12],
-        "cpu": cpu,
-        "arch": platform.machine(),
-        "cores": os.cpu_count() or 1,
-    }
+    return hashlib.sha256(f"{cpu} {sorted(cpu_features(fields))}".encode()).hexdigest()[:12], cpu
+
+
+def machine_id() -> str:
+    return identity(cpuinfo())[0]
 
 
 def peak_memory_mb() -> float:

@@ -2,33 +2,71 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .folders import replace_file
-from .machine import describe
-from .manifest import MEASUREMENTS
+from .machine import machine_id
+from .manifest import MEASUREMENTS, VARIANTS, Manifest
+
+
+class Measurement(NamedTuple):
+    rows: list[dict[str, Any]]  # each passed the test vectors on that machine before it was timed
+    failed: dict[str, str]  # variant -> why
 
 
 def save_measurement(bundle: Path, report: dict[str, Any]) -> None:
     """New rows replace those of the same variant and thread count; the others stay."""
-    path = bundle / MEASUREMENTS / f"{report['machine']['id']}.json"
-    rows = {(row["variant"], row["threads"]): row for row in (*_rows(path), *report["results"])}
+    path = _path(bundle, report["machine"]["id"])
+    old_rows, old_failures = _read(path)
+    passed, failed = {row["variant"] for row in report["results"]}, report.get("failed", {})
+    rows = {
+        (row["variant"], row["threads"]): row
+        for row in (*old_rows, *report["results"])
+        if row["variant"] not in failed
+    }
+    failures = {**{name: why for name, why in old_failures.items() if name not in passed}, **failed}
     path.parent.mkdir(exist_ok=True)
-    replace_file(path, json.dumps({**report, "results": list(rows.values())}, indent=1).encode())
+    merged = {**report, "results": list(rows.values()), "failed": failures}
+    replace_file(path, json.dumps(merged, indent=1).encode())
 
 
-def latencies_us(bundle: Path) -> dict[str, float]:
-    """Each variant's median on one thread of this machine, where it has been measured."""
+def read_measurement(bundle: Path, machine: str | None = None) -> Measurement:
+    """Of this machine, unless the id of another is given."""
     if not (bundle / MEASUREMENTS).is_dir():
-        return {}
-    rows = _rows(bundle / MEASUREMENTS / f"{describe()['id']}.json")
-    return {row["variant"]: row["p50_us"] for row in rows if row["threads"] == 1}
+        return Measurement([], {})
+    return _read(_path(bundle, machine or machine_id()))
 
 
-def _rows(path: Path) -> list[dict[str, Any]]:
+def ranked(manifest: Manifest, measurement: Measurement) -> list[str]:
+    """The variants that may be the default, best first."""
+    names = [
+        name
+        for name in VARIANTS
+        if name in manifest.variants
+        and manifest.variants[name].within_budget
+        and name not in measurement.failed
+    ]
+    medians_us = {
+        row["variant"]: row["p50_us"]
+        for row in measurement.rows
+        if row["threads"] == 1 and row.get("valid", True)
+    }
+    # Measured variants trade places among themselves; one without a valid time keeps its own.
+    fastest = iter(sorted((name for name in names if name in medians_us), key=medians_us.__getitem__))
+    return [next(fastest) if name in medians_us else name for name in names]
+
+
+def _path(bundle: Path, machine: str) -> Path:
+    return bundle / MEASUREMENTS / f"{machine}.json"
+
+
+def _read(path: Path) -> Measurement:
     """A damaged measurement is as good as none."""
     try:
-        rows = json.loads(path.read_bytes())["results"]
-        return [row for row in rows if row["variant"] and row["threads"] > 0 and row["p50_us"] > 0]
+        report = json.loads(path.read_bytes())
+        rows = [
+            row for row in report["results"] if row["variant"] and row["threads"] > 0 and row["p50_us"] > 0
+        ]
+        return Measurement(rows, dict(report["failed"]))
     except (OSError, ValueError, KeyError, TypeError):
-        return []
+        return Measurement([], {})

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import vectors
-from .errors import InputError
-from .manifest import VARIANTS, Manifest, Variant, read_manifest
-from .measurements import latencies_us
+from .errors import CheckError, InputError
+from .manifest import GPU_VARIANT, Manifest, Variant, read_manifest
+from .measurements import ranked, read_measurement
 from .runtimes import BadSampleError, Runtime, UnavailableError, open_runtime
 from .samples import Floats, check_values, fit
 
@@ -27,14 +27,34 @@ class Prediction(NamedTuple):
 class Model:
     """One variant of a bundle. Its methods may be called from several threads at once."""
 
-    def __init__(self, folder: Path, manifest: Manifest, variant: str, threads: int = 1) -> None:
+    def __init__(
+        self, folder: Path, manifest: Manifest, variant: str, threads: int = 1, provider: str = "cpu"
+    ) -> None:
         """Raises UnavailableError if the variant cannot run here."""
         self.folder, self.manifest, self.variant = folder, manifest, variant
         self.classes = list(manifest.classes)
         self.input_shape = manifest.input.shape
         self.input_dtype = np.dtype(manifest.input.dtype)
         self._float_shape = manifest.input.float_shape
-        self._runtime = open_variant(folder, manifest.variants[variant], threads)
+        self._tolerance = manifest.variants[variant].tolerance
+        self.providers: dict[str, int] | None = None  # on a GPU: the nodes that each provider ran
+        if provider == "cpu":
+            self._runtime = open_variant(folder, manifest.variants[variant], threads)
+        else:
+            self._open_on_gpu(provider)
+
+    def _open_on_gpu(self, provider: str) -> None:
+        from .runtimes import gpu
+
+        gpu.check_request(provider, [self.variant])
+        self._runtime = runtime = gpu.GpuRuntime(
+            self.folder / self.manifest.variants[self.variant].file, provider
+        )
+        self.providers = runtime.providers
+        if provider == "tensorrt":
+            self._tolerance = gpu.FP16
+        if not self.passes_self_test():
+            raise CheckError(f"{self.folder}: {provider} gives wrong scores for the bundle's test vectors")
 
     def scores(self, batch: ArrayLike) -> Floats:
         """(n, *input_shape) -> (n, classes)"""
@@ -78,11 +98,17 @@ class Model:
         """Whether the bundle's test vectors get their scores on this machine."""
         found = self.scores(vectors.read_samples(self.folder, self.manifest))
         expected = vectors.read_scores(self.folder, self.manifest, self.variant)
-        return bool(self.manifest.variants[self.variant].tolerance.agreeing(found, expected).all())
+        return bool(self._tolerance.agreeing(found, expected).all())
 
 
-def load(bundle: str | os.PathLike[str], variant: str | None = None, threads: int = 1) -> Model:
-    """With no `variant`: the fastest that runs here and kept its accuracy budget."""
+def load(
+    bundle: str | os.PathLike[str], variant: str | None = None, threads: int = 1, provider: str = "cpu"
+) -> Model:
+    """With no `variant`: the fastest that runs here and kept its accuracy budget.
+
+    A `provider` of "tensorrt" or "cuda" runs onnx-fp32 on the GPU, or fails.
+    """
+    variant = variant or (None if provider == "cpu" else GPU_VARIANT)
     folder = Path(bundle)
     manifest = read_manifest(folder)
     if threads < 1:
@@ -92,10 +118,12 @@ def load(bundle: str | os.PathLike[str], variant: str | None = None, threads: in
     faults = []
     for name in [variant] if variant else default_order(folder, manifest):
         try:
-            return Model(folder, manifest, name, threads)
+            return Model(folder, manifest, name, threads, provider)
         except UnavailableError as error:
             faults.append(f"{name}: {error}")
-    raise InputError(f"{folder}: cannot run here. {'. '.join(faults)}")
+    raise InputError(
+        f"{folder}: cannot run here. {'. '.join(faults) or 'Each variant failed its last bench'}"
+    )
 
 
 def check_variant(folder: Path, manifest: Manifest, variant: str) -> None:
@@ -105,11 +133,7 @@ def check_variant(folder: Path, manifest: Manifest, variant: str) -> None:
 
 
 def default_order(folder: Path, manifest: Manifest) -> list[str]:
-    names = [name for name in VARIANTS if name in manifest.variants and manifest.variants[name].within_budget]
-    measured = latencies_us(folder)
-    # Measured variants trade places among themselves; one that was not measured keeps its own.
-    fastest = iter(sorted(set(names) & set(measured), key=measured.__getitem__))
-    return [next(fastest) if name in measured else name for name in names]
+    return ranked(manifest, read_measurement(folder))
 
 
 def open_variant(folder: Path, variant: Variant, threads: int) -> Runtime:

@@ -10,11 +10,11 @@ import numpy as np
 from ..samples import Floats
 from .probe import import_first
 
-_PACKAGES = ("ai_edge_litert.interpreter", "tflite_runtime.interpreter", "tensorflow.lite.python.interpreter")
+PACKAGES = ("ai_edge_litert.interpreter", "tflite_runtime.interpreter", "tensorflow.lite.python.interpreter")
 
 
 def open_interpreter(path: Path, threads: int) -> Any:
-    interpreter = import_first(_PACKAGES, "tflite").Interpreter(
+    interpreter = import_first(PACKAGES, "tflite").Interpreter(
         model_content=path.read_bytes(), num_threads=threads
     )
     interpreter.allocate_tensors()

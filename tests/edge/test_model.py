@@ -8,7 +8,7 @@ import pytest
 from tiny_runs import CLASSES, chips
 
 from radaredge.edge import InputError, load
-from radaredge.edge.machine import describe
+from radaredge.edge.machine import machine_id
 from radaredge.edge.measurements import save_measurement
 from radaredge.graph.executor import evaluate
 from radaredge.graph.run import load_run
@@ -96,7 +96,7 @@ def test_the_default_is_the_fastest_measured_on_this_machine(bundle_copy):
     rows = [{"variant": name, "threads": 1, "p50_us": 1 if name == "onnx-fp32" else 9} for name in VARIANTS]
     save_measurement(bundle_copy, {"machine": {"id": "another"}, "results": rows})
     assert load(bundle_copy).variant == "native-int8"
-    save_measurement(bundle_copy, {"machine": describe(), "results": rows})
+    save_measurement(bundle_copy, {"machine": {"id": machine_id()}, "results": rows})
     assert load(bundle_copy).variant == "onnx-fp32"
 
 

@@ -1,0 +1,127 @@
+"""What a machine is, and which of a bundle's variants it can run."""
+
+import json
+import posixpath
+from dataclasses import dataclass
+from typing import Any
+
+from ..edge.machine import cpu_features, cpuinfo, identity
+from ..edge.manifest import Manifest
+from .profile import HOST, VECTOR_FEATURE, built_in_profiles
+from .shell import Shell
+
+INSPECTION = "radaredge.edge.inspection"
+
+
+@dataclass(frozen=True)
+class Machine:
+    id: str
+    cpu: str  # the board's model, where it has one
+    arch: str  # of the installed system, which may be narrower than the kernel's
+    cores: int
+    features: frozenset[str]
+    glibc: str | None
+    compatible: str
+    home: str
+
+    @property
+    def profile(self) -> str | None:
+        """The built-in profile for this very board."""
+        for profile in built_in_profiles():
+            named = any(model in f"{self.cpu} {self.compatible}" for model in profile.models)
+            if named and self.runs(profile.arch, profile.features):
+                return profile.name
+        return None
+
+    @property
+    def best_profile(self) -> str | None:
+        """For an unknown board, the profile whose code uses the most of its CPU."""
+        fitting = [p for p in built_in_profiles() if p.name != HOST and self.runs(p.arch, p.features)]
+        return self.profile or (max(fitting, key=lambda p: len(p.features)).name if fitting else None)
+
+    @property
+    def remedy(self) -> str:
+        """For code that does not fit."""
+        if profile := self.best_profile:
+            return f"export with --board {profile}"
+        return f"radaredge has code only for {', '.join(map(' with '.join, VECTOR_FEATURE.items()))}"
+
+    def runs(self, arch: str, features: tuple[str, ...]) -> bool:
+        return arch == self.arch and self.features >= set(features)
+
+    def path(self, given: str) -> str:
+        """Absolute, so that no program takes it for an option. Relative paths start at the home folder."""
+        return posixpath.join(self.home, "" if given == "~" else given.removeprefix("~/"))
+
+    def summary(self) -> dict[str, Any]:
+        return {"id": self.id, "cpu": self.cpu, "arch": self.arch, "cores": self.cores, "glibc": self.glibc}
+
+
+@dataclass(frozen=True)
+class Python:
+    """The base install on a machine, if it has one."""
+
+    program: str
+    obstacles: dict[str, str | None]  # "onnx", "tflite" and each GPU provider -> why it cannot run
+
+
+def probe_machine(shell: Shell) -> Machine:
+    return parse_facts(shell.run("facts"))
+
+
+def parse_facts(text: str) -> Machine:
+    fields = cpuinfo(text)
+    arch, features = fields["kernel_arch"], cpu_features(fields)
+    if arch in ("armv7l", "armv8l") or (arch == "aarch64" and fields["bits"] == "32"):
+        # 32-bit Pi OS boots a 64-bit kernel, which calls NEON by its 64-bit name.
+        arch, features = "armv7", features | ({"neon"} if "asimd" in features else set())
+    elif arch == "x86_64" and fields["bits"] == "32":
+        arch = "i686"
+    machine_id, cpu = identity(fields)
+    return Machine(
+        machine_id,
+        fields["tree_model"] or cpu,
+        arch,
+        int(fields["cores"] or 1),
+        features,
+        fields["libc"].removeprefix("glibc ") or None,
+        fields["tree_compatible"],
+        fields["home"],
+    )
+
+
+def probe_python(shell: Shell, machine: Machine, program: str) -> Python:
+    program = machine.path(program) if "/" in program else program
+    reply = shell.attempt(program, "-m", INSPECTION, "obstacles")
+    if reply.status:
+        why = f"{program} has no working radaredge; install it there, or name another with --python"
+        return Python(program, dict.fromkeys(("onnx", "tflite", "tensorrt", "cuda"), why))
+    return Python(program, json.loads(reply.out))
+
+
+def build_obstacle(machine: Machine, board: str, build: dict[str, str]) -> str | None:
+    """Why this compiled code cannot run there."""
+    if build["arch"] != machine.arch:
+        return f"{board}'s architecture is {build['arch']}, not {machine.arch}; {machine.remedy}"
+    if lacking := [feature for feature in build["needs"].split() if feature not in machine.features]:
+        return f"it is built for {board}, and this CPU lacks {', '.join(lacking)}; {machine.remedy}"
+    if not machine.glibc or _version(machine.glibc) < _version(build["glibc"]):
+        return f"it needs glibc {build['glibc']}, and this system has {machine.glibc or 'none'}"
+    return None
+
+
+def obstacles(manifest: Manifest, machine: Machine, python: Python, any_build: bool) -> dict[str, str | None]:
+    """Each variant -> why it cannot run there. Python may load `any_build`, the runner only the board's."""
+    found: dict[str, str | None] = {}
+    for name, variant in manifest.variants.items():
+        if not variant.builds:
+            found[name] = python.obstacles[name.partition("-")[0]]
+            continue
+        boards = variant.builds if any_build else [manifest.board]
+        reasons = [build_obstacle(machine, board, variant.builds[board]) for board in boards]
+        found[name] = reasons[0] if all(reasons) else None
+    return found
+
+
+def _version(text: str) -> list[int]:
+    return [int(part) for part in text.split(".")[:2]]

@@ -1,0 +1,90 @@
+"""The fp32 ONNX file on an NVIDIA GPU, through ONNX Runtime's TensorRT or CUDA provider."""
+
+import hashlib
+import json
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ..errors import CheckError, InputError
+from ..manifest import GPU_VARIANT
+from ..samples import Floats
+from ..tolerance import Tolerance
+from . import UnavailableError
+from .onnx import OnnxRuntime
+from .probe import import_first
+
+PROVIDERS = {"tensorrt": "TensorrtExecutionProvider", "cuda": "CUDAExecutionProvider"}
+FP16 = Tolerance(0.02, 0.02)  # TensorRT against the fp32 test vectors
+_CPU = "CPUExecutionProvider"
+
+
+def check_request(provider: str, variants: Sequence[str]) -> None:
+    if provider not in PROVIDERS:
+        raise InputError(f"unknown provider {provider!r}; choose from cpu, {', '.join(PROVIDERS)}")
+    if others := set(variants) - {GPU_VARIANT}:
+        raise InputError(f"only {GPU_VARIANT} runs on {provider}, not {', '.join(sorted(others))}")
+
+
+def import_with_provider(provider: str) -> ModuleType:
+    onnxruntime = import_first(("onnxruntime",), "onnx")
+    if PROVIDERS[provider] not in onnxruntime.get_available_providers():
+        raise UnavailableError(f"this onnxruntime has no {PROVIDERS[provider]}; install a GPU build of it")
+    return onnxruntime
+
+
+class GpuRuntime(OnnxRuntime):
+    """`providers` counts the nodes that each provider really ran. None of them ran on the CPU."""
+
+    def __init__(self, path: Path, provider: str) -> None:
+        onnxruntime, wanted = import_with_provider(provider), PROVIDERS[provider]
+        # CUDA takes the nodes that TensorRT cannot. By default it would round float32 products to TF32.
+        chain = [(PROVIDERS["cuda"], {"use_tf32": "0"})]
+        if provider == "tensorrt":
+            cache = _engine_cache(path, onnxruntime.__version__)
+            settings = {"trt_fp16_enable": "True", "trt_engine_cache_enable": "True"}
+            chain.insert(0, (wanted, {**settings, "trt_engine_cache_path": str(cache)}))
+        with tempfile.TemporaryDirectory() as scratch:
+            options = onnxruntime.SessionOptions()
+            options.enable_profiling, options.profile_file_prefix = True, f"{scratch}/profile"
+            self._session = onnxruntime.InferenceSession(str(path), options, providers=chain)
+            self._session.disable_fallback()  # or a later failure would quietly move it to the CPU
+            (first,) = self._session.get_inputs()
+            self._input = first.name
+            # A provider whose libraries are missing is dropped with only a warning, and one that
+            # loads may still decline every node. Only the profile of a call shows what ran where.
+            super().run(np.zeros((1, *first.shape[1:]), np.float32))
+            events = json.loads(Path(self._session.end_profiling()).read_bytes())
+        self.providers = _placement(events, wanted, path)
+
+    def run(self, batch: Floats) -> Sequence[Floats]:
+        outputs = super().run(batch)
+        if not np.isfinite(outputs[0]).all():
+            raise CheckError(
+                "the input overflows on the GPU; TensorRT's fp16 has less range than cuda or cpu"
+            )
+        return outputs
+
+
+def _placement(events: Sequence[dict[str, Any]], wanted: str, path: Path) -> dict[str, int]:
+    nodes = [event["args"] for event in events if "provider" in event.get("args", {})]
+    nodes = [node for node in nodes if not node["op_name"].startswith("Memcpy")]
+    counts = Counter(node["provider"] for node in nodes)
+    if wanted not in counts:
+        raise CheckError(f"{path}: {wanted} ran nothing; ONNX Runtime fell back to {', '.join(counts)}")
+    if on_cpu := sorted({node["op_name"] for node in nodes if node["provider"] == _CPU}):
+        raise CheckError(f"{path}: {', '.join(on_cpu)} fell back from {wanted} to the CPU")
+    return dict(counts)
+
+
+def _engine_cache(path: Path, version: str) -> Path:
+    """ONNX Runtime does not notice that a cached engine has other weights, or is from another version."""
+    digest = hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    folder = Path.home() / ".cache/radaredge/tensorrt" / f"{version}-{digest}"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,29 @@
+from functools import cache
+
+import pytest
+from board_rig import running_board
+from tiny_runs import tiny_forest_run
+
+from radaredge.graph.run import save_run
+from radaredge.workflows.export import export_run
+
+
+@pytest.fixture
+def board(tmp_path_factory):
+    with running_board(tmp_path_factory.mktemp("board")) as board:
+        yield board
+
+
+@pytest.fixture(scope="session")
+def exported(tiny_run_folder, tmp_path_factory):
+    """(model, board) -> a bundle, made once."""
+    folder = tmp_path_factory.mktemp("exported")
+    save_run(tiny_forest_run(), folder / "trees")
+
+    @cache
+    def export(model, board):
+        run = {"network": tiny_run_folder, "trees": folder / "trees"}[model]
+        export_run(run, folder / f"{model}-{board}", board)
+        return folder / f"{model}-{board}"
+
+    return export

@@ -1,0 +1,134 @@
+"""A stand-in for a board: a real sshd on 127.0.0.1, with throw-away keys and a home folder of its own."""
+
+import getpass
+import json
+import os
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pytest
+from command_line import radaredge
+
+from radaredge.boards.emulation import NoEmulatorError, emulator
+from radaredge.edge.manifest import RUNNER, read_manifest, write_manifest
+
+ADDRESS = "ssh://board"
+
+
+def missing(reason):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def qemu(arch, cpu):
+    try:
+        return emulator(arch, cpu)
+    except NoEmulatorError as error:
+        missing(str(error))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@dataclass(frozen=True)
+class Board:
+    home: Path
+    config: Path
+    port: int
+
+    @property
+    def root(self):
+        return self.home / "radaredge"
+
+    @property
+    def live(self):
+        return (self.root / "current").readlink().name
+
+    def command(self, name, *arguments, address=ADDRESS):
+        flag = "--to" if name == "deploy" else "--on"
+        return radaredge(
+            name, flag, address, "--ssh-config", self.config, *arguments, stdin=subprocess.DEVNULL
+        )
+
+    def report(self, name, *arguments):
+        result = self.command(name, "--json", *arguments)
+        assert result.returncode == 0, result.stderr
+        report = json.loads(result.stdout)
+        return report[0] if isinstance(report, list) else report
+
+    def program(self, name, script):
+        """Put a shell script first on the board's PATH. In it, $real is the program that it hides."""
+        path = self.home / "bin" / name
+        path.write_text(f"#!/bin/sh\nreal={shutil.which(name) or ''}\n{script}\n")
+        path.chmod(0o755)
+        return path
+
+    def assert_working(self, root=None):
+        """Judged without the code that deployed it: by the bundle's own checksums and runner."""
+        current = (root or self.root) / "current"
+        read_manifest(current)
+        vectors = current / "vectors/samples.f32"
+        for arguments in (["self-test"], ["classify", vectors]):
+            subprocess.run([current / RUNNER, *arguments], check=True, capture_output=True)
+
+
+@contextmanager
+def running_board(folder):
+    sshd = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
+    if not sshd or not shutil.which("ssh"):
+        missing("needs openssh-server and openssh-client")
+    if os.geteuid() == 0:
+        Path("/run/sshd").mkdir(exist_ok=True)  # sshd insists on it, and only its service makes it
+    home, port = folder / "home", free_port()
+    (home / "bin").mkdir(parents=True)
+    for key in ("host_key", "user_key"):
+        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
+    (folder / "known_hosts").write_text(f"board {(folder / 'host_key.pub').read_text()}")
+    (folder / "sshd_config").write_text(
+        f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host_key\n"
+        f"AuthorizedKeysFile {folder}/user_key.pub\n"
+        "PidFile none\nStrictModes no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"
+        f"SetEnv HOME={home} PATH={home}/bin:/usr/bin:/bin\n"
+    )
+    (folder / "ssh_config").write_text(
+        f"HostName 127.0.0.1\nPort {port}\nUser {getpass.getuser()}\nIdentityFile {folder}/user_key\n"
+        f"IdentitiesOnly yes\nIdentityAgent none\nHostKeyAlias board\n"
+        f"UserKnownHostsFile {folder}/known_hosts\n"
+        "GlobalKnownHostsFile /dev/null\nBatchMode yes\nKexAlgorithms curve25519-sha256\n"
+    )
+    with subprocess.Popen([sshd, "-D", "-f", folder / "sshd_config", "-E", folder / "sshd.log"]) as server:
+        try:
+            while not _listening(port):
+                assert server.poll() is None, (folder / "sshd.log").read_text()
+                time.sleep(0.01)
+            yield Board(home, folder / "ssh_config", port)
+        finally:
+            server.terminate()
+
+
+def _listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def reseal(bundle, change=lambda: None, **fields):
+    """Make a faulty bundle whose checksums are right."""
+    manifest = read_manifest(bundle)
+    change()
+    write_manifest(replace(manifest, **fields), bundle)
+    return bundle
+
+
+def spoil_scores(bundle, *precisions):
+    def change():
+        for precision in precisions:
+            path = bundle / f"vectors/scores-{precision}.f32"
+            path.write_bytes(bytes(path.stat().st_size))
+
+    return reseal(bundle, change)
