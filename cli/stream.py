@@ -28,12 +28,13 @@ def stream(
         ),
     ] = "-",
     encoding: Annotated[
-        str,
+        str | None,
         Option(
             metavar="NAME",
-            help="Of raw frames: float32, float64, int8, uint8, int16, uint16, int32, or text (a line each).",
+            help="Of raw frames: float32 (the default), float64, int8, uint8, int16, uint16, int32, "
+            "or text (a line each).",
         ),
-    ] = "float32",
+    ] = None,
     frame_shape: Annotated[
         str | None, Option(metavar="HxW", help="Of raw chips that are larger than the model's crop.")
     ] = None,

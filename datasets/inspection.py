@@ -9,7 +9,7 @@ import numpy as np
 
 from ..edge.errors import InputError
 from ..edge.readers import Reading, Recording, open_recording
-from ..edge.readers.recording import Array, held
+from ..edge.readers.recording import Array
 from .collection import Dataset
 from .inspection_leaks import Finding, Print, duplicates, find_leaks, fingerprint
 from .rows import Row
@@ -30,12 +30,12 @@ def inspect_dataset(dataset: Dataset, reading: Reading) -> Inspection:
     previews: dict[str, list[Array]] = defaultdict(list)
     prints: dict[Row, Print] = {}
     unreadable = []
-    in_one_file = dataset.subset(row for row in dataset.rows if row.index is not None).recordings()
+    in_one_file = dataset.subset(row for row in dataset.rows if row.index is not None).recordings(reading)
     for row in dataset.rows:
-        array = None if row.index is None else np.atleast_1d(next(in_one_file))
+        part = None if row.index is None else next(in_one_file)
         try:
-            recording = open_recording(row.path, reading) if array is None else held(row.name, array)
-            prints[row] = fingerprint(recording, row.path.stat().st_size if array is None else None)
+            recording = open_recording(row.path, reading) if part is None else part
+            prints[row] = fingerprint(recording, row.path.stat().st_size if part is None else None)
             if row in shown:
                 previews[row.label].append(_preview(recording))
         except InputError as error:

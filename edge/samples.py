@@ -83,6 +83,8 @@ def stacked_in(recording: Recording, spec: InputSpec) -> Iterator[tuple[range | 
     def is_sample(shape: tuple[int, ...]) -> bool:
         if wanted[0] == 1 and len(shape) == len(wanted) - 1:
             shape = (1, *shape)
+        elif wanted[-1] == 1 and len(shape) == len(wanted) - 1:
+            shape = (*shape, 1)
         same = (axis in cropped or size == wanted[axis] for axis, size in enumerate(shape))
         return len(shape) == len(wanted) and all(same)
 
@@ -140,6 +142,8 @@ def fit(batch: ArrayLike, spec: InputSpec, source: str) -> Floats:
             array = np.ascontiguousarray(array, np.complex64).view(np.float32).reshape(*given, 2)
         if spec.shape[0] == 1 and array.ndim == len(spec.float_shape):
             array = array[:, None]
+        elif spec.shape[-1] == 1 and array.ndim == len(spec.float_shape):
+            array = np.expand_dims(array, len(spec.shape))
         if spec.crop and array.ndim == len(spec.float_shape) + 1:
             array = _centre_crop(array, spec, source)
         if array.shape[1:] != spec.float_shape:

@@ -66,7 +66,7 @@ class Stream:
         source: Source = "-",
         *,
         smooth: int = 1,
-        encoding: str = "float32",
+        encoding: str | None = None,
         frame_shape: tuple[int, ...] | None = None,
         reading: Reading | None = None,
         queue: int = 256,
@@ -76,8 +76,9 @@ class Stream:
         """`source` is "-" (standard input), a path, "udp://:PORT", a binary file or an iterable of frames.
 
         Each answer is the mean of the last `smooth`. `encoding` and `frame_shape` describe frames without
-        a header, and `reading` a recording. For UDP, `queue` datagrams may wait, an answer later than
-        `deadline_ms` is counted, and `idle_s` of silence ends the stream.
+        a header (float32 by default). A file with a known suffix and no `encoding` is a recording, read by
+        `reading`. For UDP, `queue` datagrams may wait, an answer later than `deadline_ms` is counted, and
+        `idle_s` of silence ends the stream.
         """
         if not 1 <= smooth <= MAX_SMOOTH:
             raise InputError(f"--smooth is 1 to {MAX_SMOOTH:,} answers, not {smooth}")
@@ -89,7 +90,7 @@ class Stream:
         self._cutter = Cutter(self._spec.window or Windowing(1, 1))
         self._smoother = _Smoother(smooth)
         self._closing = ExitStack()
-        frames = framing(self._spec, encoding, frame_shape)
+        frames = framing(self._spec, encoding or "float32", frame_shape)
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
         self._name = "standard input" if name == "-" else name or "the stream"
         blocks: Iterable[Block]
@@ -103,7 +104,7 @@ class Stream:
             blocks = receiver = Receiver(name, frames, queue, idle_s)
             self.address = receiver.address
             self._closing.callback(lambda: self._drop(receiver.close()))
-        elif (path := Path(name)).is_file() and format_of(path):
+        elif (path := Path(name)).is_file() and format_of(path) and not encoding:
             blocks = from_recording(open_recording(path, reading or self._spec.reading), self._spec)
         else:
             blocks = from_bytes(self._closing.enter_context(_opened(path)), frames, name)

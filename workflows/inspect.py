@@ -11,11 +11,13 @@ from ..edge.folders import replace_file
 from ..edge.readers import Reading
 
 
-def inspect_data(data: Path, reading: Mapping[str, Any], picture: Path | None = None) -> dict[str, Any]:
+def inspect_data(
+    data: Path, reading: Mapping[str, Any], picture: Path | None = None, label_column: str | None = None
+) -> dict[str, Any]:
     """The report. `picture` is a PNG file to draw a few samples of each class in."""
     if picture and picture.suffix.lower() != ".png":
         raise InputError(f"{picture}: the picture's name must end in .png")
-    dataset = open_dataset(data)
+    dataset = open_dataset(data, label_column)
     if picture and data.is_dir() and data.resolve() in picture.resolve().parents[1:]:
         raise InputError(f"{picture}: would be taken for a sample of {data}; choose another --picture")
     inspection = inspect_dataset(dataset, Reading().changed(reading))

@@ -28,7 +28,7 @@ def read_columns(path: Path, reading: Reading) -> Recording:
     head = list(islice(rows, max(_JUDGED_ROWS, _HELD_CELLS // table.width)))
     if not head:
         raise InputError(f"{path}: holds no rows of numbers")
-    chosen = pick_columns(table, reading.columns) if reading.columns else _value_columns(table, head)
+    chosen = pick_columns(table, reading.columns) if reading.columns else value_columns(table, head)
     pairs = _iq_pairs(table, chosen)
     columns = pairs or chosen
     first = np.array([table.numbers(row, columns) for row in head])
@@ -63,7 +63,7 @@ def pick_columns(table: Table, wanted: Sequence[str]) -> list[int]:
     return columns
 
 
-def _value_columns(table: Table, head: list[Line]) -> list[int]:
+def value_columns(table: Table, head: list[Line]) -> list[int]:
     """All but those whose name says that they are no measurement, and those of words alone."""
 
     def is_values(column: int) -> bool:

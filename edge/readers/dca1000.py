@@ -37,7 +37,8 @@ def _layout(path: Path, reading: Reading) -> tuple[Capture, int, str]:
     if len(beside) != 1:
         found = ", ".join(sorted(cfg.name for cfg in beside)[:6]) or "none"
         raise InputError(
-            f"{path}: a DCA1000 capture needs its one .cfg beside it (found: {found}); name it with --cfg"
+            f"{path}: a DCA1000 capture needs its one .cfg beside it (found: {found}); "
+            "name it with --cfg (or, to stream raw frames, give --encoding)"
         )
     capture, frames = read_cfg(beside[0])
     if reading.capture not in (None, capture):

@@ -20,6 +20,7 @@ _REAL = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?"
 _NUMBER = re.compile(
     rf"\(?[-+\u2212]?(?:{_REAL}(?:[ij]| ?[-+] ?{_REAL}[ij])?|inf|infinity)\)?", re.IGNORECASE
 )
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+$)", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -46,7 +47,9 @@ class Table:
             if header and cells[0].lower() == header[0] and _names(cells[: self.width]) == header:
                 continue
             if any(cells[self.width :]) or (len(cells) < self.width and not pad_short_rows):
-                cause = "it is cut off" if len(cells) < self.width else f"quote cells with {self.delimiter!r}"
+                cause = (
+                    "is it cut off?" if len(cells) < self.width else f"quote cells with {self.delimiter!r}"
+                )
                 raise InputError(
                     f"{self.path}: line {number} has {len(cells)} cells, not {self.width}; {cause}"
                 )
@@ -66,7 +69,9 @@ class Table:
         cell = row.cells[column]
         if is_missing(cell):
             return math.nan
-        if not is_number(cell) or ("." if self.decimal_comma else ",") in cell:
+        # NumPy puts brackets around complex values, and accountants around negative ones.
+        is_bracketed = cell.strip("()") != cell and cell.strip("()")[-1:].lower() not in ("i", "j")
+        if not is_number(cell) or is_bracketed or ("." if self.decimal_comma else ",") in cell:
             mark = "comma" if self.decimal_comma else "point"
             raise InputError(
                 f"{self.path}: line {row.number}, column {column + 1}: {cell[:40]!r} is not a plain number "
@@ -91,6 +96,8 @@ def read_table(path: Path, names: Sequence[str] = ()) -> Table:
     else:
         delimiter = max(_DELIMITERS, key=lambda delimiter: _merit(readings[delimiter], delimiter))
         table = _of_numbers(path, readings[delimiter], delimiter)
+        if _is_one_column(table, readings[delimiter]):
+            table = _of_numbers(path, readings[";"], ";")
     if twice := [name for name, count in Counter(table.header or ()).items() if name and count > 1]:
         raise InputError(f"{path}: has two columns named {twice[0]!r}")
     body = [row for row in readings[table.delimiter] if row.number >= table.first_line]
@@ -137,7 +144,9 @@ def _of_numbers(path: Path, rows: list[Line], delimiter: str) -> Table:
         return sum(is_number(cell) for place, cell in enumerate(row.cells) if place in numeric)
 
     def is_words(row: Line) -> bool:
-        return not count(row) and not all(is_missing(cell) for cell in row.cells[min(numeric) :][:2])
+        cells = [cell for place, cell in enumerate(row.cells) if place in numeric]
+        is_dashes = set(row.cells) - {""} == {"-"}  # a row of units, where there are none
+        return not count(row) and (is_dashes or not all(map(is_missing, cells)))
 
     start = next((at for at, row in enumerate(plain) if 2 * count(row) > len(numeric)), len(plain) - 1)
     # Whatever has numbers and stands directly above a full row is a row too, and is judged as one.
@@ -162,6 +171,23 @@ def _of_numbers(path: Path, rows: list[Line], delimiter: str) -> Table:
     return Table(path, None, max(_filled(row.cells) for row in body), delimiter, (lost or body)[0].number)
 
 
+def _is_one_column(table: Table, rows: list[Line]) -> bool:
+    """Whether lines such as -0,25 are numbers with a decimal comma, and not pairs of whole numbers."""
+    lines = [",".join(row.cells) for row in rows if row.number >= table.first_line]
+    if table.header or table.delimiter != "," or table.width != 2:
+        return False
+    if not all(re.fullmatch(r"-?\d+(,\d+([eE][-+]?\d+)?)?", line) for line in lines):
+        return False
+    if any(re.match(r"-0,|-?\d+,0\d", line) for line in lines):
+        return True
+    if any(row.number == table.first_line - 1 and not _is_comment(row.cells) for row in rows):
+        raise InputError(
+            f"{table.path}: line {table.first_line}: {lines[0]!r} may be one number or two; "
+            "use decimal points, or give each of two columns a name"
+        )
+    return False
+
+
 def _is_pandas_header(body: list[Line]) -> bool:
     """0,1,2,... over values that are not all whole, or after the empty corner of an index."""
     first = body[0].cells[: _filled(body[0].cells)]
@@ -173,11 +199,11 @@ def _is_pandas_header(body: list[Line]) -> bool:
 
 def _is_units(cells: list[str]) -> bool:
     units = [cell for cell in cells if cell]
-    return len(set(units)) < len(units) or all(unit[0] in "([" for unit in units)
+    return len(set(units)) < len(units) or all(unit[0] in "([-" for unit in units)
 
 
 def _is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith(("#", "%")) and not is_missing(cells[0])
+    return cells[0].startswith(("#", "%")) and not _SPREADSHEET_ERROR.fullmatch(cells[0])
 
 
 def _filled(cells: list[str]) -> int:

@@ -76,6 +76,13 @@ def test_smoothing_does_not_depend_on_how_bytes_arrive(model, size, smooth, as_t
     )
 
 
+def test_an_encoding_makes_a_file_raw_whatever_its_name(model, tmp_path):
+    FRAMES.tofile(tmp_path / "a.bin")
+    check_answers(stream(model, tmp_path / "a.bin", encoding="float32"))
+    with pytest.raises(InputError, match="--encoding"):
+        stream(model, tmp_path / "a.bin")
+
+
 def test_a_buffer_may_be_filled_again(model):
     buffer = np.empty(RANGES, np.complex64)
     check_answers(stream(model, (np.copyto(buffer, frame) or buffer for frame in FRAMES)))
