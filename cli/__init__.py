@@ -7,7 +7,7 @@ from typing import NoReturn
 import typer
 
 from ..edge.errors import CheckError, InputError
-from . import making, reproduce, simulate, using
+from . import bench, boards, compare, inspect, making, predict, reproduce, simulate, stream
 
 app = typer.Typer(
     help="Radar classifiers for small computers: train, quantize to int8, export, compare and measure.",
@@ -19,13 +19,21 @@ app = typer.Typer(
 for command in (
     making.demo,
     simulate.simulate,
+    inspect.inspect,
     making.build,
     making.train,
     making.quantize,
     making.export,
-    using.predict,
-    using.compare,
-    using.bench,
+    predict.predict,
+    stream.stream,
+    compare.compare,
+    compare.report,
+    bench.bench,
+    boards.boards,
+    boards.doctor,
+    boards.deploy,
+    boards.status,
+    boards.rollback,
     reproduce.reproduce,
 ):
     app.command()(command)

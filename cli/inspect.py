@@ -21,6 +21,7 @@ def inspect(
         Option("--picture", "--out", metavar="FILE.png", help="Draw a few samples of each class."),
     ] = None,
     strict: Annotated[bool, Option("--strict", help="Exit with 1 if there is a leak.")] = False,
+    label_column: options.LabelColumn = None,
     as_json: options.Json = False,
     *,
     reading: ReadingOptions,
@@ -28,7 +29,7 @@ def inspect(
     """Show the classes, shapes and balance of labelled data, and look for leaks between its splits."""
     from ..workflows.inspect import check_report, inspect_data
 
-    report = inspect_data(data, reading, picture)
+    report = inspect_data(data, reading, picture, label_column)
     (print_json if as_json else _print_report)(report)
     check_report(report, strict)
 

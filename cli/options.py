@@ -8,12 +8,17 @@ from typer import Argument, Option
 Bundle = Annotated[Path, Argument(metavar="BUNDLE", help="A folder written by build or export.")]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder written by train or import.")]
 RecipeName = Annotated[
-    str, Argument(metavar="RECIPE", help="sar, sar-dsae, echo, hrrp, hrrp-trees, or a TOML file.")
+    str,
+    Argument(
+        metavar="RECIPE", help="sar, sar-dsae, echo, hrrp[-trees], doppler, tabular[-trees], or a TOML file."
+    ),
 ]
 Data = Annotated[
     Path,
     Option(
-        "--data", metavar="DATA", help="A folder with manifest.csv, a folder of class folders, or an .npz."
+        "--data",
+        metavar="DATA",
+        help="A folder with manifest.csv, a folder of class folders, an .npz or a CSV table.",
     ),
 ]
 BundleOut = Annotated[Path, Option("--out", metavar="BUNDLE", help="The bundle to write.")]
@@ -37,4 +42,14 @@ Provider = Annotated[
 SshConfig = Annotated[Path | None, Option("--ssh-config", metavar="FILE", help="Instead of ~/.ssh/config.")]
 BoardPython = Annotated[
     str, Option("--python", metavar="PROGRAM", help="The board's Python, if radaredge is installed there.")
+]
+MaxDrop = Annotated[
+    float, Option("--max-drop", metavar="POINTS", help="The accuracy that int8 may lose on validation rows.")
+]
+Unknown = Annotated[bool, Option("--unknown", help='Answer "unknown" for samples unlike any class.')]
+Keep = Annotated[
+    float, Option("--keep", metavar="SHARE", help="With --unknown: the share of known samples to keep.")
+]
+LabelColumn = Annotated[
+    str | None, Option("--label-column", metavar="NAME", help="Of a CSV table: a name, or a number from 1.")
 ]

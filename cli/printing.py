@@ -36,7 +36,8 @@ def percent(share: float | None) -> str:
 
 def print_bundle(bundle: Path, manifest: Manifest) -> None:
     print(
-        f"{bundle}: {len(manifest.classes)} classes, for {manifest.board}. Each variant agrees with its reference."
+        f"{bundle}: {len(manifest.classes)} classes, for {manifest.board}. "
+        "Each variant agrees with its reference."
     )
     print_table(
         ("variant", "validation, balanced", "verified on", ""),
@@ -51,45 +52,3 @@ def print_bundle(bundle: Path, manifest: Manifest) -> None:
         ),
     )
     print_reasons("was left out", manifest.left_out)
-
-
-def print_comparison(report: dict[str, Any]) -> None:
-    left_out = "".join(
-        f"; {count:,} left out as {why.replace('_', ' ')}"
-        for why, count in report["rows_left_out"].items()
-        if count
-    )
-    print_reasons("cannot run here", report["skipped"])
-    print(f"{report['rows']:,} rows{left_out}. Labels changed are against {report['baseline']}.")
-    print_table(
-        ("variant", "accuracy", "balanced", "labels changed", "file KB"),
-        (
-            (
-                row["variant"],
-                percent(row["accuracy"]),
-                percent(row["balanced_accuracy"]),
-                str(row["labels_changed"]),
-                f"{row['file_bytes'] / 1000:,.0f}",
-            )
-            for row in report["results"]
-        ),
-    )
-
-
-def print_bench(report: dict[str, Any]) -> None:
-    columns = {
-        "threads": ("threads", "d"),
-        **{f"{name} us": (f"{name}_us", ",.1f") for name in ("p50", "p90", "p99", "max")},
-        "samples/s": ("samples_per_s", ",.0f"),
-        "load ms": ("load_ms", ".1f"),
-        "peak MB": ("peak_memory_mb", ".1f"),
-    }
-    print(f"Measured on {report['machine']['cpu']}, one sample a call.")
-    print_table(
-        ("variant", *columns),
-        (
-            (row["variant"], *(format(row[key], form) for key, form in columns.values()))
-            for row in report["results"]
-        ),
-    )
-    print_reasons("cannot run here", report["skipped"])

@@ -3,36 +3,42 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..edge.errors import InputError
-from ..edge.readers import READERS, read_array
-from ..edge.samples import Floats, InputSpec, conform
+from ..edge.readers import READERS, Reading, Recording, is_readable, open_recording, read_array, remember
+from ..edge.readers.recording import held
+from ..edge.samples import Floats, InputSpec, samples_in
 from . import manifest
 from .archive import read_archive, read_samples
 from .class_folders import read_class_folders
 from .rows import MAX_BYTES, Row, as_number, sorted_labels, split_name
+from .tabular import read_tabular
 
-_FORMS = f"a folder with {manifest.NAME}, a folder of class folders, or an .npz file with x and y"
+_FORMS = (
+    f"a folder with {manifest.NAME}, a folder of class folders, an .npz file with x and y, or a CSV table"
+)
+_TABLES = (".csv", ".tsv")
+_AS_IS = Reading()
 
 
 @dataclass(frozen=True)
 class Dataset:
     path: Path
     rows: tuple[Row, ...]
+    value_columns: tuple[str, ...] = ()  # of a table with a sample in each row
 
     @property
     def classes(self) -> tuple[str, ...]:
         return sorted_labels(row.label for row in self.rows)
 
     def subset(self, rows: Iterable[Row]) -> "Dataset":
-        return Dataset(self.path, tuple(rows))
+        return replace(self, rows=tuple(rows))
 
     def select(self, where: Sequence[str]) -> "Dataset":
         """The rows that meet every term, such as `depression=30` or `label=2S1,BRDM_2`."""
@@ -44,24 +50,52 @@ class Dataset:
             raise InputError(f"{self.path}: no row has all of {' '.join(where)}")
         return self.subset(rows)
 
-    def recordings(self) -> Iterator[NDArray[Any]]:
+    def recordings(self, reading: Reading = _AS_IS) -> Iterator[Recording]:
         """Each row's values as recorded."""
-        whole = cache(read_samples)
+        table = replace(reading, columns=reading.columns or self.value_columns)
+        whole = cache(lambda path: read_array(path, table) if self.value_columns else read_samples(path))
         for row in self.rows:
-            yield read_array(row.path) if row.index is None else whole(row.path)[row.index]
+            if row.index is None:
+                yield open_recording(row.path, reading)
+            else:
+                yield held(row.name, np.atleast_1d(whole(row.path)[row.index]))
+
+    def settled(self, reading: Reading) -> Reading:
+        """`reading`, with what the first file settles for all the others."""
+        if self.rows[0].index is None:
+            return remember(self.rows[0].path, reading)
+        return replace(reading, columns=reading.columns or self.value_columns)
+
+    def samples(self, spec: InputSpec) -> tuple["Dataset", Floats]:
+        """A row for each window or stacked sample, and their values as (rows, *spec.float_shape)."""
+        rows: list[Row] = []
+        values = bytearray()  # grows in place, where a list of batches would need twice the room to be joined
+        self._check_room(len(self.rows), spec)
+        for row, recording in zip(self.rows, self.recordings(spec.reading), strict=True):
+            for places, batch in samples_in(recording, spec):
+                if places and row.index is None:
+                    rows += (replace(row, index=place) for place in places)
+                else:
+                    rows += [row] * len(batch)
+                self._check_room(len(rows), spec)
+                values += batch.data.cast("B")
+        return self.subset(rows), np.frombuffer(values, np.float32).reshape(len(rows), *spec.float_shape)
+
+    def _check_room(self, count: int, spec: InputSpec) -> None:
+        if 4 * count * math.prod(spec.float_shape) > MAX_BYTES:
+            raise InputError(
+                f"{self.path}: {count:,} samples of shape {spec.shape} need more than "
+                f"{MAX_BYTES // 2**30} GiB; select fewer rows or windows"
+            )
 
     def load(self, spec: InputSpec) -> Floats:
-        """(rows, *spec.float_shape)"""
-        shape = (len(self.rows), *spec.float_shape)
-        if 4 * math.prod(shape) > MAX_BYTES:
+        return self.samples(spec)[1]
+
+    def check_column(self, column: str) -> None:
+        if column.strip().lower() not in self.rows[0].columns:
             raise InputError(
-                f"{self.path}: {len(self.rows):,} samples of shape {spec.shape} need more than "
-                f"{MAX_BYTES // 2**30} GiB; select fewer rows"
+                f"{self.path}: has no column {column!r}, only {_few(list(self.rows[0].columns))}"
             )
-        samples = np.empty(shape, np.float32)
-        for place, (row, recording) in enumerate(zip(self.rows, self.recordings(), strict=True)):
-            samples[place] = conform(np.asarray(recording)[None], spec, row.name)[0]
-        return samples
 
     def label_indices(self, classes: Sequence[str]) -> NDArray[np.int64]:
         """(rows,): each label's place in `classes`."""
@@ -71,10 +105,7 @@ class Dataset:
         return np.array([places[row.label] for row in self.rows], np.int64)
 
     def _matching_cells(self, column: str, values: list[str]) -> set[str]:
-        if column not in self.rows[0].columns:
-            raise InputError(
-                f"{self.path}: has no column {column!r}, only {_few(list(self.rows[0].columns))}"
-            )
+        self.check_column(column)
         present = sorted_labels(row.columns[column] for row in self.rows)
         meaning = split_name if column == "split" else _number_or_text
         cells: set[str] = set()
@@ -86,27 +117,35 @@ class Dataset:
         return cells
 
 
-def open_dataset(path: Path) -> Dataset:
+def open_dataset(path: Path, label_column: str | None = None) -> Dataset:
     try:
-        rows = _list_rows(path)
+        dataset = _listed(path, label_column)
     except OSError as error:
         raise InputError(f"{error.filename or path}: {error.strerror or error}") from None
-    if not rows:
+    if not dataset.rows:
         raise InputError(f"{path}: holds no samples ({', '.join(sorted(READERS))}); data is {_FORMS}")
-    return Dataset(path, tuple(rows))
+    return dataset
 
 
-def _list_rows(path: Path) -> list[Row]:
+def _listed(path: Path, label_column: str | None) -> Dataset:
     if path.is_dir():
-        listing = next((file for file in sorted(path.iterdir()) if file.name.lower() == manifest.NAME), None)
-        return manifest.read_manifest(listing) if listing else read_class_folders(path)
+        files = sorted(path.iterdir())
+        listing = next((file for file in files if file.name.lower() == manifest.NAME), None)
+        rows = manifest.read_manifest(listing) if listing else read_class_folders(path)
+        tables = [file for file in files if file.suffix.lower() in _TABLES and is_readable(file)]
+        return (
+            _listed(tables[0], label_column) if not rows and len(tables) == 1 else Dataset(path, tuple(rows))
+        )
     if not path.exists():
         raise InputError(f"{path}: no such folder or file")
     if path.suffix.lower() == ".npz":
-        return read_archive(path)
-    if path.suffix.lower() in (".csv", ".tsv"):
-        return manifest.read_manifest(path)
-    raise InputError(f"{path}: is not {_FORMS}")
+        return Dataset(path, tuple(read_archive(path)))
+    if path.suffix.lower() not in _TABLES:
+        raise InputError(f"{path}: is not {_FORMS}")
+    if manifest.lists_files(path):
+        return Dataset(path, tuple(manifest.read_manifest(path)))
+    rows, value_columns = read_tabular(path, label_column)
+    return Dataset(path, tuple(rows), value_columns)
 
 
 def _terms(where: Sequence[str]) -> Iterator[tuple[str, list[str]]]:

@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 class Row:
     path: Path
     columns: dict[str, str]  # lower-case names; always holds "label"
-    index: int | None = None  # its place in a file that holds many samples
+    index: int | None = None  # its place in a file that holds many samples, or the first frame of its window
 
     @property
     def label(self) -> str:
@@ -39,6 +39,11 @@ class Row:
     @property
     def name(self) -> str:
         return str(self.path) if self.index is None else f"{self.path}[{self.index}]"
+
+
+def tidy(cell: str) -> str:
+    """A no-break space or a doubled one must not make a second class that looks like the first."""
+    return " ".join(cell.split())
 
 
 def split_name(text: str) -> str:

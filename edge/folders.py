@@ -68,6 +68,12 @@ def locked(folder: Path, shown_as: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
+def beside(folder: Path, suffix: str) -> Path:
+    """The folder's own name with a suffix, in the same parent."""
+    whole = folder.resolve() if folder.name in ("", "..") else folder
+    return whole.with_name(whole.name + suffix)
+
+
 def replace_file(path: Path, content: bytes) -> None:
     partial = path.with_name(partial_name(path.name))
     partial.write_bytes(content)

@@ -25,23 +25,23 @@ def curves(
     title: str, x_label: str, y_label: str, x: Sequence[float], lines: Mapping[str, ArrayLike]
 ) -> Figure:
     """Each line is (seeds, len(x)), drawn as its mean in a band of one standard deviation."""
-    figure, (axes,) = _panels(title, [""], 7, 4.5)
+    figure, (axes,) = panels(title, [""], 7, 4.5)
     for name, line in lines.items():
         runs = np.asarray(line)
         mean, spread = runs.mean(0), runs.std(0, ddof=min(1, len(runs) - 1))
-        axes.plot(x, mean, label=_plain(name), marker="o" if len(x) <= 12 else "")
+        axes.plot(x, mean, label=plain(name), marker="o" if len(x) <= 12 else "")
         axes.fill_between(x, mean - spread, mean + spread, alpha=0.15)
-    axes.set(xlabel=_plain(x_label), ylabel=_plain(y_label))
+    axes.set(xlabel=plain(x_label), ylabel=plain(y_label))
     axes.grid(alpha=0.3)
     axes.legend()
     return figure
 
 
 def bars(title: str, x_label: str, values: Mapping[str, float]) -> Figure:
-    figure, (axes,) = _panels(title, [""], 7, 1.2 + 0.3 * len(values))
+    figure, (axes,) = panels(title, [""], 7, 1.2 + 0.3 * len(values))
     names = sorted(values, key=values.__getitem__)
-    axes.barh([_plain(name) for name in names], [values[name] for name in names])
-    axes.set(xlabel=_plain(x_label))
+    axes.barh([plain(name) for name in names], [values[name] for name in names])
+    axes.set(xlabel=plain(x_label))
     return figure
 
 
@@ -49,9 +49,9 @@ def confusion_matrices(
     title: str, classes: Sequence[str], labels: Labels, scores: Mapping[str, Scores]
 ) -> Figure:
     side = min(2.5 + 0.4 * len(classes), 14)
-    figure, panels = _panels(title, list(scores), side, side)
-    places, names = range(len(classes)), [_plain(name) for name in classes]
-    for axes, given in zip(panels, scores.values(), strict=True):
+    figure, all_axes = panels(title, list(scores), side, side)
+    places, names = range(len(classes)), [plain(name) for name in classes]
+    for axes, given in zip(all_axes, scores.values(), strict=True):
         counts = confusion_matrix(labels, given.argmax(1), labels=places)
         shares = counts / counts.sum(1, keepdims=True).clip(min=1)
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
@@ -66,13 +66,13 @@ def confusion_matrices(
 
 def roc_curves(title: str, classes: Sequence[str], labels: Labels, scores: Mapping[str, Scores]) -> Figure:
     """Each class against all the others."""
-    figure, panels = _panels(title, list(scores), 3.8, 3.8)
-    for axes, given in zip(panels, scores.values(), strict=True):
+    figure, all_axes = panels(title, list(scores), 3.8, 3.8)
+    for axes, given in zip(all_axes, scores.values(), strict=True):
         lines, names = [], []
         for place in np.unique(labels):
             false_rate, true_rate, _ = roc_curve(labels == place, given[:, place])
             lines += axes.plot(false_rate, true_rate)
-            names.append(f"AUC {auc(false_rate, true_rate):.3f}: {_plain(classes[place])}")
+            names.append(f"AUC {auc(false_rate, true_rate):.3f}: {plain(classes[place])}")
         axes.set(xlabel="false positive rate", ylabel="true positive rate")
         axes.legend(lines, names, loc="lower right", fontsize=8)
     return figure
@@ -80,8 +80,8 @@ def roc_curves(title: str, classes: Sequence[str], labels: Labels, scores: Mappi
 
 def feature_maps(title: str, maps: Mapping[str, NDArray[np.floating]]) -> Figure:
     """Each entry is (channels, height, width), tiled on one grey scale."""
-    figure, panels = _panels(title, list(maps), 4, 4.3)
-    for axes, channels in zip(panels, maps.values(), strict=True):
+    figure, all_axes = panels(title, list(maps), 4, 4.3)
+    for axes, channels in zip(all_axes, maps.values(), strict=True):
         count, height, width = channels.shape
         across = int(np.ceil(np.sqrt(count)))
         tiles = np.pad(channels, ((0, across**2 - count), (0, 1), (0, 1)), constant_values=np.nan)
@@ -91,16 +91,16 @@ def feature_maps(title: str, maps: Mapping[str, NDArray[np.floating]]) -> Figure
     return figure
 
 
-def _panels(title: str, names: Sequence[str], width_in: float, height_in: float) -> tuple[Figure, list[Axes]]:
+def panels(title: str, names: Sequence[str], width_in: float, height_in: float) -> tuple[Figure, list[Axes]]:
     across = min(len(names), _PANELS_ACROSS)
     down = -(-len(names) // across)
     figure = Figure((across * width_in, down * height_in), layout="constrained")
-    figure.suptitle(_plain(title))
+    figure.suptitle(plain(title))
     return figure, [
-        figure.add_subplot(down, across, place, title=_plain(name)) for place, name in enumerate(names, 1)
+        figure.add_subplot(down, across, place, title=plain(name)) for place, name in enumerate(names, 1)
     ]
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     """Between dollar signs, matplotlib would read a class name as a formula."""
     return text.replace("$", r"\$")

@@ -1,11 +1,14 @@
 """How good a set of answers is."""
 
+from math import sqrt
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Labels = NDArray[np.integer[Any]]
+MAX_DROP_POINTS = 0.3  # the default accuracy budget
+_Z = 1.959964
 
 
 def accuracies(predicted: Labels, truth: Labels) -> dict[str, float]:
@@ -13,3 +16,63 @@ def accuracies(predicted: Labels, truth: Labels) -> dict[str, float]:
     right = predicted == truth
     recalls = [right[truth == label].mean() for label in np.unique(truth)]
     return {"accuracy": float(right.mean()), "balanced_accuracy": float(np.mean(recalls))}
+
+
+def share_interval(hits: int, count: int) -> tuple[float, float]:
+    """Wilson's 95 % interval."""
+    spread = _Z * sqrt(hits * (count - hits) / count + _Z**2 / 4)
+    low, high = ((hits + _Z**2 / 2 + side * spread) / (count + _Z**2) for side in (-1, 1))
+    return max(0.0, low), min(1.0, high)
+
+
+def paired_difference(right: NDArray[np.bool_], baseline_right: NDArray[np.bool_]) -> dict[str, Any]:
+    """Accuracy less the baseline's, with Bonett and Price's 95 % interval and McNemar's exact test."""
+    gained, lost, count = (
+        int((right & ~baseline_right).sum()),
+        int((~right & baseline_right).sum()),
+        len(right),
+    )
+    centre = (gained - lost) / (count + 2)
+    spread = _Z * sqrt(((gained + lost + 2) / (count + 2) - centre**2) / (count + 2))
+    changed = gained + lost
+    ways, tail = 1, 0
+    for fewer in range(min(gained, lost) + 1):
+        tail += ways
+        ways = ways * (changed - fewer) // (fewer + 1)
+    return {
+        "gained": gained,
+        "lost": lost,
+        "difference_points": (gained - lost) / count * 100,
+        "difference_interval_points": (max(-1, centre - spread) * 100, min(1, centre + spread) * 100),
+        "mcnemar_p": min(1.0, 2 * tail / 2**changed),
+    }
+
+
+def verdict(difference: dict[str, Any], max_drop_points: float) -> str:
+    """Whether the whole interval is on one side of the budget. Too few rows prove nothing either way."""
+    low, high = difference["difference_interval_points"]
+    return (
+        "within budget"
+        if low >= -max_drop_points
+        else "over budget"
+        if high < -max_drop_points
+        else "inconclusive"
+    )
+
+
+def confusion(predicted: Labels, truth: Labels, class_count: int) -> NDArray[np.int64]:
+    """(true, predicted)"""
+    return np.bincount(truth * class_count + predicted, minlength=class_count**2).reshape(class_count, -1)
+
+
+def true_positive_rates(
+    scores: NDArray[np.floating[Any]], positive: NDArray[np.bool_], false_rates: NDArray[np.float64]
+) -> list[float]:
+    """The ROC curve: at each rate of false alarms, the best rate of detection that does not exceed it."""
+    others = np.r_[np.sort(scores[~positive])[::-1], -np.inf]
+    thresholds = others[(false_rates * (len(others) - 1) + 1e-9).astype(int)]
+    return (
+        (1 - np.searchsorted(np.sort(scores[positive]), thresholds, "right") / positive.sum())
+        .round(4)
+        .tolist()
+    )

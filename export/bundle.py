@@ -1,5 +1,6 @@
 """A run -> a bundle in which every variant has been run against its reference."""
 
+import json
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from importlib.metadata import version
@@ -10,7 +11,7 @@ import numpy as np
 
 from ..edge import vectors
 from ..edge.folders import check_replaceable, replacing_folder
-from ..edge.manifest import SEEN, Manifest, Variant, owned_files, precision_of, write_manifest
+from ..edge.manifest import INT8_NOTES, SEEN, Manifest, Variant, owned_files, precision_of, write_manifest
 from ..edge.samples import Floats
 from ..graph.model import UnsupportedError
 from ..graph.run import Run
@@ -24,8 +25,8 @@ _TOOLS = {
     **{name: name for name in ("halide", "onnxruntime", "tl2cgen", "torch", "ziglang")},
 }
 
-# A variant's scores for the validation rows -> its measured accuracy, and whether that is within budget.
-Judge = Callable[[Floats], tuple[dict[str, float], bool]]
+# A variant's outputs for the validation rows -> its measured accuracy, and whether that is within budget.
+Judge = Callable[[Sequence[Floats]], tuple[dict[str, float], bool]]
 # A folder and its manifest -> the variants whose code for the board passed under an emulator.
 Emulator = Callable[[Path, Manifest], Collection[str]]
 
@@ -51,7 +52,7 @@ def write_bundle(
         (folder / vectors.SAMPLES).parent.mkdir()
         for name in _variant_names(run):
             if (own := expected.get(precision_of(name))) is None:
-                left_out[name] = "the run has no int8 scales; `radaredge quantize` sets them"
+                left_out[name] = "the run has no int8 scales; `radaredge quantize` sets them from data"
                 continue
             announce(name)
             try:
@@ -62,13 +63,17 @@ def write_bundle(
                 left_out[name] = str(error)
                 continue
             variant = Variant(file, own.tolerance, ["host"], builds)
-            scores = verify(name, variant, folder, own, [host])
-            validation, within_budget = judge(scores[own.vector_count :][: len(run.samples.validation)])
+            outputs = verify(name, variant, folder, own, [host])
+            validation, within_budget = judge(
+                [output[own.vector_count :][: len(run.samples.validation)] for output in outputs]
+            )
             variants[name] = replace(
                 variant, validation=validation, within_budget=within_budget or precision_of(name) == "fp32"
             )
             own.samples[: own.vector_count].tofile(folder / vectors.SAMPLES)
             own.scores[: own.vector_count].tofile(folder / vectors.scores_file(name))
+        if run.plan and run.plan.notes:
+            (folder / INT8_NOTES).write_text(json.dumps(run.plan.notes, indent=1), encoding="utf-8")
         np.save(folder / SEEN, run.samples.seen)
         versions = {
             name: version(name)

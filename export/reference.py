@@ -10,7 +10,7 @@ from ..edge.tolerance import Tolerance
 from ..graph.executor import evaluate
 from ..graph.forest import booster_scores, load_booster, parse_forest, with_forest
 from ..graph.int8 import apply_plan
-from ..graph.model import Graph
+from ..graph.model import Graph, UnsupportedError
 from ..graph.operators import COMPARISONS
 from ..graph.run import Run
 from ..graph.sections import split_front_end
@@ -46,7 +46,10 @@ def references(run: Run) -> dict[str, Reference]:
 def _of_network(graph: Graph) -> Reference:
     if not any(node.op in COMPARISONS and node.section == "front_end" for node in graph.nodes):
         return Reference(graph, None, lambda samples: evaluate(graph, samples))
-    front_end, rest = split_front_end(graph)
+    try:
+        front_end, rest = split_front_end(graph)
+    except UnsupportedError:  # an imported model whose branches leave its front end at several points
+        return Reference(graph, None, lambda samples: evaluate(graph, samples))
     return Reference(graph, front_end, lambda features: evaluate(rest, features))
 
 

@@ -63,7 +63,10 @@ class _Writer:
         self.indices: dict[str, int] = {}
 
     def tensor(self, name: str, shape: Shape, dtype: str, scale: Scale | None = None, axis: int = 0) -> int:
-        if len(shape) > _MAX_RANK:
+        only_reshaped = name == self.graph.input and all(
+            node.op == "Reshape" for node in self.graph.readers[name]
+        )
+        if len(shape) > _MAX_RANK and not only_reshaped:
             raise UnsupportedError(
                 f"{name} has {len(shape)} axes, and TFLite runtimes are safe up to {_MAX_RANK}"
             )

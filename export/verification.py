@@ -22,6 +22,7 @@ from .variants import write_variant
 
 _FEATURE_TOLERANCE = 1e-3  # of the feature's own range
 _ON_A_THRESHOLD = 0.01  # the share of samples whose thresholded features may fall the other way
+_FP32_UNKNOWN, _INT8_UNKNOWN = Tolerance(1e-3, 1e-3), Tolerance(0.15, 0.5)
 _NOISE_ROWS = 256
 _THRESHOLD_ROWS = 512
 
@@ -84,9 +85,9 @@ def expectations(run: Run, references: dict[str, Reference]) -> dict[str, Expect
 
 def verify(
     name: str, variant: Variant, folder: Path, expected: Expectation, host: Sequence[Target]
-) -> Floats:
-    """The variant's scores for the expectation's samples."""
-    found = open_variant(folder, variant, 1).run(expected.samples)[0]
+) -> Sequence[Floats]:
+    """The variant's outputs for the expectation's samples."""
+    found, *unknown = open_variant(folder, variant, 1).run(expected.samples)
     vectors, scores = slice(expected.vector_count), expected.scores
     _require(expected.tolerance, found[vectors], scores[vectors], name, "the test vectors")
     if expected.reference.front_end:
@@ -98,9 +99,17 @@ def verify(
         distance = distances(found, scores, expected.logits)[expected.vector_count :].mean()
         if not distance <= expected.mean_distance:
             raise CheckError(
-                f"{name} is {distance:.3g} from its reference on average, where {expected.mean_distance:.3g} is allowed"
+                f"{name} is {distance:.3g} from its reference on average, "
+                f"where {expected.mean_distance:.3g} is allowed"
             )
-    return found
+    if unknown:
+        # The score is a squared distance over its threshold, less one. Rounding moves it by a few per cent.
+        distances_squared = (unknown[0] + 1, evaluate(expected.reference.graph, expected.samples, 1) + 1)
+        tolerance = _INT8_UNKNOWN if expected.reference.graph.scales else _FP32_UNKNOWN
+        _require(
+            tolerance, *distances_squared, f"the unknown score of {name}", "its reference", thresholds=True
+        )
+    return [found, *unknown]
 
 
 def _checked_features(name: str, front_end: Graph, samples: Floats, host: Sequence[Target]) -> Floats:
@@ -140,6 +149,9 @@ def _require(
 
 def _steady(samples: Floats, reference: Reference, tolerance: Tolerance) -> Floats:
     """Without the samples that lie on a threshold, where either answer would be right."""
+    samples = samples[
+        np.isfinite(reference.scores(samples)).all(axis=1)
+    ]  # an imported model may divide by zero
     if reference.front_end is None:
         return samples
     features, random = evaluate(reference.front_end, samples), np.random.default_rng(0)

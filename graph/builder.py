@@ -30,6 +30,14 @@ class Builder:
             builder.constant(array, name, graph.scales.get(name))
         return builder
 
+    @classmethod
+    def extending(cls, graph: Graph) -> "Builder":
+        """A builder that already holds all of `graph`."""
+        builder = cls.after(graph)
+        for node in graph.nodes:
+            builder.copy(node, node.inputs, graph.scales.get(node.name))
+        return builder
+
     def constant(self, array: ArrayLike, name: str, scale: Scale | None = None) -> str:
         values = np.require(array, np.float32, ("C", "W"))
         name = self._declare(name, values.shape, scale)

@@ -42,6 +42,11 @@ def observe(graph: Graph, samples: Floats) -> Iterator[tuple[str, Tensor]]:
         yield from execute(graph, constants, {graph.input: as_input(samples[start : start + size])})
 
 
+def rows_at_once(graph: Graph) -> int:
+    """How many samples fit in half a gigabyte if every value is kept."""
+    return max(8, 2**27 // sum(int(np.prod(graph.shapes[name])) for name in (graph.input, *graph.makers)))
+
+
 def as_input(samples: Floats) -> Tensor:
     return torch.tensor(samples)[:, None]
 
@@ -75,7 +80,7 @@ def execute(
         yield node.name, values[node.name]
         for name in set(node.inputs):
             if graph.readers[name][-1] is node:
-                del values[name]
+                values.pop(name, None)
 
 
 def _on_grid(value: Tensor, scale: Scale | None) -> Tensor:

@@ -52,7 +52,7 @@ class Forest:
         return (node for tree in self.trees for node in walk(tree) if isinstance(node, Split))
 
     def feature_rules(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """For formats that know only NaN as missing: the features whose zeros are missing, and the categorical ones."""
+        """The features whose zeros are missing, and the categorical ones, for formats that must be told."""
         zero_is_missing, categorical = np.zeros((2, self.feature_count), bool)
         for split in self.splits():
             zero_is_missing[split.feature] |= split.zero_is_missing
@@ -62,9 +62,7 @@ class Forest:
                 zero_is_missing[split.feature]
                 and split.goes_left(np.zeros(1, np.float32))[0] != split.missing_left
             ):
-                raise UnsupportedError(
-                    f"feature {split.feature} has zero_as_missing in some trees but not in others"
-                )
+                raise UnsupportedError(f"feature {split.feature} has zero_as_missing in only some trees")
         return zero_is_missing, categorical
 
 
@@ -140,9 +138,7 @@ def _float32_threshold(threshold: float) -> float:
 
 def with_forest(front_end: Graph, forest: Forest) -> Graph:
     """Raw sample -> scores. The ONNX and native writers take this; the executor and TFLite do not."""
-    builder = Builder.after(front_end)
-    for node in front_end.nodes:
-        builder.copy(node, node.inputs, None)
+    builder = Builder.extending(front_end)
     builder.section = "network"
     margins = builder.add(
         "Forest", builder.reshape(front_end.outputs[0], (1, forest.feature_count)), forest=forest

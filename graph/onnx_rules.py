@@ -212,6 +212,8 @@ def _gemm(call: Call) -> str:
         return call.add("Transpose", value, perm=(1, 0)) if isinstance(value, str) else value.T
 
     left, right, *rest = call.inputs
+    if len(call.shape(0)) != 2 or len(call.shape(1)) != 2:
+        raise call.refuse("more than two axes")
     addend = rest[0] if rest else None
     result = _product(
         call, oriented(left, call.attrs.get("transA", 0)), oriented(right, call.attrs.get("transB", 0))

@@ -87,7 +87,7 @@ OPERATORS: dict[str, Operator] = {
     "Dense": Operator("matrix", lambda shapes, _: (*shapes[0][:-1], shapes[1][0]), "measured"),
     "MatMul": Operator("matrix", _product),
     "Foreign": Operator("foreign", lambda _, attrs: attrs["part"].shape),
-    "Forest": Operator("forest", lambda _, attrs: (1, attrs["forest", "foreign"].margin_count)),
+    "Forest": Operator("forest", lambda _, attrs: (1, attrs["forest"].margin_count)),
     "Softmax": Operator("softmax", _broadcast),
     "Reshape": Operator("move", lambda _, attrs: attrs["shape"], "inherited"),
     "Transpose": Operator(

@@ -1,6 +1,7 @@
 """Which part of each value's range the 256 int8 levels should cover."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -8,13 +9,14 @@ from numpy.typing import NDArray
 
 from ..edge.errors import InputError
 from ..edge.samples import Floats
-from ..graph.executor import observe
+from ..graph.executor import evaluate, observe
 from ..graph.model import Graph
 
 Range = tuple[float, float]
 Ranges = dict[str, Range]
 
 _BINS = 2048
+_DECISIVE_LEAD = 8.0  # of a logit
 _TAIL = 1e-4  # the share that the percentile rule clips at each end
 
 
@@ -44,10 +46,27 @@ def clipped(graph: Graph, whole: Ranges, samples: Floats) -> dict[str, Ranges]:
             counts[name] += torch.histc(value, _BINS, *whole[name]).numpy()
     edges = {name: np.linspace(*whole[name], _BINS + 1) for name in counts}
     rules = {"percentile": _percentile, "least error": _least_error}
+    logits = _contested_logits(graph, whole, samples)
     return {
-        rule: whole | {name: choose(counts[name], edges[name]) for name in counts}
+        rule: whole | {name: choose(counts[name], edges[name]) for name in counts} | logits
         for rule, choose in rules.items()
     }
+
+
+def _contested_logits(graph: Graph, whole: Ranges, samples: Floats) -> Ranges:
+    """A softmax does not care how far a hopeless class is behind, or a certain one ahead."""
+    name = logits_of(graph)
+    if name not in whole:
+        return {}
+    second, first = np.sort(evaluate(replace(graph, outputs=(name,)), samples))[:, -2:].T
+    low, high = float(first.min()) - _DECISIVE_LEAD, float(second.max()) + _DECISIVE_LEAD
+    return {name: (min(0.0, max(low, whole[name][0])), max(0.0, min(high, whole[name][1])))}
+
+
+def logits_of(graph: Graph) -> str:
+    """The value that only the final softmax reads, or ""."""
+    last = graph.makers[graph.outputs[0]]
+    return last.inputs[0] if last.op == "Softmax" and graph.only_reader(last.inputs[0]) else ""
 
 
 def _percentile(counts: NDArray[np.float64], edges: NDArray[np.float64]) -> Range:

@@ -1,7 +1,7 @@
 """A recipe and labelled arrays -> a trained recogniser, still as torch modules or LightGBM trees."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from hashlib import blake2b
 from importlib.metadata import version
 from typing import Any
@@ -12,12 +12,15 @@ from torch import Tensor, nn
 
 from ..datasets.splits import Parts
 from ..edge.errors import InputError
+from ..edge.readers import Reading
 from ..edge.samples import Floats
 from .augment import augmented, check_augment
 from .checkpoint import Checkpoint
 from .forest import Trees, forest_scores, grow_forest
+from .front_ends.values import Values
 from .losses import balancing_weights, sample_losses
 from .networks.autoencoder import EncoderClassifier, Reconstruction
+from .networks.own import OwnModule
 from .oversampling import oversampled
 from .recipe import Recipe
 from .task import Labelled, Task, balanced_accuracy, outputs
@@ -43,19 +46,25 @@ class Recogniser:
 def load_task(recipe: Recipe, parts: Parts) -> Task:
     """The recipe's front end and the first training sample settle the input shape."""
     first, classes = parts.training.rows[0], parts.training.classes
-    spec = recipe.front_end.input_spec(next(parts.training.recordings()), first.name)
-    check_augment(recipe.augment, spec)
-    training, validation = (
-        Labelled(y=part.label_indices(classes), x=part.load(spec))
-        for part in (parts.training, parts.validation)
+    reading = parts.training.settled(Reading().changed(recipe.reading))
+    spec = replace(
+        recipe.front_end.input_spec(next(parts.training.recordings(reading))[:], first.name), reading=reading
     )
-    return Task(spec, classes, training, validation)
+    if isinstance(recipe.model, Trees) and recipe.front_end == Values(kind="values", standardise=False):
+        spec = replace(spec, allow_missing=True)
+    check_augment(recipe.augment, spec)
+    return Task(
+        spec, classes, *(Labelled.of(part, spec, classes) for part in (parts.training, parts.validation))
+    )
 
 
 def fingerprint(recipe: Recipe, task: Task, seed: int) -> str:
     """Equal for two calls of `fit` that give the same recogniser."""
     settings = recipe.model_dump_json(exclude={"name"}), task.spec, task.classes, seed, version("radaredge")
-    return blake2b(repr(settings).encode() + task.training.digest() + task.validation.digest()).hexdigest()
+    code = recipe.model.code() if isinstance(recipe.model, OwnModule) else b""
+    return blake2b(
+        repr(settings).encode() + code + task.training.digest() + task.validation.digest()
+    ).hexdigest()
 
 
 def fit(recipe: Recipe, task: Task, seed: int, checkpoint: Checkpoint | None = None) -> Recogniser:

@@ -12,13 +12,17 @@ from ..edge.errors import InputError
 from .augment import Augment
 from .forest import Trees
 from .front_ends.chips import Chip
+from .front_ends.doppler import Doppler
 from .front_ends.guided import Guided
 from .front_ends.range_profile import RangeProfile
 from .front_ends.signals import Echo
+from .front_ends.values import Values
 from .losses import Loss
 from .networks.autoencoder import Autoencoder
 from .networks.dense import Dense
 from .networks.echo_cnn import EchoCNN
+from .networks.map_cnn import MapCNN
+from .networks.own import OwnModule
 from .networks.res_sexdsc import ResSeXDSC
 from .settings import Settings
 from .trainer import Schedule
@@ -35,13 +39,19 @@ class Data(Settings):
     validation_share: float = Field(default=0.1, gt=0, le=0.5)  # where the data names no validation rows
     test_share: float = Field(default=0.2, ge=0, le=0.4)  # where the data has no split at all
     smote: bool = False
+    label_column: str | int | None = None  # of a table, by name or by number from 1
 
 
 class Recipe(Settings):
     name: str
     data: Data = Data()
-    front_end: Annotated[Chip | Guided | Echo | RangeProfile, Field(discriminator="kind")]
-    model: Annotated[ResSeXDSC | Autoencoder | EchoCNN | Dense | Trees, Field(discriminator="kind")]
+    reading: dict[str, Any] = Field(
+        default_factory=dict, exclude=True
+    )  # for `Reading.changed`; the input keeps it
+    front_end: Annotated[Chip | Guided | Echo | RangeProfile | Doppler | Values, Field(discriminator="kind")]
+    model: Annotated[
+        ResSeXDSC | Autoencoder | EchoCNN | MapCNN | Dense | Trees | OwnModule, Field(discriminator="kind")
+    ]
     loss: Loss = Loss()
     training: Schedule = Schedule()
     augment: Augment = Augment()
@@ -82,6 +92,14 @@ def _read(name: str, folder: Path, parents_left: int) -> Table:
         table = {"name": path.stem, **tomli.loads(path.read_text(encoding="utf-8-sig"))}
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: not a TOML file in UTF-8 ({error})") from None
+    # Files that a recipe names lie beside it, wherever the command is run.
+    for section, key, mark in (("model", "source", ".py:"), ("reading", "cfg", "")):
+        if (
+            isinstance(part := table.get(section), dict)
+            and isinstance(part.get(key), str)
+            and mark in part[key]
+        ):
+            part[key] = str(path.parent / part[key])
     if (parent := table.pop("extends", None)) is None:
         return table
     if not parents_left:

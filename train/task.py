@@ -1,5 +1,6 @@
 """The arrays that a model is fitted to, and the score by which every choice is made."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import recall_score
 from torch import nn
 
+from ..datasets.collection import Dataset
 from ..edge.samples import Floats, InputSpec
 
 _BATCH = 128
@@ -18,6 +20,11 @@ _BATCH = 128
 class Labelled:
     x: Floats  # (n, ...)
     y: NDArray[np.int64]  # (n,), indices into the classes
+
+    @classmethod
+    def of(cls, dataset: Dataset, spec: InputSpec, classes: Sequence[str]) -> "Labelled":
+        rows, x = dataset.samples(spec)
+        return cls(x, rows.label_indices(classes))
 
     def through(self, module: nn.Module) -> "Labelled":
         return replace(self, x=outputs(module, self.x))

@@ -1,20 +1,20 @@
-"""Train, quantize and export."""
+"""Train, quantize, export and report."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..edge.errors import InputError
+from ..edge.folders import beside
 from ..edge.manifest import Manifest
+from ..evaluate.metrics import MAX_DROP_POINTS
 from ..export.bundle import check_bundle_destination
+from ..export.confidence import check_keep
+from ..train.forest import Trees
 from ..train.recipe import Recipe
 from .export import board_target, export_run
-from .quantize import quantize_run
+from .quantize import check_max_drop, quantize_run
+from .report import Report, report_destination, write_report
 from .train import train_run
-
-
-def run_folder_of(bundle: Path) -> Path:
-    """Beside the bundle, so that it can be exported again without training."""
-    whole = bundle.resolve() if bundle.name in ("", "..") else bundle
-    return whole.with_name(f"{whole.name}.run")
 
 
 def build(
@@ -26,12 +26,25 @@ def build(
     seed: int = 0,
     train_where: Sequence[str] = (),
     test_where: Sequence[str] = (),
-) -> Manifest:
-    # What export would refuse is refused before the hours of training, not after.
+    max_drop_points: float = MAX_DROP_POINTS,
+    unknown_keep: float | None = None,
+) -> tuple[Manifest, Report]:
+    """The run folder stays beside the bundle, so that it can be exported again without training."""
+    # What a later step would refuse is refused before the hours of training, not after.
     check_bundle_destination(out)
+    report_destination(out)
     board_target(board)
-    folder = run_folder_of(out)
+    check_max_drop(max_drop_points)
+    if unknown_keep is not None:
+        check_keep(unknown_keep, isinstance(recipe.model, Trees))
+    folder = beside(out, ".run")
     run = train_run(recipe, data, folder, seed=seed, train_where=train_where, test_where=test_where)
     if run.forest is None:
-        quantize_run(folder)
-    return export_run(folder, out, board)
+        quantize_run(folder, max_drop_points=max_drop_points)
+    manifest = export_run(folder, out, board, unknown_keep)
+    try:
+        return manifest, write_report(out, data if run.origin["rows"]["test"] else None)
+    except InputError as error:  # test rows are read here for the first time
+        raise InputError(
+            f"{error}. The bundle {out} is whole; `radaredge report` will write its report"
+        ) from None

@@ -6,12 +6,13 @@ from ..edge.manifest import Manifest
 from ..export.bundle import check_bundle_destination
 from ..train.recipe import load_recipe
 from .build import build
+from .report import Report
 from .simulate import simulate
 
 _SMALL = ("model.widths=8,16,32,48", "model.modules=1,1,1,1", "model.branches=2,2,2,1", "training.epochs=20")
 
 
-def demo(data: Path, bundle: Path) -> Manifest:
+def demo(data: Path, bundle: Path) -> tuple[Manifest, Report]:
     check_bundle_destination(bundle)
     simulate("sar", data)
     return build(load_recipe("sar", _SMALL), data, bundle)

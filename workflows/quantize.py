@@ -1,38 +1,72 @@
 """A run folder gets its int8 scales."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from math import isfinite
 from pathlib import Path
 
-from ..datasets.collection import open_dataset
-from ..datasets.splits import split_dataset
+from torch import Tensor, nn
+
 from ..edge.errors import InputError
-from ..edge.samples import Floats
+from ..evaluate.divergence import Yardstick
+from ..evaluate.metrics import MAX_DROP_POINTS
 from ..graph.model import Plan
-from ..graph.run import Run, load_run, save_plan
-from ..quantize.calibration import calibrate
+from ..graph.run import Run, load_run, save_plan, save_run
+from ..quantize.budget import Budget, quantize_to_budget
+from ..train.trainer import Judge, Schedule, optimise
+from .kept_samples import samples_of
 
-_CALIBRATION_ROWS = 1024
+_FINE_TUNING = Schedule(epochs=8, batch_size=32, learning_rate=0.05)  # the rate is in int8 steps
 
 
-def quantize_run(folder: Path, data: Path | None = None) -> Plan:
-    """Calibrates on the training rows of `data`, or else on those that the run has kept."""
+def quantize_run(folder: Path, data: Path | None = None, max_drop_points: float = MAX_DROP_POINTS) -> Plan:
+    """Works on the training and validation rows of `data`, or else on those that the run has kept."""
+    check_max_drop(max_drop_points)
     run = load_run(folder)
     if run.forest is not None:
         raise InputError(f"{folder}: holds trees, which have no int8 form; export it as it is")
-    samples = _training_samples(run, data) if data else run.samples.calibration
-    if not len(samples):
+    if data:
+        run = samples_of(run, data)
+    if not len(run.samples.calibration):
         raise InputError(f"{folder}: holds no samples to calibrate on; give --data")
-    plan = calibrate(run.graph, samples)
-    save_plan(plan, folder)
+    plan = plan_within(run, max_drop_points)
+    if data:
+        save_run(replace(run, plan=plan), folder)
+    else:
+        save_plan(plan, folder)
     return plan
 
 
-def _training_samples(run: Run, data: Path) -> Floats:
-    where = {key: run.origin.get(key, ()) for key in ("train_where", "test_where")}
-    shares = run.origin["recipe"]["data"]
-    training = split_dataset(
-        open_dataset(data),
-        validation_share=shares["validation_share"],
-        test_share=shares["test_share"],
-        **where,
-    ).training
-    return training.subset(training.rows[:: -(-len(training.rows) // _CALIBRATION_ROWS)]).load(run.input)
+def check_max_drop(points: float) -> None:
+    if not (isfinite(points) and points >= 0):
+        raise InputError(f"--max-drop takes points of accuracy, from 0 up, not {points}")
+
+
+def plan_within(run: Run, max_drop_points: float) -> Plan:
+    kept = run.samples
+    yardstick = Yardstick.of(kept.validation_scores, kept.validation_labels, run.scores)
+    budget = Budget(
+        max_drop_points,
+        kept.validation,
+        lambda scores: yardstick.drop_points(scores, max_drop_points),
+        yardstick.divergence_points,
+    )
+    plan = quantize_to_budget(run.graph, kept.calibration, budget, _train)
+    judged_by = "labels" if yardstick.counts_labels(max_drop_points) else "divergence"
+    return replace(
+        plan, notes={**plan.notes, "judged_by": judged_by, "validation_rows": len(kept.validation)}
+    )
+
+
+def _train(
+    module: nn.Module, loss: Callable[[Tensor], Tensor], rows: int, score: Callable[[], float]
+) -> None:
+    optimise(
+        module,
+        lambda batch, _: loss(batch),
+        rows,
+        _FINE_TUNING,
+        seed=0,
+        judge=Judge(score),
+        title="int8 fine-tuning",
+    )

@@ -5,20 +5,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 from torch import nn
 
-from ..datasets.collection import open_dataset
-from ..datasets.hashes import sample_hashes
-from ..datasets.splits import split_dataset
 from ..edge.folders import locked
+from ..evaluate.divergence import Yardstick
+from ..export.confidence import with_temperature
 from ..graph.from_torch import trace
-from ..graph.run import Run, Samples, check_run_destination, save_run
+from ..graph.run import Run, check_run_destination, save_run
 from ..train.checkpoint import Checkpoint
-from ..train.fitting import MAX_VALIDATION_ROWS, fingerprint, fit, load_task
+from ..train.fitting import fingerprint, fit, load_task
 from ..train.recipe import Recipe
-
-_CALIBRATION_ROWS = 1024
+from .kept_samples import kept_samples, split_as_for_training
 
 
 def train_run(
@@ -32,14 +29,7 @@ def train_run(
 ) -> Run:
     """After a kill, the same call goes on from the last checkpoint and gives the same run."""
     check_run_destination(out)
-    dataset = open_dataset(data)
-    parts = split_dataset(
-        dataset,
-        validation_share=recipe.data.validation_share,
-        test_share=recipe.data.test_share,
-        train_where=train_where,
-        test_where=test_where,
-    )
+    dataset, parts = split_as_for_training(data, recipe.data, train_where, test_where)
     task = load_task(recipe, parts)
     with _checkpoint_folder(out) as folder:
         trained = fit(recipe, task, seed, Checkpoint(folder, fingerprint(recipe, task, seed)))
@@ -47,14 +37,7 @@ def train_run(
             network, forest = trained.classifier, None
         else:
             network, forest = None, trained.classifier.model_to_string()
-        validation = task.validation.balanced_subset(MAX_VALIDATION_ROWS)
-        samples = Samples(
-            calibration=task.training.balanced_subset(_CALIBRATION_ROWS).x,
-            validation=validation.x,
-            validation_labels=validation.y,
-            validation_scores=trained.scores(validation.x),
-            seen=np.union1d(sample_hashes(task.training.x), sample_hashes(task.validation.x)),
-        )
+        samples = kept_samples(task.training, task.validation, trained.scores)
         rows = {name: len(part.rows) for name, part in vars(parts).items()}
         origin = {
             "recipe": recipe.model_dump(mode="json", exclude_none=True),
@@ -66,6 +49,11 @@ def train_run(
         }
         graph = trace(trained.front_end, network, task.spec.float_shape)
         run = Run(graph, task.classes, task.spec, samples, origin, forest)
+        if network is not None:
+            temperature = Yardstick.of(
+                samples.validation_scores, samples.validation_labels, run.scores
+            ).temperature
+            run = with_temperature(run, temperature)
         save_run(run, out)
     return run
 

@@ -222,7 +222,7 @@ def _lines(path: Path) -> Iterator[str]:
                 if len(line) == MAX_LINE_CHARACTERS:
                     raise InputError(f"{path}: has a line of more than {MAX_LINE_CHARACTERS:,} characters")
                 if "\0" in line:
-                    raise UnicodeError
+                    raise InputError(f"{path}: is not UTF-8 text (it has NUL bytes); save it as 'CSV UTF-8'")
                 yield line if line.endswith("\n") else f"{line}\n"
     except UnicodeError:
         raise InputError(f"{path}: is not UTF-8 text; save it as 'CSV UTF-8'") from None

@@ -24,6 +24,8 @@ class _Description(ctypes.Structure):
         ("arena_bytes", c_size_t),
         ("classes", c_void_p),
         ("cpu_needs", c_char_p),
+        ("step_count", c_size_t),
+        ("steps", ctypes.POINTER(c_char_p)),
     )
 
 
@@ -71,6 +73,7 @@ class NativeRuntime:
             raise UnavailableError(
                 f"it has C interface {model.interface_version}, not {INTERFACE}; upgrade radaredge"
             )
+        self._library, self._model = library, model
         self._call = library.radaredge_run
         if self._call(None, c_size_t(0), None, None, None, c_size_t(0)):
             raise UnavailableError(
@@ -103,3 +106,17 @@ class NativeRuntime:
         if any([score(0), *(other.result() for other in others)]):
             raise BadSampleError
         return results
+
+    def step_times_us(self, batch: Floats) -> dict[str, float]:
+        """The median time of each group of fused layers, with some 0.02 us for reading the clock."""
+        arena, times_ns = self._workspace.arena, np.empty((len(batch), self._model.step_count))
+        for sample, row in zip(batch, times_ns, strict=True):
+            if self._library.radaredge_time_steps(
+                sample.ctypes, row.ctypes, arena.ctypes, c_size_t(arena.size)
+            ):
+                raise BadSampleError
+        times_us: dict[str, float] = {}
+        for step, median_ns in enumerate(np.median(times_ns, axis=0).tolist()):
+            name = self._model.steps[step].decode()
+            times_us[name] = times_us.get(name, 0) + median_ns / 1000
+        return times_us

@@ -25,6 +25,8 @@ typedef struct {
     size_t arena_bytes;
     const char *const *classes; /* UTF-8 */
     const char *cpu_needs;
+    size_t step_count;
+    const char *const *steps; /* each kernel call, by the name of its last layer */
 } radaredge_model;
 
 const radaredge_model *radaredge_describe(void);
@@ -37,6 +39,9 @@ const radaredge_model *radaredge_describe(void);
  * With a count of 0 it only checks the CPU. */
 int radaredge_run(const float *samples, size_t count, float *scores, float *extras, void *arena,
                   size_t arena_bytes);
+
+/* Runs one sample, and writes how many nanoseconds each of the `step_count` steps took. */
+int radaredge_time_steps(const float *sample, double *nanoseconds, void *arena, size_t arena_bytes);
 
 #ifdef __cplusplus
 }

@@ -29,7 +29,7 @@ def _sigmoid(x: hl.Expr) -> hl.Expr:
 def _tanh(x: hl.Expr) -> hl.Expr:
     # Halide's own would need libm. Near zero the closed form cancels, so a series takes over.
     square = x * x
-    return hl.select(square < 0.01, x * (1 + square * (square * (2 / 15) - 1 / 3)), 2 * _sigmoid(2 * x) - 1)
+    return hl.select(square < 1 / 128, x * (15 + square * (2 * square - 5)) / 15, 2 * _sigmoid(2 * x) - 1)
 
 
 def _power(base: hl.Expr, exponent: hl.Expr) -> hl.Expr:

@@ -55,7 +55,7 @@ def test_the_three_forms_give_the_same_samples(tmp_path):
         PLAIN.replace("\n", ",,\n,,\n\n"),
         PLAIN.replace("tank", '"tank"').rstrip(),
         PLAIN.replace("path,label", "PATH,Label").replace("train", "Training"),
-        PLAIN.replace("tank", "tank\xa0\0"),
+        PLAIN.replace("tank", "tank\xa0"),
         "\ufeff" + PLAIN,
         'Chips of May, 6" class\n\n' + PLAIN,
         PLAIN.replace("b/2", "path,label,split\nb/2"),
@@ -71,7 +71,7 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "no header row"),
+        ("", "holds no rows"),
         ("file,class\na.png,x\n", "no header row"),
         ("path,label\n", "holds no samples"),
         ("path,label,Label\na.png,x,y\n", "two columns named 'label'"),

@@ -86,11 +86,13 @@ class Standardise(nn.Module):
     centre: Tensor
     gain: Tensor
 
-    def __init__(self, features: Floats) -> None:
+    def __init__(self, features: Floats, exact: bool = False) -> None:
+        """`exact` features come from the user, in any unit, and not from float arithmetic of ours."""
         super().__init__()
         centre, deviation = features.mean(0, np.float64), features.std(0, np.float64)
         # A feature that hardly varies has only its rounding errors to be magnified.
-        deviation = np.maximum(deviation, 0.02 * np.abs(centre) + 1e-4)
+        floor = np.where(np.ptp(features, 0), 1e-30, np.inf) if exact else 0.02 * np.abs(centre) + 1e-4
+        deviation = np.maximum(deviation, floor)
         self.register_buffer("centre", torch.tensor(centre, dtype=torch.float32))
         self.register_buffer("gain", torch.tensor(1 / deviation, dtype=torch.float32))
 

@@ -68,7 +68,7 @@ class Study:
             raise InputError(f"{dataset.path}: has no test rows")
         task = load_task(recipe, parts)
         sets = {
-            name: Labelled(y=part.label_indices(task.classes), x=part.load(task.spec))
+            name: Labelled.of(part, task.spec, task.classes)
             for name, part in zip(tests, [parts.test, *map(dataset.select, others)], strict=True)
         }
         if self.quick:

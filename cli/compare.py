@@ -1,0 +1,157 @@
+"""`radaredge compare` and `radaredge report`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from ..edge.errors import InputError
+from . import options
+from .printing import percent, print_json, print_reasons, print_table
+from .reading import ReadingOptions, with_reading_options
+
+_CHANGES_SHOWN = 10
+
+
+@with_reading_options
+def compare(
+    bundle: options.Bundle,
+    data: options.Data,
+    test_where: options.TestWhere = None,
+    split: Annotated[
+        str | None, Option(metavar="NAME", help="Score the rows of this split, not of test.")
+    ] = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Break accuracy down by a column of the data.")
+    ] = None,
+    snr: Annotated[
+        str, Option(metavar="DB,DB", help="Also score with noise added at these SNRs, such as 20,10,0.")
+    ] = "",
+    max_drop: Annotated[
+        float | None,
+        Option(metavar="POINTS", min=0, help="Exit 1 if a variant loses more than this against fp32."),
+    ] = None,
+    as_json: options.Json = False,
+    *,
+    reading: ReadingOptions,
+) -> None:
+    """Score every variant on labelled rows that the model was not trained on."""
+    from ..evaluate.comparison import compare as summarise
+    from ..evaluate.comparison import require_budget
+    from ..evaluate.scoring import score_variants
+
+    snrs_db, where = _decibels(snr), [*(test_where or ()), *([f"split={split}"] if split else [])]
+    report = summarise(
+        score_variants(bundle, data, where, [by] if by else [], reading), by, snrs_db, max_drop
+    )
+    if as_json:
+        print_json(report)
+    else:
+        print_details(report)
+        print_comparison(report)
+    if max_drop is not None:
+        require_budget(report)
+
+
+def report(
+    bundle: options.Bundle,
+    data: Annotated[
+        Path | None,
+        Option("--data", metavar="DATA", help="Score these test rows; else the last scoring is shown."),
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Instead of BUNDLE.html.")] = None,
+    test_where: options.TestWhere = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write one HTML page that says which variant to ship, and why."""
+    from ..workflows.report import write_report
+
+    written = write_report(bundle, data, out, test_where or ())
+    if as_json:
+        print_json({"file": str(written.file), "variant": written.variant, "verdict": written.verdict})
+    else:
+        print(f"{written.verdict}\nThe report is {written.file}")
+
+
+def _decibels(text: str) -> list[float]:
+    try:
+        values = [float(value) for value in text.split(",")] if text else []
+        if all(abs(value) <= 100 for value in values):
+            return values
+    except ValueError:
+        pass
+    raise InputError(f"--snr takes decibels from -100 to 100, such as 20,10,0, not {text!r}")
+
+
+def print_comparison(report: dict[str, Any]) -> None:
+    left_out = "".join(
+        f"; {count:,} left out as {why.replace('_', ' ')}"
+        for why, count in report["rows_left_out"].items()
+        if count
+    )
+    print_reasons("cannot run here", report["skipped"])
+    print(
+        f"{report['rows']:,} rows{left_out}. Differences are from {report['baseline']}; intervals are 95 %."
+    )
+    print_table(
+        ("variant", "accuracy", "interval", "balanced", "changed", "points", "interval", "p", "file KB", ""),
+        (
+            (
+                row["variant"],
+                percent(row["accuracy"]),
+                "{:.1f} to {:.1f}".format(*(share * 100 for share in row["accuracy_interval"])),
+                percent(row["balanced_accuracy"]),
+                str(row["labels_changed"]),
+                f"{row['difference_points']:+.2f}",
+                "{:+.2f} to {:+.2f}".format(*row["difference_interval_points"]),
+                f"{row['mcnemar_p']:.2g}",
+                f"{row['file_bytes'] / 1000:,.0f}",
+                row["verdict"] or "",
+            )
+            for row in report["results"]
+        ),
+    )
+
+
+def print_details(report: dict[str, Any]) -> None:
+    results = report["results"]
+
+    def across_variants(title: str, lines: dict[str, list[float | None]]) -> None:
+        print_table(
+            (title, *(row["variant"] for row in results)),
+            ((name, *map(percent, shares)) for name, shares in lines.items()),
+        )
+        print()
+
+    across_variants(
+        "recall", {label: [row["recall"][label] for row in results] for label in results[0]["recall"]}
+    )
+    if "by" in report:
+        groups = report["by"]["groups"]
+        across_variants(
+            report["by"]["column"],
+            {f"{g['value']} ({g['rows']:,} rows)": list(g["accuracy"].values()) for g in groups},
+        )
+    if "snr" in report:
+        across_variants(
+            "added noise",
+            {f"{line['snr_db']:g} dB": list(line["accuracy"].values()) for line in report["snr"]},
+        )
+    if "kept_share" in results[0]:
+        lines = {"own classes kept": "kept_share", "other classes rejected": "rejected_share"}
+        across_variants(
+            "unknown",
+            {
+                name: [row[key] for row in results]
+                for name, key in lines.items()
+                if results[0][key] is not None
+            },
+        )
+    changes = [
+        (row["variant"], *change.values()) for row in results for change in row["changed"][:_CHANGES_SHOWN]
+    ]
+    if changes:
+        print_table(("variant", "changed sample", "label", "fp32 says", "it says"), changes)
+        print(
+            "--json lists them all.\n" if len(changes) < sum(row["labels_changed"] for row in results) else ""
+        )

@@ -1,0 +1,131 @@
+"""Quantize to an accuracy budget, by remedies of rising cost, and stop at the first that is enough."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..edge.samples import Floats
+from ..graph.executor import evaluate
+from ..graph.int8 import apply_plan
+from ..graph.model import Graph, Plan
+from .bias_correction import bias_corrected
+from .calibration import measure, plan_for
+from .diagnosis import diagnose
+from .equalisation import equalised
+from .fine_tuning import Trainer, fine_tuned
+from .ranges import Ranges, clipped
+
+_MOST_PRUNED = 16
+
+
+@dataclass(frozen=True)
+class Budget:
+    max_drop_points: float
+    validation: Floats
+    drop: Callable[[Floats], float]  # scores for `validation` -> points lost
+    divergence: Callable[[Floats, Floats], float]  # (scores, float scores) of any rows -> points lost
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    step: str
+    plan: Plan
+    ranges: Ranges
+    drop_points: float
+    left_float: tuple[str, ...] = ()
+
+
+def quantize_to_budget(graph: Graph, calibration: Floats, budget: Budget, trainer: Trainer) -> Plan:
+    """The first plan within the budget or else the best, with notes on how it was reached."""
+    # Mixed, so that any first few rows stand for all.
+    samples = calibration[np.random.default_rng(0).permutation(len(calibration))]
+    attempts = []
+    for attempt in _Ladder(graph, samples, budget, trainer).climb():
+        attempts.append(attempt)
+        if attempt.drop_points <= budget.max_drop_points:
+            break
+    best = min(attempts, key=lambda attempt: attempt.drop_points)
+    notes: dict[str, Any] = {
+        "max_drop_points": budget.max_drop_points,
+        "met": best.drop_points <= budget.max_drop_points,
+        "step": best.step,
+        "steps": [{"step": attempt.step, "drop_points": attempt.drop_points} for attempt in attempts],
+        "left_float": list(best.left_float),
+        "layers": [
+            asdict(error) for error in diagnose(graph, best.plan, budget.validation, budget.divergence)
+        ],
+    }
+    return replace(best.plan, notes=notes)
+
+
+@dataclass(frozen=True)
+class _Ladder:
+    graph: Graph
+    samples: Floats
+    budget: Budget
+    trainer: Trainer
+
+    def climb(self) -> Iterator[_Attempt]:
+        tried: list[_Attempt] = []
+        for attempt in self.calibrations("calibration", {}):
+            tried.append(attempt)
+            yield attempt
+        if evened := equalised(self.graph, self.samples):
+            tried += self.calibrations("equalisation", evened)
+            yield min(tried[-3:], key=lambda attempt: attempt.drop_points)
+        base = min(tried, key=lambda attempt: attempt.drop_points)
+        corrected = self.attempt(
+            "bias correction", bias_corrected(self.graph, base.plan, self.samples), base.ranges
+        )
+        yield corrected
+        start = min(base, corrected, key=lambda attempt: attempt.drop_points).plan
+        tuned = fine_tuned(
+            self.graph, start, self.samples, self.trainer, lambda plan: 1 - self.drop(plan) / 100
+        )
+        yield self.attempt("fine-tuning", tuned, base.ranges)
+        # Weights tuned against rounding would be off in a float layer, so this starts from before that.
+        yield self.fewest_in_float(base)
+
+    def drop(self, plan: Plan) -> float:
+        return self.budget.drop(evaluate(apply_plan(self.graph, plan), self.budget.validation))
+
+    def attempt(self, step: str, plan: Plan, ranges: Ranges, left_float: tuple[str, ...] = ()) -> _Attempt:
+        return _Attempt(step, plan, ranges, self.drop(plan), left_float)
+
+    def planned(
+        self, step: str, constants: Any, ranges: Ranges, left_float: tuple[str, ...] = ()
+    ) -> _Attempt:
+        plan = plan_for(self.graph.with_constants(constants), ranges, left_float)
+        return self.attempt(step, replace(plan, constants=constants), ranges, left_float)
+
+    def calibrations(self, step: str, constants: dict[str, Floats]) -> Iterator[_Attempt]:
+        graph = self.graph.with_constants(constants)
+        whole = measure(graph, self.samples)
+        yield self.planned(f"{step}, min-max", constants, whole)
+        for rule, ranges in clipped(graph, whole, self.samples).items():
+            yield self.planned(f"{step}, {rule}", constants, ranges)
+
+    def fewest_in_float(self, base: _Attempt) -> _Attempt:
+        """The shortest run of the worst layers that is enough, less those that it turns out not to need."""
+        errors = diagnose(self.graph, base.plan, self.budget.validation, self.budget.divergence)
+        worst = tuple(error.layer for error in sorted(errors, key=lambda error: -error.lost_alone_points))
+
+        def leaving(layers: tuple[str, ...]) -> _Attempt:
+            return self.planned("layers left in float", base.plan.constants, base.ranges, layers)
+
+        # At least one layer stays int8, or the variant would be fp32 under another name.
+        too_few, best = 0, leaving(worst[:-1])
+        if best.drop_points > self.budget.max_drop_points:
+            return best
+        while len(best.left_float) - too_few > 1:
+            count = (too_few + len(best.left_float)) // 2
+            if (attempt := leaving(worst[:count])).drop_points <= self.budget.max_drop_points:
+                best = attempt
+            else:
+                too_few = count
+        for layer in best.left_float[-2::-1][:_MOST_PRUNED]:
+            attempt = leaving(tuple(other for other in best.left_float if other != layer))
+            best = attempt if attempt.drop_points <= self.budget.max_drop_points else best
+        return best

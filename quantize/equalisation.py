@@ -1,0 +1,118 @@
+"""Cross-layer equalisation: even out a value's channels, which must all share one scale.
+
+A layer's output channel is divided by a factor and the next layers' weights for it are multiplied
+by it. ReLU, pooling and reshaping in between do not mind, so the float result stays the same.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..edge.samples import Floats
+from ..graph.executor import observe
+from ..graph.model import Graph, Node
+from ..graph.operators import WEIGHTED
+from .ranges import logits_of
+
+Channels = NDArray[np.int64]  # for each element, the channel that it came from
+
+_WIDEST_SPREAD = 1e3  # a channel weaker than this is taken for dead, and is not amplified further
+
+
+def equalised(graph: Graph, samples: Floats) -> dict[str, Floats]:
+    """New weights and biases."""
+    uses = {
+        node.name: found
+        for node in graph.nodes
+        if node.op in WEIGHTED
+        and "cap" not in node.attrs
+        and (found := _uses(graph, node.name, _own_channels(graph, node)))
+    }
+    peaks: dict[str, Floats] = {}
+    for name, value in observe(graph, samples):
+        if name in uses:
+            peak = value.abs().movedim(channel_axis(graph.makers[name]), 0).flatten(1).amax(1).numpy()
+            peaks[name] = np.maximum(peaks.get(name, peak), peak)
+    constants = dict(graph.constants)
+    for name, readers in uses.items():
+        if not peaks[name].any():
+            continue
+        factors = _factors(
+            peaks[name], [(constants[reader.inputs[1]], channels) for reader, channels in readers]
+        )
+        _, weight, bias = graph.makers[name].inputs
+        constants[weight], constants[bias] = (constants[weight].T / factors).T, constants[bias] / factors
+        for reader, channels in readers:
+            constants[reader.inputs[1]] = constants[reader.inputs[1]] * factors[channels]
+    last = graph.makers.get(logits_of(graph))
+    if last and last.op == "Dense" and not last.attrs.get("relu"):
+        # What all logits have in common only takes up range.
+        constants |= {name: constants[name] - constants[name].mean(axis=0) for name in last.inputs[1:]}
+    return {
+        name: np.ascontiguousarray(array)
+        for name, array in constants.items()
+        if array is not graph.constants[name]
+    }
+
+
+def channel_axis(layer: Node) -> int:
+    """In a batch of the layer's values."""
+    return 2 if layer.op == "Conv" else -1
+
+
+def _factors(peaks: Floats, readers: list[tuple[Floats, Channels]]) -> Floats:
+    peaks = np.maximum(peaks / peaks.max(), 1 / _WIDEST_SPREAD)
+    if all(weight.shape[1] == 1 for weight, _ in readers):
+        return peaks  # depthwise weights have a scale for each channel, so they take any factor for free
+    # Otherwise what the values gain the weights lose: meet halfway.
+    reach = np.zeros_like(peaks)
+    for weight, channels in readers:
+        rows = np.abs(weight) / np.maximum(
+            np.abs(weight).max(axis=tuple(range(1, weight.ndim)), keepdims=True), 1e-30
+        )
+        np.maximum.at(reach, np.broadcast_to(channels, weight.shape).ravel(), rows.ravel())
+    factors = np.sqrt(peaks / np.maximum(reach, 1 / _WIDEST_SPREAD))
+    return factors / factors.max()
+
+
+def _own_channels(graph: Graph, layer: Node) -> Channels:
+    return np.indices(graph.shapes[layer.name], sparse=True)[1 if layer.op == "Conv" else -1] + np.zeros(
+        graph.shapes[layer.name], np.int64
+    )
+
+
+def _uses(graph: Graph, name: str, channels: Channels) -> list[tuple[Node, Channels]]:
+    """The layers that a value ends in, with the channel that each of their weights meets.
+
+    Empty if anything on the way would notice a factor.
+    """
+    found: list[tuple[Node, Channels]] = []
+    for reader in graph.readers[name]:
+        attrs, summed = reader.attrs, {"Dense": tuple(range(channels.ndim - 1))}.get(reader.op, (2, 3))
+        summed = attrs.get("axes", summed)
+        uniform = reader.op in ("Reshape", "Transpose", "Relu") or (
+            max(summed, default=0) < channels.ndim
+            and (channels == channels.max(axis=summed, keepdims=True)).all()
+        )
+        if not uniform:
+            return []
+        if reader.op == "Dense":
+            further = [(reader, channels.max(axis=summed)[None])]
+        elif reader.op == "Conv":
+            by_group = channels[0, :, 0, 0].reshape(attrs["groups"], -1, 1, 1)
+            further = [(reader, by_group.repeat(graph.shapes[reader.name][1] // attrs["groups"], axis=0))]
+        elif reader.op == "Transpose":
+            further = _uses(graph, reader.name, channels.transpose(attrs["perm"]))
+        elif reader.op in ("Reshape", "Relu"):
+            further = _uses(graph, reader.name, channels.reshape(graph.shapes[reader.name]))
+        elif reader.op in ("MaxPool", "AveragePool", "ReduceMax", "ReduceMean"):
+            further = _uses(
+                graph,
+                reader.name,
+                np.broadcast_to(channels.max(axis=summed, keepdims=True), graph.shapes[reader.name]),
+            )
+        else:
+            further = []
+        if not further:
+            return []
+        found += further
+    return [] if name in graph.outputs else found

@@ -1,0 +1,76 @@
+"""Quantization-aware fine-tuning: the int8 graph learns the float one's answers, on fixed scales."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from ..edge.samples import Floats
+from ..graph.executor import as_input, evaluate, execute, load_constants
+from ..graph.int8 import apply_plan
+from ..graph.model import Graph, Plan
+from ..graph.operators import WEIGHTED
+from .ranges import logits_of
+
+# (module, row numbers -> loss, row count, () -> score of an epoch). Leaves the best epoch's weights.
+Trainer = Callable[[nn.Module, Callable[[Tensor], Tensor], int, Callable[[], float]], object]
+
+
+def fine_tuned(
+    graph: Graph, plan: Plan, samples: Floats, trainer: Trainer, score: Callable[[Plan], float]
+) -> Plan:
+    rounded = apply_plan(graph, plan)
+    # Everything after the network is fixed, so its own last value is what must match.
+    last = next(node.name for node in reversed(graph.nodes) if node.section == "network")
+    wanted = torch.from_numpy(evaluate(replace(graph, outputs=(last,)), samples))
+    # Logits count only through their softmax, and their range may have been cut on purpose.
+    softmax = last == logits_of(graph)
+    steps = {}
+    for node in rounded.nodes:
+        if node.op in WEIGHTED and node.name in rounded.scales and _learns(rounded, node.name, last):
+            _, weight, bias = node.inputs
+            steps[weight] = torch.from_numpy(rounded.scales[weight].steps(len(rounded.shapes[weight])))
+            steps[bias] = torch.from_numpy(rounded.scales[node.name].steps(0))
+    if not steps:
+        return plan
+    # Changes are learnt in steps of the scale, so that one rate suits every layer of every model.
+    changes = nn.ParameterList(torch.zeros(rounded.shapes[name]) for name in steps)
+
+    def tuned() -> dict[str, Tensor]:
+        values = {
+            name: torch.from_numpy(rounded.constants[name]) + change.cpu() * steps[name]
+            for name, change in zip(steps, changes, strict=True)
+        }
+        return {
+            name: value.clamp(-127 * steps[name], 127 * steps[name]) if value.ndim > 1 else value
+            for name, value in values.items()
+        }
+
+    def loss(rows: Tensor) -> Tensor:
+        values = execute(
+            rounded, load_constants(rounded, tuned()), {rounded.input: as_input(samples[rows.numpy()])}
+        )
+        found = next(value for name, value in values if name == last)
+        if softmax:
+            return nn.functional.cross_entropy(found[:, 0], wanted[rows].softmax(1))
+        return (found[:, 0] - wanted[rows]).square().mean() / wanted.var()
+
+    def current() -> Plan:
+        return replace(
+            plan,
+            constants={**plan.constants, **{name: value.detach().numpy() for name, value in tuned().items()}},
+        )
+
+    trainer(changes, loss, len(samples), lambda: score(current()))
+    return current()
+
+
+def _learns(graph: Graph, name: str, last: str) -> bool:
+    """Whether a gradient gets from `last` to this value; none passes through ONNX Runtime."""
+    pending, seen = [name], {name}
+    while pending:
+        readers = {reader.name for reader in graph.readers[pending.pop()] if reader.op != "Foreign"} - seen
+        pending += readers
+        seen |= readers
+    return last in seen

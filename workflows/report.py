@@ -1,0 +1,149 @@
+"""Gather what is known of a bundle, measure what is not, and write the report beside it."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..edge.benchmark import varied_samples
+from ..edge.errors import InputError
+from ..edge.folders import beside, replace_file
+from ..edge.machine import machine_id
+from ..edge.manifest import INT8_NOTES, MEASUREMENTS, Manifest, read_manifest
+from ..edge.measurements import ranked, read_measurement
+from ..edge.model import open_variant
+from ..edge.runtimes import UnavailableError
+from ..edge.runtimes.native import NativeRuntime
+from ..evaluate.comparison import compare
+from ..evaluate.metrics import true_positive_rates
+from ..evaluate.report import MARK, Findings, render, verdict
+from ..evaluate.scoring import Scored, score_variants
+from .bench import bench_here
+
+_COMPARISON = f"{MEASUREMENTS}/comparison.json"
+_PICTURES = 24
+_FALSE_RATES = np.geomspace(1e-3, 1, 40)
+
+
+@dataclass(frozen=True)
+class Report:
+    file: Path
+    variant: str
+    verdict: str
+    findings: Findings
+
+
+def report_destination(bundle: Path, out: Path | None = None) -> Path:
+    """Outside the bundle, because the page may show recordings."""
+    file = out or beside(bundle, ".html")
+    if file.resolve().is_relative_to(bundle.resolve()):
+        raise InputError(
+            f"{file}: is inside the bundle, which must hold no pictures of recordings; choose another --out"
+        )
+    if file.exists():
+        with file.open("rb") as existing:
+            if MARK.encode() not in existing.read(300):
+                raise InputError(f"{file}: is not a report of ours; move it or choose another --out")
+    return file
+
+
+def write_report(
+    bundle: Path, data: Path | None = None, out: Path | None = None, where: Sequence[str] = ()
+) -> Report:
+    manifest, file = read_manifest(bundle), report_destination(bundle, out)
+    scored = score_variants(bundle, data, where) if data else None
+    measured = {row["variant"] for row in read_measurement(bundle).rows if row["threads"] == 1}
+    missing = [name for name in manifest.variants if name not in measured]
+    fresh = bench_here(bundle, missing, seconds=0.5) if missing else None
+    saved = {
+        path.stem: timings
+        for path in sorted((bundle / MEASUREMENTS).glob("*.json"))
+        if "machine" in (timings := _read(path) or {})
+    }
+    findings = Findings(
+        bundle.resolve().name,
+        manifest,
+        {name: (bundle / variant.file).stat().st_size for name, variant in manifest.variants.items()},
+        ranked(manifest, read_measurement(bundle)),
+        saved.pop(machine_id(), {}) or fresh or {"results": []},
+        list(saved.values()),
+        _step_times(bundle, manifest),
+        _read(bundle / INT8_NOTES),
+        _compared(scored) if scored else _read(bundle / _COMPARISON),
+        _pictures(scored) if scored else [],
+    )
+    file.parent.mkdir(parents=True, exist_ok=True)
+    replace_file(file, render(findings).encode())
+    return Report(file, findings.choice, verdict(findings), findings)
+
+
+def _read(path: Path) -> dict[str, Any] | None:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def _shown(scored: Scored) -> list[str]:
+    """fp32, and the int8 variant that is the default or comes next in line."""
+    order = [*ranked(scored.manifest, read_measurement(scored.bundle)), *scored.models]
+    return [scored.baseline, *[name for name in order if name.endswith("int8") and name in scored.models][:1]]
+
+
+def _compared(scored: Scored) -> dict[str, Any]:
+    """Kept with the bundle for later reports, without the names of the user's files."""
+    comparison = compare(scored)
+    for row in comparison["results"]:
+        del row["changed"]
+    present = np.unique(scored.truth)
+    curves = {
+        name: {
+            scored.manifest.classes[label]: true_positive_rates(
+                scored.outputs[name][0][:, label], scored.truth == label, _FALSE_RATES
+            )
+            for label in present
+        }
+        for name in _shown(scored)
+    }
+    comparison["shown"] = _shown(scored)
+    comparison["roc"] = (
+        {"false_rates": _FALSE_RATES.tolist(), "variants": curves} if len(present) > 1 else None
+    )
+    comparison["simulated"] = any(row.columns.get("source") == "simulated" for row in scored.dataset.rows)
+    with suppress(OSError):  # a read-only disk
+        (scored.bundle / MEASUREMENTS).mkdir(exist_ok=True)
+        replace_file(scored.bundle / _COMPARISON, json.dumps(comparison).encode())
+    return comparison
+
+
+def _pictures(scored: Scored) -> list[tuple[dict[str, str], Any]]:
+    classes, variant = scored.manifest.classes, _shown(scored)[-1]
+    before, after = scored.answers(scored.baseline), scored.answers(variant)
+    return [
+        (
+            {
+                "sample": Path(scored.dataset.rows[row].name).name,
+                "label": classes[scored.truth[row]],
+                "fp32": classes[before[row]],
+                "variant": variant,
+                "answer": classes[after[row]],
+            },
+            np.linalg.norm(scored.samples[row], axis=-1)
+            if scored.manifest.input.dtype == "complex64"
+            else scored.samples[row],
+        )
+        for row in np.flatnonzero(before != after)[:_PICTURES]
+    ]
+
+
+def _step_times(bundle: Path, manifest: Manifest) -> dict[str, dict[str, float]]:
+    samples, times = varied_samples(bundle, manifest)[:200], {}
+    for name, variant in manifest.variants.items():
+        with suppress(UnavailableError):
+            if variant.builds and isinstance(runtime := open_variant(bundle, variant, 1), NativeRuntime):
+                times[name] = runtime.step_times_us(samples)
+    return times
