@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
@@ -17,7 +18,7 @@ from typing import IO, NamedTuple
 from ..edge.errors import CheckError
 from .transports import Transport
 
-_LOGIN_S = 13
+_LOGIN_S = 12
 
 
 class Reply(NamedTuple):
@@ -54,14 +55,15 @@ class Shell:
     def _log_in(self) -> None:
         scripts = sorted(Path(__file__).with_name("scripts").glob("*.sh"))
         # At a terminal ssh may be waiting for a password, and then only its own timeouts apply.
-        deadline = threading.Timer(_LOGIN_S, self._process.terminate)
+        start_s, deadline = time.monotonic(), threading.Timer(_LOGIN_S, self._process.terminate)
         if not (sys.stdin and sys.stdin.isatty()):
             deadline.start()
         try:
             self._send("".join(script.read_text(encoding="utf-8") for script in scripts))
             self.attempt("true")  # its output is whatever the login printed
         except CheckError:
-            cause = f"no answer within {_LOGIN_S} s" if deadline.finished.is_set() else self._last_words()
+            gave_up = deadline.ident and time.monotonic() - start_s >= _LOGIN_S
+            cause = f"no answer within {_LOGIN_S} s" if gave_up else self._last_words()
             raise CheckError(f"{self.label}: cannot connect ({cause})") from None
         finally:
             deadline.cancel()

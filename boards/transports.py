@@ -14,7 +14,7 @@ _ADDRESS = re.compile(
     r"(?::(?P<port>\d{1,5}))?/?"
 )
 _SSH_OPTIONS = (
-    "ConnectTimeout=7",  # for each address, and a name often has two
+    "ConnectTimeout=6",  # for each address, and a name often has two
     "ConnectionAttempts=1",
     "ServerAliveInterval=5",
     "ServerAliveCountMax=6",

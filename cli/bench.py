@@ -66,13 +66,14 @@ def bench(
 
 
 def print_bench(report: dict[str, Any]) -> None:
-    print(f"Measured on {report['machine']['cpu']}, one sample a call.")
-    _print_rows(_COLUMNS, [{**row, "note": _note(row)} for row in report["results"]])
+    if report["results"]:
+        print(f"Measured on {report['machine']['cpu']}, one sample a call.")
+        _print_rows(_COLUMNS, [{**row, "note": _note(row)} for row in report["results"]])
     for row in report["results"]:
         if row["over_time"][-1]["at_s"] >= _LONG_RUN_S:
             print(f"\n{row['variant']}, threads: {row['threads']}")
             _print_rows({**_OVER_TIME, **_SENSORS}, row["over_time"])
-    print_reasons("cannot run on this machine", report["skipped"])
+    print_reasons("was not run", report["skipped"])
 
 
 def _note(row: dict[str, Any]) -> str | None:

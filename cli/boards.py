@@ -11,7 +11,7 @@ from typer import Argument, Exit, Option
 
 from ..boards.transports import Ssh, ssh_transport
 from . import options
-from .printing import print_json, print_reasons, print_table
+from .printing import print_json, print_reasons
 
 _ADDRESS = "ssh://USER@HOST"
 _Hosts = Annotated[list[str], Option("--on", metavar=_ADDRESS, help="May be repeated.")]
@@ -34,7 +34,8 @@ def boards(as_json: options.Json = False) -> None:
     if as_json:
         print_json([asdict(profile) for profile in profiles])
     else:
-        print_table(("board", "arch", "for"), ((p.name, p.arch, p.description) for p in profiles))
+        for profile in profiles:
+            print(f"{profile.name:18}{profile.arch:9}{profile.description}")
 
 
 def doctor(

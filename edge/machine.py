@@ -31,7 +31,7 @@ def machine_id() -> str:
     return identity(cpuinfo())[0]
 
 
-def peak_memory_mb() -> float:
-    """This process's own. getrusage would count what its parent held before the exec."""
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+def peak_memory_mb(process: int | str = "self") -> float:
+    """The process's own. getrusage would count what its parent held before the exec."""
+    status = dict(line.split(":", 1) for line in Path(f"/proc/{process}/status").read_text().splitlines())
     return int(status["VmHWM"].split()[0]) * 1024 / 1e6

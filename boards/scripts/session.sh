@@ -50,7 +50,8 @@ stage() {
     mkdir -p "$1"
     for folder in "$1"/session-*.??????; do
         owner=${folder##*/session-}
-        [ -d "/proc/${owner%.*}" ] || rm -rf "$folder" || true
+        # A process that has ended but is not yet reaped is still in /proc, though without a cwd.
+        [ -d "/proc/${owner%.*}/cwd" ] || rm -rf "$folder" || true
     done
     mktemp -d "$1/session-$$.XXXXXX"
 }

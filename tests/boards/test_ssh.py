@@ -61,7 +61,7 @@ def test_a_host_that_never_answers_is_given_up(board):
 def test_a_login_that_hangs_is_given_up(board):
     (board.home / ".bashrc").write_text("cat >/dev/null")
     result = board.command("status")
-    assert result.returncode == 1 and "no answer within 13 s" in result.stderr
+    assert result.returncode == 1 and "no answer within 12 s" in result.stderr
 
 
 def test_board_commands_need_only_the_base_install():

@@ -10,11 +10,12 @@ from tiny_runs import chips, tiny_forest_run
 from radaredge.edge import load, vectors
 from radaredge.edge.manifest import RUNNER, Variant, read_manifest
 from radaredge.edge.tolerance import Tolerance
-from radaredge.export.bundle import write_bundle
 from radaredge.export.native.runner import write_runner
 from radaredge.export.native.target import host_target
 from radaredge.export.variants import write_variant
 from radaredge.graph.builder import Builder
+from radaredge.graph.run import save_run
+from radaredge.workflows.export import export_run
 
 ODD_CLASSES = ('-a "b" $(c)', "it's\\\n%s*/", "é??/")
 
@@ -30,9 +31,10 @@ def run(bundle, *arguments, frames=b""):
 
 @pytest.fixture(scope="module")
 def tree_bundle(tmp_path_factory):
-    bundle = tmp_path_factory.mktemp("trees") / "bundle"
-    write_bundle(tiny_forest_run(ODD_CLASSES), bundle, lambda _: ({}, True))
-    return bundle
+    folder = tmp_path_factory.mktemp("trees")
+    save_run(tiny_forest_run(ODD_CLASSES), folder / "run")
+    export_run(folder / "run", folder / "bundle")
+    return folder / "bundle"
 
 
 @pytest.mark.parametrize("variant", ["native-fp32", "native-int8"])
