@@ -180,26 +180,41 @@ class _Writer:
             "strideW": attrs["strides"][1],
             **activation,
         }
-        if node.op != "Conv":
+        if node.op != "Conv" and (node.op == "MaxPool" or node.name not in self.graph.scales):
             options = _options(
                 "Pool2D", filterHeight=attrs["kernel"][0], filterWidth=attrs["kernel"][1], **fields
             )
             self.emit(_BUILTINS[node.op], [source], output, options)
             return
         fields |= {"dilationHFactor": attrs["dilations"][0], "dilationWFactor": attrs["dilations"][1]}
-        _, name, bias = node.inputs
-        weight, scale = self.stored(name), self.graph.scales.get(name)
+        name, (weight, scale, bias) = f"{node.name}:1", self.parameters(node)
         if weight.shape[1] == 1:
             inputs = [
                 source,
                 self.constant(name, weight.transpose(1, 2, 3, 0), scale, axis=3),
                 self.value(bias),
             ]
-            options = _options("DepthwiseConv2D", depthMultiplier=len(weight) // attrs["groups"], **fields)
+            options = _options(
+                "DepthwiseConv2D",
+                depthMultiplier=len(weight) // self.graph.shapes[node.inputs[0]][3],
+                **fields,
+            )
             self.emit("DEPTHWISE_CONV_2D", inputs, output, options)
         else:
-            inputs = [source, self.constant(name, weight.transpose(0, 2, 3, 1), scale), self.value(bias)]
+            inputs = [source, self.constant(name, weight.transpose(0, 2, 3, 1), scale), bias]
             self.emit("CONV_2D", inputs, output, _options("Conv2D", **fields))
+
+    def parameters(self, node: Node) -> tuple[NDArray[Any], Scale | None, int]:
+        """A convolution's weights, their scale, and its bias tensor."""
+        if node.op == "Conv":
+            _, weight, bias = node.inputs
+            return self.stored(weight), self.graph.scales.get(weight), self.value(bias)
+        # TFLite's int8 mean pool cannot change scale, and XNNPACK has none. A filter of ones does both.
+        channels, kernel = self.graph.shapes[node.name][3], node.attrs["kernel"]
+        share = 1 / (kernel[0] * kernel[1])
+        sums = Scale((share * float(self.graph.scales[node.inputs[0]].steps(0)),) * channels, bits=32)
+        zeros = self.constant(f"{node.name}:2", np.zeros(channels, np.int32), sums)
+        return np.ones((channels, 1, *kernel), np.int8), Scale((share,) * channels), zeros
 
     def padded(self, node: Node) -> tuple[int, int]:
         """TFLite windows know only SAME and VALID, so any other padding is an operator of its own."""

@@ -5,19 +5,22 @@ from dataclasses import replace
 import numpy as np
 
 from ..edge.samples import Floats
-from .builder import Builder
+from .builder import Builder, Operand
 from .model import Graph, Node
 from .operators import WEIGHTED
 
 
 def fuse(graph: Graph) -> Graph:
-    builder = Builder.after(graph)
-    renamed = {name: name for name in builder.shapes}
+    """Also names each constant after the one node that reads it, as saved int8 plans expect."""
+    builder = Builder(graph.input, graph.shapes[graph.input])
+    renamed = {graph.input: graph.input}
     for node in graph.nodes:
         if node.name in renamed:
             continue
-        inputs = [renamed[name] for name in node.inputs]
-        if node.op == "Reshape":
+        inputs: list[Operand] = [
+            graph.constants[name] if name in graph.constants else renamed[name] for name in node.inputs
+        ]
+        if node.op == "Reshape" and isinstance(inputs[0], str):
             builder.section = node.section
             renamed[node.name] = builder.reshape(inputs[0], node.attrs["shape"], node.name)
             continue

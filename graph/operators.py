@@ -83,7 +83,7 @@ OPERATORS: dict[str, Operator] = {
     "ReduceSum": Operator("reduce", _reduced),
     "Conv": Operator("window", _windowed, "measured"),
     "MaxPool": Operator("window", _windowed, "inherited"),
-    "AveragePool": Operator("window", _windowed, "inherited"),
+    "AveragePool": Operator("window", _windowed, "measured"),
     "Dense": Operator("matrix", lambda shapes, _: (*shapes[0][:-1], shapes[1][0]), "measured"),
     "MatMul": Operator("matrix", _product),
     "Foreign": Operator("foreign", lambda _, attrs: attrs["part"].shape),
