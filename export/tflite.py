@@ -192,7 +192,7 @@ class _Writer:
             inputs = [
                 source,
                 self.constant(name, weight.transpose(1, 2, 3, 0), scale, axis=3),
-                self.value(bias),
+                bias,
             ]
             options = _options(
                 "DepthwiseConv2D",
