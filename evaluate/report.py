@@ -90,6 +90,11 @@ def render(findings: Findings) -> str:
         verdict=verdict(findings),
         shown=comparison["shown"] if comparison else [],
         worst_layers=sorted(layers, key=lambda layer: -layer["lost_alone_points"])[:_WORST_LAYERS],
+        slower=[
+            name
+            for name, row in timed.items()
+            if row["p50_us"] > timed.get(name.replace("int8", "fp32"), row)["p50_us"]
+        ],
         command=_command(manifest),
         recipe=tomli_w.dumps(manifest.origin.get("recipe", {})),
         trade_offs=accuracies and figures.trade_offs(accuracies, timed, findings.file_bytes),

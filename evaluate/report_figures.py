@@ -60,7 +60,7 @@ def trade_offs(accuracies: Mapping[str, float], timed: Rows, file_bytes: Mapping
 def latencies(timed: Rows) -> str:
     figure, (spread, memory) = panels(
         "",
-        ["Latency: p50 (dot), p90 (bar), p99 (line), max (tick)", "Peak memory"],
+        ["Latency", "Peak memory"],
         5,
         1.2 + 0.32 * len(timed),
     )
@@ -72,7 +72,7 @@ def latencies(timed: Rows) -> str:
         )
         spread.plot(row["p50_us"], place, "o", row["max_us"], place, "|", color=colour)
         memory.barh(place, row["peak_memory_mb"], color=colour)
-    spread.set(xscale="log", xlabel="µs")
+    spread.set(xscale="log", xlabel="µs: p50 (dot), p90 (bar), p99 (line), max (tick)")
     memory.set(xlabel="MB, the whole Python process")
     for axes in (spread, memory):
         axes.set_yticks(range(len(timed)), list(timed))

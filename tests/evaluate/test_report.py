@@ -1,0 +1,110 @@
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from html import unescape
+
+import numpy as np
+import pytest
+from PIL import Image
+from tiny_runs import chips, tiny_run
+
+from radaredge.edge import InputError
+from radaredge.graph.model import Scale
+from radaredge.graph.run import save_run
+from radaredge.workflows.export import export_run
+from radaredge.workflows.quantize import plan_within
+from radaredge.workflows.report import write_report
+
+CLASSES = ("<script>document.write('<b id=injected>')</script>", '"><b id=injected>', "$\\frac{$ 坦克")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A bundle with markup for class names, whose coarse logits change some labels, and its report."""
+    folder, run = tmp_path_factory.mktemp("report"), tiny_run(CLASSES)
+    plan = plan_within(run, 0.3)
+    save_run(
+        replace(run, plan=replace(plan, scales={**plan.scales, "classifier": Scale(9.0)})), folder / "run"
+    )
+    export_run(folder / "run", folder / "bundle")
+    x, y = chips(60, seed=8)
+    np.savez(folder / "data.npz", x=x, y=np.array(CLASSES)[y])
+    write_report(folder / "bundle", folder / "data.npz")
+    return folder
+
+
+def test_the_page_stands_alone_and_has_every_part(folder):
+    page = (folder / "bundle.html").read_text()
+    assert re.search(
+        r'id="verdict">Ship native-fp32: 100.00 % accuracy on 60 test rows, [\d.]+ µs .* MB', page
+    )
+    assert all(source.startswith("data:image/") for source in re.findall(r'(?:src|href)="([^"]*)', page))
+    for part in (
+        "against latency",
+        "Latency percentiles",
+        "Time for each layer",
+        "ROC",
+        "Error of each layer",
+        "data.npz[",
+        "depthwise",
+        "over budget",
+    ):
+        assert part in page
+
+
+def test_a_later_report_needs_no_data_and_the_bundle_keeps_no_file_names(folder):
+    later = write_report(folder / "bundle", out=folder / "later.html")
+    assert "60 test rows" in later.verdict
+    assert "<figure>" not in later.file.read_text()
+    assert not any(
+        b"data.npz" in path.read_bytes() for path in (folder / "bundle").rglob("*") if path.is_file()
+    )
+
+
+def test_a_small_test_set_is_inconclusive(bundle_copy, tmp_path):
+    x, y = chips(60, seed=8)
+    np.savez(tmp_path / "data.npz", x=x, y=np.array(["car", "tank", "truck"])[y])
+    report = write_report(bundle_copy, tmp_path / "data.npz")
+    assert report.findings.result("native-int8")["verdict"] == "inconclusive"
+    assert "inconclusive" in report.file.read_text()
+
+
+def test_it_replaces_no_other_file(folder):
+    (folder / "mine.html").write_text("<html>")
+    for out, cause in (
+        (folder / "mine.html", "not a report of ours"),
+        (folder / "bundle" / "a.html", "inside the bundle"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            write_report(folder / "bundle", out=out)
+
+
+@pytest.mark.slow
+def test_a_browser_shows_class_names_as_text(folder, tmp_path):
+    if not shutil.which("chromium") and not os.environ.get("CI"):
+        pytest.skip("needs chromium")
+    quiet = "disable-gpu disable-quic no-first-run disable-background-networking"
+    quiet += " disable-component-update disable-sync"
+    browser = [
+        "chromium",
+        "--headless",
+        *(f"--{flag}" for flag in quiet.split()),
+        f"--user-data-dir={tmp_path}",
+    ]
+    browser += ["--no-sandbox"] * (os.geteuid() == 0)
+    address = (folder / "bundle.html").as_uri()
+    dom = subprocess.run(
+        [*browser, "--dump-dom", address], capture_output=True, text=True, check=True, timeout=120
+    ).stdout
+    assert 'id="injected"' not in dom and "<script" not in dom
+    assert all(name in unescape(dom) for name in CLASSES)
+    subprocess.run(
+        [*browser, "--window-size=1100,1200", f"--screenshot={tmp_path / 'page.png'}", address],
+        capture_output=True,
+        check=True,
+        timeout=120,
+    )
+    pixels = np.asarray(Image.open(tmp_path / "page.png").convert("RGB"))
+    assert (pixels == (0xE0, 0x82, 0x14)).all(axis=2).sum() > 500  # TFLite's bars have been drawn

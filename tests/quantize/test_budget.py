@@ -1,0 +1,145 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hard_network import hard_run, textures
+from hypothesis import Phase, given, settings
+from random_graphs import networks
+from tiny_runs import conv, tiny_run
+
+from radaredge.graph.builder import Builder
+from radaredge.graph.executor import evaluate
+from radaredge.graph.int8 import apply_plan
+from radaredge.graph.model import Scale
+from radaredge.graph.run import load_run, save_run
+from radaredge.quantize.bias_correction import bias_corrected
+from radaredge.quantize.calibration import calibrate
+from radaredge.quantize.diagnosis import diagnose
+from radaredge.quantize.equalisation import equalised
+from radaredge.quantize.fine_tuning import fine_tuned
+from radaredge.quantize.ranges import clipped, extremes
+from radaredge.workflows.quantize import _train, plan_within
+
+
+@pytest.fixture(scope="module")
+def hard():
+    return hard_run()
+
+
+def error(run, plan):
+    return np.abs(
+        evaluate(apply_plan(run.graph, plan), run.samples.validation) - run.samples.validation_scores
+    ).mean()
+
+
+def test_an_easy_network_stops_at_the_first_step():
+    notes = plan_within(tiny_run(), 0.3).notes
+    assert (notes["met"], [step["step"] for step in notes["steps"]]) == (True, ["calibration, min-max"])
+    assert notes["judged_by"] == "divergence"
+
+
+def test_a_hard_network_comes_within_half_a_point(hard, tmp_path):
+    samples, labels = textures(6000, 3)
+
+    def points(graph):
+        return (evaluate(graph, samples).argmax(axis=1) == labels).mean() * 100
+
+    save_run(replace(hard, plan=plan_within(hard, 0.3)), tmp_path / "run")
+    run = load_run(tmp_path / "run")
+    assert (
+        points(run.graph) - points(apply_plan(run.graph, calibrate(run.graph, run.samples.calibration))) > 5
+    )
+    assert points(run.graph) - points(apply_plan(run.graph, run.plan)) <= 0.5
+    assert run.plan.notes["met"]
+    assert len(run.plan.notes["left_float"]) <= 2
+
+
+def test_a_budget_that_nothing_meets_tries_every_step_and_keeps_the_best(hard):
+    notes = plan_within(hard, 0.0).notes
+    steps = {step["step"].partition(",")[0]: step["drop_points"] for step in notes["steps"]}
+    assert list(steps) == [
+        "calibration",
+        "equalisation",
+        "bias correction",
+        "fine-tuning",
+        "layers left in float",
+    ]
+    assert not notes["met"]
+    assert notes["step"] == min(notes["steps"], key=lambda step: step["drop_points"])["step"]
+
+
+@settings(max_examples=40, phases=[Phase.generate])
+@given(networks(most_layers=4))
+def test_equalisation_leaves_the_float_result_alone(network):
+    graph, samples = network
+    np.testing.assert_allclose(
+        evaluate(graph.with_constants(equalised(graph, samples)), samples),
+        evaluate(graph, samples),
+        atol=1e-4,
+        rtol=1e-4,
+    )
+
+
+def test_equalisation_evens_out_the_channels(hard):
+    def spread(graph):
+        peaks = evaluate(replace(graph, outputs=("stem",)), hard.samples.calibration).max(axis=(0, 2, 3))
+        return peaks.max() / peaks.min()
+
+    assert spread(hard.graph) > 50
+    assert spread(
+        hard.graph.with_constants(equalised(hard.graph, hard.samples.calibration))
+    ) == pytest.approx(1, abs=1e-3)
+
+
+def test_clipping_rules_give_up_an_outlier():
+    builder, samples = (
+        Builder("samples", (1, 1000)),
+        np.random.default_rng(0).normal(size=(2000, 1000)).astype(np.float32),
+    )
+    graph, samples[0, 0] = builder.finish(builder.add("Relu", "samples")), 60
+    rules = clipped(graph, extremes(graph, ["samples"], samples), samples)
+    assert rules["percentile"]["samples"] == pytest.approx(np.quantile(samples, [1e-4, 1 - 1e-4]), abs=0.05)
+
+    def mean_square_error(low, high):
+        step = (high - low) / 255
+        return np.square(np.round(samples.clip(low, high) / step) * step - samples).mean()
+
+    best = min(mean_square_error(-4.5, high) for high in range(4, 61, 4))
+    assert mean_square_error(*rules["least error"]["samples"]) <= 1.02 * best
+
+
+def test_bias_correction_removes_the_mean_error():
+    random, builder = np.random.default_rng(0), Builder("samples", (1, 8, 6, 6))
+    graph = builder.finish(conv(builder, conv(builder, "samples", random, 8, relu=True), random, 8))
+    builder.constants["conv:1"][:, 0, 0, 0] = 30  # coarse steps for all the other weights
+    samples = random.normal(5, 1, (200, 8, 6, 6)).astype(np.float32) * (np.arange(8) > 0)[:, None, None]
+    plan = calibrate(graph, samples)
+    before, after = (
+        np.abs(
+            (evaluate(apply_plan(graph, each), samples) - evaluate(graph, samples)).mean(axis=(0, 2, 3))
+        ).max()
+        for each in (plan, bias_corrected(graph, plan, samples))
+    )
+    assert after < before / 10
+
+
+def test_fine_tuning_helps_and_keeps_the_scales(hard):
+    plan = calibrate(hard.graph, hard.samples.calibration)
+    tuned = fine_tuned(hard.graph, plan, hard.samples.calibration, _train, lambda plan: -error(hard, plan))
+    assert tuned.scales == plan.scales
+    assert error(hard, tuned) < 0.8 * error(hard, plan)
+    rounded = apply_plan(hard.graph, tuned)
+    assert min(rounded.integers(f"{layer}:1").min() for layer in ("stem", "depthwise", "pointwise")) >= -127
+
+
+def test_the_diagnosis_blames_the_layer_at_fault():
+    run = tiny_run()
+    good = run.plan.scales["classifier"]
+    plan = replace(run.plan, scales={**run.plan.scales, "classifier": Scale(good.step / 10, good.zero)})
+    errors = {
+        e.layer: e
+        for e in diagnose(run.graph, plan, run.samples.validation, lambda a, b: float(np.abs(a - b).mean()))
+    }
+    assert max(errors.values(), key=lambda e: e.lost_alone_points).layer == "classifier"
+    assert errors["classifier"].clipped_share > 0.3 > 0.01 > errors["stem"].clipped_share
+    assert errors["classifier"].sqnr_db < 5 and errors["stem"].sqnr_db > 30

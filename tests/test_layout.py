@@ -1,0 +1,47 @@
+"""Imports point one way, and every package is installed."""
+
+import ast
+from pathlib import Path
+
+import pytest
+import tomli
+
+ROOT = Path(__file__).parent.parent
+BELOW_THE_STAGES = {"edge", "datasets", "graph"}
+STAGES = {"train", "quantize", "export", "evaluate", "boards"}
+ALLOWED = {
+    "edge": set(),
+    "datasets": {"edge"},
+    "graph": {"edge"},
+    **dict.fromkeys(STAGES, BELOW_THE_STAGES),
+    "workflows": BELOW_THE_STAGES | STAGES,
+    "cli": BELOW_THE_STAGES | STAGES | {"workflows"},
+}
+
+
+def imports(path):
+    """(whether it is relative, its top package) for each import."""
+    package = path.relative_to(ROOT).parts[:-1]
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from ((False, alias.name.partition(".")[0]) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = package[: len(package) + 1 - node.level] if node.level else ()
+            for alias in node.names:
+                yield bool(node.level), (*base, *(node.module or alias.name).split("."))[0]
+
+
+@pytest.mark.parametrize("package", ALLOWED)
+def test_imports_point_one_way(package):
+    found = {entry for path in (ROOT / package).rglob("*.py") for entry in imports(path)}
+    assert {name for relative, name in found if relative} <= {package, *ALLOWED[package]}
+    assert (False, "radaredge") not in found
+    assert package not in ("edge", "datasets", "boards", "cli") or (False, "torch") not in found
+
+
+def test_every_package_is_listed_for_the_wheel():
+    listed = tomli.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = {
+        path.parent.relative_to(ROOT) for package in ALLOWED for path in (ROOT / package).rglob("*.py")
+    }
+    assert set(listed) == {".".join(("radaredge", *folder.parts)) for folder in folders}
