@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from ..edge.errors import CheckError
 from ..edge.manifest import Variant
@@ -13,7 +15,7 @@ from ..edge.model import open_variant
 from ..edge.samples import Floats
 from ..edge.tolerance import Tolerance
 from ..graph.executor import evaluate
-from ..graph.model import Graph
+from ..graph.model import Graph, Node
 from ..graph.run import Run
 from .native.target import Target
 from .reference import FP32, FP32_LOGITS, TREES, Reference, distances, int8_tolerance
@@ -23,6 +25,7 @@ from .variants import write_variant
 _FEATURE_TOLERANCE = 1e-3  # of the feature's own range
 _ON_A_THRESHOLD = 0.01  # the share of samples whose thresholded features may fall the other way
 _FP32_UNKNOWN, _INT8_UNKNOWN = Tolerance(1e-3, 1e-3), Tolerance(0.15, 0.5)
+_NUDGE_STEPS = 0.02
 _NOISE_ROWS = 256
 _THRESHOLD_ROWS = 512
 
@@ -52,7 +55,7 @@ def expectations(run: Run, references: dict[str, Reference]) -> dict[str, Expect
     samples = np.concatenate(
         [vectors, kept.validation, kept.calibration[: max(0, _NOISE_ROWS - len(kept.validation))]]
     )
-    scores, real = exact.scores(samples), slice(len(vectors), None)
+    scores = exact.scores(samples)
     validation = slice(len(vectors), len(vectors) + len(kept.validation))
     _require(
         tolerance,
@@ -66,21 +69,39 @@ def expectations(run: Run, references: dict[str, Reference]) -> dict[str, Expect
         scores[validation] = kept.validation_scores
     found = {"fp32": Expectation(exact, samples, scores, len(vectors), tolerance)}
     if rounded := references.get("int8"):
-        # One value rounded the other way spreads through a deep network until two correct int8
-        # runtimes differ about as much as either differs from fp32. So that is the yardstick.
-        int8_scores = rounded.scores(samples)
-        noise, step = distances(int8_scores[real], scores[real], logits), _last_step(rounded.graph)
-        tolerance = int8_tolerance(2 * float(noise.max()) + 2 * step, logits)
-        found["int8"] = Expectation(
-            rounded,
-            samples,
-            int8_scores,
-            len(vectors),
-            tolerance,
-            1.5 * float(noise.mean()) + step / 10,
-            logits,
-        )
+        found["int8"] = _int8_expectation(rounded, found["fp32"], logits, run.origin.get("temperature", 1))
     return found
+
+
+def _int8_expectation(
+    reference: Reference, exact: Expectation, logits: bool, temperature: float
+) -> Expectation:
+    """One value rounded the other way spreads through a deep network, until two correct int8 runtimes
+    differ about as much as either differs from fp32. So the limits come from the model's own rounding noise.
+    """
+    samples, count, graph = exact.samples, exact.vector_count, reference.graph
+    scores = reference.scores(samples)
+    noise = distances(scores[count:], exact.scores[count:], logits)
+    # The test vectors lie beyond the calibrated ranges, so their distance from fp32 says nothing. For
+    # them and the touchiest real samples, the reference is run again with its roundings nudged.
+    touchy = np.r_[:count, count + np.argsort(noise)[-count:]]
+    random = torch.Generator().manual_seed(0)
+
+    def nudge(node: Node, value: Tensor) -> Tensor:
+        step = float(graph.scales[node.name].steps(0)) if node.name in graph.scales else 0
+        shifts = torch.rand(len(value), *[1] * (value.ndim - 1), generator=random) * 2 - 1
+        return value + shifts * (_NUDGE_STEPS * step)
+
+    nudged = np.stack(
+        [distances(evaluate(graph, samples[touchy], adjust=nudge), scores[touchy], logits) for _ in range(6)]
+    )
+    last = next(
+        (graph.scales[node.name] for node in reversed(graph.nodes) if node.name in graph.scales), None
+    )
+    step = float(last.steps(0)) / temperature if last else 1e-3
+    worst = 2 * float(max(noise.max(), nudged.max())) + 2 * step
+    mean = 1.5 * float(noise.sum() + nudged.mean(axis=0).sum()) / len(samples) + step / 10
+    return Expectation(reference, samples, scores, count, int8_tolerance(worst, logits), mean, logits)
 
 
 def verify(
@@ -96,7 +117,7 @@ def verify(
         )
     _require(expected.tolerance, found, scores, name, "its reference")
     if np.isfinite(expected.mean_distance):
-        distance = distances(found, scores, expected.logits)[expected.vector_count :].mean()
+        distance = distances(found, scores, expected.logits).mean()
         if not distance <= expected.mean_distance:
             raise CheckError(
                 f"{name} is {distance:.3g} from its reference on average, "
@@ -162,14 +183,3 @@ def _steady(samples: Floats, reference: Reference, tolerance: Tolerance) -> Floa
         )
         steady &= tolerance.agreeing(reference.classify(shaken), scores)
     return samples[steady]
-
-
-def _last_step(graph: Graph) -> float:
-    return next(
-        (
-            float(graph.scales[node.name].steps(0))
-            for node in reversed(graph.nodes)
-            if node.name in graph.scales
-        ),
-        0.0,
-    )

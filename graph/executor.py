@@ -22,24 +22,24 @@ _BATCH_ELEMENTS = 2**20  # of the largest value: enough to hide torch's overhead
 Adjust = Callable[[Node, Tensor], Tensor]
 
 
-def evaluate(graph: Graph, samples: Floats, output: int = 0) -> Floats:
+def evaluate(graph: Graph, samples: Floats, output: int = 0, adjust: Adjust | None = None) -> Floats:
     """(n, *sample) -> (n, *output)."""
     name = graph.outputs[output]
-    parts = [value.numpy() for found, value in observe(graph, samples) if found == name]
+    parts = [value.numpy() for found, value in observe(graph, samples, adjust) if found == name]
     return np.concatenate([np.empty((0, *graph.shapes[name]), np.float32), *parts]).reshape(
         -1, *graph.shapes[name][1:]
     )
 
 
 @torch.no_grad()
-def observe(graph: Graph, samples: Floats) -> Iterator[tuple[str, Tensor]]:
+def observe(graph: Graph, samples: Floats, adjust: Adjust | None = None) -> Iterator[tuple[str, Tensor]]:
     """Every value in turn, for one batch after another."""
     constants = load_constants(graph)
     size = max(
         1, _BATCH_ELEMENTS // max(int(np.prod(graph.shapes[name])) for name in (graph.input, *graph.makers))
     )
     for start in range(0, len(samples), size):
-        yield from execute(graph, constants, {graph.input: as_input(samples[start : start + size])})
+        yield from execute(graph, constants, {graph.input: as_input(samples[start : start + size])}, adjust)
 
 
 def rows_at_once(graph: Graph) -> int:

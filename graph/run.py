@@ -14,6 +14,7 @@ from safetensors.numpy import load_file, save
 from ..edge.errors import InputError
 from ..edge.folders import check_replaceable, partial_name, replace_file, replacing_folder
 from ..edge.samples import Floats, InputSpec
+from .int8 import apply_plan
 from .model import Graph, Plan, Scale, UnsupportedError
 from .onnx_reader import read_onnx
 from .onnx_writer import to_onnx
@@ -88,7 +89,7 @@ def load_run(folder: Path) -> Run:
                 f"{folder}: run format {header['format']} is newer than {FORMAT}; upgrade radaredge"
             )
         forest, plan = folder / "forest.txt", folder / _PLAN
-        return Run(
+        run = Run(
             read_onnx(folder / "model.onnx"),
             tuple(header["classes"]),
             InputSpec.from_json(header["input"]),
@@ -98,6 +99,9 @@ def load_run(folder: Path) -> Run:
             header.get("scores", "probabilities"),
             _read_plan(plan) if plan.exists() else None,
         )
+        if run.plan:
+            apply_plan(run.graph, run.plan)  # fails on scales of another model
+        return run
     except InputError:
         raise
     except (

@@ -13,9 +13,16 @@ def split_front_end(graph: Graph) -> tuple[Graph, Graph]:
     if len(crossing) != 1:
         raise UnsupportedError("the front end must hand exactly one value to the classifier")
     features = crossing.pop()
-    front, rest = Builder.after(graph), Builder(features, graph.shapes[features])
+    front, rest = Builder.after(graph), Builder(graph.input, graph.shapes[features])
     for name, array in graph.constants.items():
         rest.constant(array, name, graph.scales.get(name))
     for node in graph.nodes:
-        (front if node.name in early else rest).copy(node, node.inputs, graph.scales.get(node.name))
+        if node.name in early:
+            front.copy(node, node.inputs, None)
+        else:
+            rest.copy(
+                node,
+                [rest.input if name == features else name for name in node.inputs],
+                graph.scales.get(node.name),
+            )
     return front.finish(features), rest.finish(*graph.outputs)
