@@ -21,6 +21,12 @@ lint: $(INSTALLED)
 	@for name in $(PACKAGES); do ln -sfn ../../../$$name build/mypy/radaredge/$$name; done
 	$(BIN)/mypy
 
+bench: $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/python benchmarks/against_peers.py
+	$(BIN)/python benchmarks/trees.py
+	$(BIN)/python benchmarks/overheads.py
+
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt

@@ -18,6 +18,7 @@ def predict(
     inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Recordings, or folders of them.")],
     variant: Variant = None,
     threads: options.Threads = 1,
+    provider: options.Provider = "cpu",
     as_json: options.Json = False,
     *,
     reading: ReadingOptions,
@@ -26,7 +27,7 @@ def predict(
     from ..edge import load
     from ..edge.files import predict_files
 
-    model = load(bundle, variant, threads)
+    model = load(bundle, variant, threads, provider)
     results = predict_files(model, inputs, model.manifest.input.reading.changed(reading))
     if not as_json:
         for path, index, (label, confidence) in results:

@@ -46,6 +46,7 @@ def stream(
     ] = None,
     variant: Variant = None,
     threads: options.Threads = 1,
+    provider: options.Provider = "cpu",
     as_json: Annotated[bool, Option("--json", help="The output is JSON lines in any case.")] = False,
     *,
     reading: ReadingOptions,
@@ -54,7 +55,7 @@ def stream(
     from .. import edge
 
     kinds = {edge.Answer: "answer", edge.BadFrames: "bad", edge.Dropped: "dropped"}
-    model = edge.load(bundle, variant, threads)
+    model = edge.load(bundle, variant, threads, provider)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a service is stopped as by Ctrl-C
     events = edge.stream(
         model,

@@ -18,7 +18,16 @@ MEASUREMENTS = "measurements"  # a folder outside the checksums
 RUNNER = "bin/radaredge-run"  # built for the bundle's board, if it has compiled variants
 RUNNER_CHOICE = f"{MEASUREMENTS}/runner-default"  # the name of the variant that deploy chose for it
 # Until a machine has been measured, the first of these that runs on it is the default.
-VARIANTS = ("native-int8", "native-fp32", "treelite", "tflite-fp32", "onnx-fp32", "tflite-int8", "onnx-int8")
+VARIANTS = (
+    "native-int8",
+    "native-fp16",
+    "native-fp32",
+    "treelite",
+    "tflite-fp32",
+    "onnx-fp32",
+    "tflite-int8",
+    "onnx-int8",
+)
 GPU_VARIANT = "onnx-fp32"
 
 

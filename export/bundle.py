@@ -15,7 +15,7 @@ from ..edge.manifest import INT8_NOTES, SEEN, Manifest, Variant, owned_files, pr
 from ..edge.samples import Floats
 from ..graph.model import UnsupportedError
 from ..graph.run import Run
-from .native.target import Target, host_target
+from .native.target import HALF_FEATURE, Target, host_target
 from .reference import references
 from .variants import write_variant
 from .verification import expectations, verify
@@ -23,6 +23,11 @@ from .verification import expectations, verify
 _TOOLS = {
     "ai_edge_litert": "ai-edge-litert",
     **{name: name for name in ("halide", "onnxruntime", "tl2cgen", "torch", "ziglang")},
+}
+
+_LACKING = {
+    "int8": "the run has no int8 scales; `radaredge quantize` sets them from data",
+    "fp16": "the network's values come too near the end of float16's range",
 }
 
 # A variant's outputs for the validation rows -> its measured accuracy, and whether that is within budget.
@@ -48,11 +53,12 @@ def write_bundle(
     targets = [board] if board == host or host.runs_code_for(board) else [board, host]
     variants, left_out = {}, {}
     with replacing_folder(out, owned_files, "bundle") as folder:
-        expected = expectations(run, references(run))
+        names = _variant_names(run, board)
+        expected = expectations(run, references(run), half="native-fp16" in names)
         (folder / vectors.SAMPLES).parent.mkdir()
-        for name in _variant_names(run):
+        for name in names:
             if (own := expected.get(precision_of(name))) is None:
-                left_out[name] = "the run has no int8 scales; `radaredge quantize` sets them from data"
+                left_out[name] = _LACKING[precision_of(name)]
                 continue
             announce(name)
             try:
@@ -92,7 +98,8 @@ def write_bundle(
         write_manifest(manifest, folder)
 
 
-def _variant_names(run: Run) -> Sequence[str]:
+def _variant_names(run: Run, board: Target) -> Sequence[str]:
     if run.forest is not None:
         return ("onnx-fp32", "native-fp32", "treelite")
-    return [f"{kind}-{precision}" for kind in ("onnx", "tflite", "native") for precision in ("fp32", "int8")]
+    names = [f"{kind}-{precision}" for kind in ("onnx", "tflite", "native") for precision in ("fp32", "int8")]
+    return [*names, "native-fp16"] if HALF_FEATURE in board.features else names

@@ -60,7 +60,7 @@ def distances(found: Floats, expected: Floats, logits: bool) -> Floats:
     ).max(axis=1)
 
 
-def int8_tolerance(distance: float, logits: bool) -> Tolerance:
+def tolerance_within(distance: float, logits: bool) -> Tolerance:
     """The tolerance that admits just the scores within that distance."""
     ratio = float(np.expm1(distance))
     return Tolerance(distance) if logits else Tolerance(ratio * _NEGLIGIBLE, ratio)

@@ -3,6 +3,7 @@
 import platform
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -59,11 +60,11 @@ def _compile(
         write_treelite_source(forest, folder / "treelite")
         sources = sorted((folder / "treelite").glob("*.c"))
     builds = {}
-    for target in targets:
+    for place, target in enumerate(replace(target, half=name == "native-fp16") for target in targets):
         program = lower(graph, target.unit, check_input, forest_in_c=bool(sources))
         file = f"lib/{target.name}/libradaredge-{name}.so"
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
-        archive = (folder / file).with_suffix(".a") if target is targets[0] else None
+        archive = (folder / file).with_suffix(".a") if place == 0 else None
         build_library(program, target, classes, folder / file, sources, archive)
         builds[target.name] = {
             "file": file,

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,15 +16,17 @@ from ..edge.samples import Floats
 from ..edge.tolerance import Tolerance
 from ..graph.executor import evaluate
 from ..graph.model import Graph, Node
+from ..graph.operators import WEIGHTED
 from ..graph.run import Run
 from .native.target import Target
-from .reference import FP32, FP32_LOGITS, TREES, Reference, distances, int8_tolerance
+from .reference import FP32, FP32_LOGITS, TREES, Reference, distances, tolerance_within
 from .synthetic import synthetic_samples, threshold_rows
 from .variants import write_variant
 
 _FEATURE_TOLERANCE = 1e-3  # of the feature's own range
 _ON_A_THRESHOLD = 0.01  # the share of samples whose thresholded features may fall the other way
-_FP32_UNKNOWN, _INT8_UNKNOWN = Tolerance(1e-3, 1e-3), Tolerance(0.15, 0.5)
+_FP32_UNKNOWN, _ROUNDED_UNKNOWN = Tolerance(1e-3, 1e-3), Tolerance(0.15, 0.5)
+_HALF_EPSILON, _HALF_MAX = 2**-11, 2**14  # the range ends four times higher
 _NUDGE_STEPS = 0.02
 _NOISE_ROWS = 256
 _THRESHOLD_ROWS = 512
@@ -39,11 +41,11 @@ class Expectation:
     scores: Floats
     vector_count: int
     tolerance: Tolerance
-    mean_distance: float = np.inf  # int8 only: the most that a variant may differ on average
+    mean_distance: float = np.inf  # int8 and fp16: the most that a variant may differ on average
     logits: bool = False
 
 
-def expectations(run: Run, references: dict[str, Reference]) -> dict[str, Expectation]:
+def expectations(run: Run, references: dict[str, Reference], half: bool = False) -> dict[str, Expectation]:
     kept, exact = run.samples, references["fp32"]
     logits = run.scores == "logits"
     tolerance = TREES if run.forest else FP32_LOGITS if logits else FP32
@@ -70,7 +72,29 @@ def expectations(run: Run, references: dict[str, Reference]) -> dict[str, Expect
     found = {"fp32": Expectation(exact, samples, scores, len(vectors), tolerance)}
     if rounded := references.get("int8"):
         found["int8"] = _int8_expectation(rounded, found["fp32"], logits, run.origin.get("temperature", 1))
+    if half and (expectation := _half_expectation(found["fp32"], logits)):
+        found["fp16"] = expectation
     return found
+
+
+def _half_expectation(exact: Expectation, logits: bool) -> Expectation | None:
+    """The fp32 scores, within what float16's rounding can do to them. None if a value would overflow."""
+    graph, random, overflows = exact.reference.graph, torch.Generator().manual_seed(0), []
+
+    def nudge(node: Node, value: Tensor) -> Tensor:
+        if node.section != "network":
+            return value
+        overflows.append(float(value.abs().max()) > _HALF_MAX)
+        # A sum is rounded at each of its terms, and by the size that it has on the way.
+        terms = int(np.prod(graph.shapes[node.inputs[1]][1:])) if node.op in WEIGHTED else 1
+        size = value.abs() + value.flatten(1).square().mean(1).sqrt().reshape(-1, *[1] * (value.ndim - 1))
+        return value + torch.randn(value.shape, generator=random) * size * _HALF_EPSILON * (1 + terms) ** 0.5
+
+    noise = distances(evaluate(graph, exact.samples, adjust=nudge), exact.scores, logits)
+    if any(overflows):
+        return None
+    tolerance = tolerance_within(2 * float(noise.max()) + 0.01, logits)
+    return replace(exact, tolerance=tolerance, mean_distance=1.5 * float(noise.mean()) + 0.001, logits=logits)
 
 
 def _int8_expectation(
@@ -101,7 +125,7 @@ def _int8_expectation(
     step = float(last.steps(0)) / temperature if last else 1e-3
     worst = 2 * float(max(noise.max(), nudged.max())) + 2 * step
     mean = 1.5 * float(noise.sum() + nudged.mean(axis=0).sum()) / len(samples) + step / 10
-    return Expectation(reference, samples, scores, count, int8_tolerance(worst, logits), mean, logits)
+    return Expectation(reference, samples, scores, count, tolerance_within(worst, logits), mean, logits)
 
 
 def verify(
@@ -126,7 +150,7 @@ def verify(
     if unknown:
         # The score is a squared distance over its threshold, less one. Rounding moves it by a few per cent.
         distances_squared = (unknown[0] + 1, evaluate(expected.reference.graph, expected.samples, 1) + 1)
-        tolerance = _INT8_UNKNOWN if expected.reference.graph.scales else _FP32_UNKNOWN
+        tolerance = _ROUNDED_UNKNOWN if np.isfinite(expected.mean_distance) else _FP32_UNKNOWN
         _require(
             tolerance, *distances_squared, f"the unknown score of {name}", "its reference", thresholds=True
         )

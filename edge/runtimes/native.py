@@ -3,9 +3,10 @@
 import ctypes
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -42,14 +43,16 @@ class _Workspace(threading.local):
 
 
 def _arguments(batch: Floats, count: int, outputs: Sequence[Floats], arena: np.ndarray) -> tuple[object, ...]:
-    scores, extras = (*(c_void_p(output.ctypes.data) for output in outputs), None)[:2]
+    # Converted here, so that ctypes has nothing left to do at each call.
+    address, size = c_void_p.from_param, c_size_t.from_param
+    scores, extras = (*(address(output.ctypes.data) for output in outputs), None)[:2]
     return (
-        c_void_p(batch.ctypes.data),
-        c_size_t(count),
+        address(batch.ctypes.data),
+        size(count),
         scores,
         extras,
-        c_void_p(arena.ctypes.data),
-        c_size_t(arena.size),
+        address(arena.ctypes.data),
+        size(arena.size),
     )
 
 
@@ -106,6 +109,26 @@ class NativeRuntime:
         if any([score(0), *(other.result() for other in others)]):
             raise BadSampleError
         return results
+
+    def shortcut(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Callable[[Any], Floats | None]:
+        """Scores for an array of just that shape and type; None for anything else, and for a bad sample.
+
+        A small model takes less time than the general way there.
+        """
+        workspace, call, array, bound = self._workspace, self._call, np.ndarray, threading.local()
+
+        def scores(batch: Any) -> Floats | None:
+            if type(batch) is not array or batch.shape != shape or batch.dtype is not dtype:
+                return None
+            try:
+                sample, output, arguments = bound.single
+            except AttributeError:
+                flat, (output, *_), arguments = workspace.single
+                bound.single = (sample := flat.view(dtype).reshape(shape)), output, arguments
+            sample[...] = batch
+            return None if call(*arguments) else output.copy()
+
+        return scores
 
     def step_times_us(self, batch: Floats) -> dict[str, float]:
         """The median time of each group of fused layers, with some 0.02 us for reading the clock."""

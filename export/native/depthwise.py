@@ -1,6 +1,7 @@
 """Depthwise convolution, a tile of pixels at a time."""
 
 import operator
+from collections.abc import Callable
 from functools import reduce
 
 import halide as hl
@@ -9,9 +10,9 @@ import numpy as np
 from ...graph.model import Node
 from .kernel import Index, halide_type
 from .maps import define_output, vector_width
-from .tiles import choose_tile
+from .tiles import choose_tile, lanes_for
 from .values import Values
-from .weights import bias_and_finish, padded, stored_weights
+from .weights import Start, bias_and_finish, multiplied, operand_type, padded, stored_weights
 
 
 class Depthwise:
@@ -21,11 +22,10 @@ class Depthwise:
         self.values, self.node = values, node
         self.c, self.x, self.y, self.n = (hl.Var(name) for name in "cxyn")
         self.stages: list[hl.Func] = []
-        self.view = values.views[node.inputs[0]]
-        self.int8 = node.name in values.graph.scales
-        unit = values.kernel.unit
-        self.group = unit.group if self.int8 else 1
-        self.operand = np.dtype(np.int16) if self.int8 and unit.widened else self.view.buffer.dtype
+        self.operand = operand_type(values, node)
+        unit, int8 = values.kernel.unit, node.name in values.graph.scales
+        self.pairs = unit.pairs if int8 else 1
+        self.group = unit.group if int8 and self.pairs == 1 else 1
         start, finish = bias_and_finish(values, node)
         total = self._grouped(start, columns) if self.group > 1 else self._plain(start)
         values.given[node.name] = lambda at: finish(total(at), at[3])
@@ -33,24 +33,27 @@ class Depthwise:
     def _pixel(self, n: hl.Expr, row: hl.Expr, column: hl.Expr, c: hl.Expr) -> hl.Expr:
         return hl.cast(halide_type(self.operand), self.values.window(self.node, [n, row, column, c]))
 
-    def _plain(self, start):  # type: ignore[no-untyped-def]
+    def _plain(self, start: Start) -> Callable[[Index], hl.Expr]:
         attrs = self.node.attrs
         weight = stored_weights(self.values, self.node)[:, 0].transpose(1, 2, 0)  # (down, across, channels)
         table = self.values.kernel.table(weight)
 
         def total(at: Index) -> hl.Expr:
             n, y, x, c = at
-            terms = [start(c)]
+            taps = []
             for tap, (down, across) in enumerate(np.ndindex(*attrs["kernel"])):
                 row = y * attrs["strides"][0] + down * attrs["dilations"][0]
                 column = x * attrs["strides"][1] + across * attrs["dilations"][1]
-                pair = (self._pixel(n, row, column, c), table[tap * weight.shape[2] + c])
-                terms.append(hl.i32(pair[0]) * hl.i32(pair[1]) if self.int8 else pair[0] * pair[1])
-            return reduce(operator.add, terms)
+                taps.append((self._pixel(n, row, column, c), table[tap * weight.shape[2] + c]))
+            return reduce(
+                operator.add,
+                (multiplied(*taps[i : i + self.pairs]) for i in range(0, len(taps), self.pairs)),
+                start(c),
+            )
 
         return total
 
-    def _grouped(self, start, columns: int):  # type: ignore[no-untyped-def]
+    def _grouped(self, start: Start, columns: int) -> Callable[[Index], hl.Expr]:
         """Neighbouring pixels of a channel are put side by side, for the dot-product instruction."""
         attrs, group, (c, x, y, n) = self.node.attrs, self.group, (self.c, self.x, self.y, self.n)
         (height, taps), width = attrs["kernel"], self.values.graph.shapes[self.node.name][2]
@@ -71,7 +74,7 @@ class Depthwise:
         row = y * attrs["strides"][0] + r.z * attrs["dilations"][0]
         place = (((x % share * height + r.z) * (span // group) + r.y) * channels + c) * group + r.x
         sums[c, x, y, n] = start(c)
-        sums[c, x, y, n] += hl.i32(packed[r.x, c, r.y, x // share, row, n]) * hl.i32(table[place])
+        sums[c, x, y, n] += multiplied((packed[r.x, c, r.y, x // share, row, n], table[place]))
 
         packed.bound(member, 0, group).unroll(member).vectorize(c).unroll(part).unroll(x).unroll(y)
         sums.vectorize(c).unroll(x).unroll(y)
@@ -82,10 +85,10 @@ class Depthwise:
 
     def schedule(self, reader: hl.Func, c: hl.Var, x: hl.Var, y: hl.Var) -> None:
         """`x` and `y` are the reader's loops over one tile."""
-        lanes = self.values.kernel.unit.lanes
-        width = vector_width(
-            self.values.graph.shapes[self.node.name][3], max(lanes, 8) if self.int8 else lanes
-        )
+        lanes = lanes_for(self.values.kernel.unit, self.operand)
+        # Bytes come at least eight to a load, and the dot-product's groups are packed from whole registers.
+        least = 0 if self.operand.kind == "f" else 16 if self.group == 4 else 8
+        width = vector_width(self.values.graph.shapes[self.node.name][3], max(lanes, least))
         lane = hl.Var("lane")
         reader.split(c, c, lane, width).reorder(lane, x, y, c).vectorize(lane).unroll(x).unroll(y)
         for stage in self.stages:
@@ -94,7 +97,7 @@ class Depthwise:
 
 def define_depthwise(values: Values, node: Node, last: Node) -> None:
     unit, (_, rows, columns, _) = values.kernel.unit, values.graph.shapes[node.name]
-    tile = choose_tile(unit, unit.lanes, columns, rows, spare=unit.registers // 2)
+    tile = choose_tile(unit, unit.lanes, columns, rows, np.dtype(np.float32), spare=unit.registers // 2)
     depthwise = Depthwise(values, node, tile.columns)
     (c, x, y, *_), _ = define_output(values, last)
     xi, yi, out = hl.Var("xi"), hl.Var("yi"), values.kernel.out

@@ -2,7 +2,8 @@
 
 from ...graph.model import Graph, Node
 from ...graph.operators import OPERATORS
-from .prepare import VIEWS, feeds_pointwise
+from .copies import VIEWS
+from .layers import feeds_pointwise
 
 Group = tuple[Node, ...]
 

@@ -11,6 +11,7 @@ from ...graph.model import Shape
 from .memory import Buffer, View
 from .target import Unit
 
+WHOLE = 1.5 * 2**23  # near it floats are whole numbers, and their low bits are that number
 Index = Sequence[hl.Expr]  # one coordinate for each axis of a value, outermost first
 
 
@@ -56,6 +57,10 @@ class Kernel:
         slot, _ = self._numbers.setdefault(purpose, (len(self._numbers), value))
         self.depends_on(slot)
         return self._number_table[slot]
+
+    def whole_number(self, purpose: Hashable, value: int) -> hl.Expr:
+        """An int16, kept in the low bits of a float so that reading it needs no conversion."""
+        return hl.i16(hl.reinterpret(hl.Int(32), self.number(purpose, WHOLE + value)))
 
     def writes(self, view: View, shape: Shape) -> None:
         """Call once `out` is defined, with a dimension for each axis of `shape`, innermost first."""

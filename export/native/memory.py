@@ -49,6 +49,10 @@ def byte_type(unit: Unit) -> np.dtype[Any]:
     return np.dtype(np.uint8 if unit.byte_offset else np.int8)
 
 
+def float_type(node: Node) -> np.dtype[Any]:
+    return np.dtype(np.float16 if node.attrs.get("half") else np.float32)
+
+
 def aligned(size: int) -> int:
     return -(-size // ALIGNMENT) * ALIGNMENT
 
@@ -96,7 +100,9 @@ def _plain(buffer: Buffer, shape: Shape) -> View:
 
 def _own_buffer(graph: Graph, node: Node, unit: Unit) -> View:
     shape, scale = graph.shapes[node.name], graph.scales.get(node.name)
-    dtype = np.dtype(np.float32 if not scale else np.int16 if node.attrs.get("wide") else byte_type(unit))
+    dtype = np.dtype(
+        float_type(node) if not scale else np.int16 if node.attrs.get("wide") else byte_type(unit)
+    )
     padders = [reader for reader in graph.readers[node.name] if any(reader.attrs.get("pads", ()))]
     if not padders:
         return _plain(Buffer(dtype, prod(shape)), shape)

@@ -7,15 +7,17 @@ from math import prod
 from ...graph.layout import channels_last
 from ...graph.model import Graph
 from ...graph.operators import OPERATORS
+from .copies import with_copies
 from .depthwise import define_depthwise
 from .forest import define_forest
 from .fusion import Group, fuse_groups
 from .kernel import Kernel
+from .layers import is_depthwise, is_product
 from .maps import define_border, define_map
 from .memory import Buffer, View, aligned, lay_out, plan_arena
-from .prepare import is_depthwise, is_product, prepare
-from .products import define_product
+from .products import Product
 from .reductions import define_input_check, define_reduction
+from .rewrites import rewritten
 from .target import Unit
 from .values import Values
 
@@ -39,7 +41,7 @@ class Program:
 
 
 def lower(graph: Graph, unit: Unit, check_input: bool = True, forest_in_c: bool = False) -> Program:
-    graph = prepare(channels_last(graph), unit)
+    graph = with_copies(rewritten(channels_last(graph), unit), unit)
     views = lay_out(graph, unit)
     kernels = (
         [define_input_check(Kernel(unit, "input check"), views[graph.input].buffer)] if check_input else []
@@ -64,7 +66,7 @@ def _define(graph: Graph, views: dict[str, View], group: Group, unit: Unit, fore
     elif last.op == "Forest":
         define_forest(values.kernel, last.attrs["forest"], views[last.inputs[0]], views[last.name])
     elif product := next((node for node in group if is_product(graph, node)), None):
-        define_product(values, product, last)
+        Product(values, product).write(last)
     elif depthwise := next((node for node in group if is_depthwise(graph, node)), None):
         define_depthwise(values, depthwise, last)
     elif OPERATORS[last.op].kind == "reduce":

@@ -33,7 +33,7 @@ def define_reduction(values: Values, node: Node) -> None:
         return (
             hl.i32(values.stored(source, index, byte_type(kernel.unit)))
             if int8
-            else values.own(source, index)
+            else hl.f32(values.own(source, index))
         )
 
     def finished(total: hl.Expr) -> hl.Expr:

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
 
 from .target import Unit
 
@@ -14,31 +18,58 @@ class Tile:
     channels: int
     columns: int
     rows: int
+    pool: int = 1  # sums for each output
+
+    @property
+    def pixels(self) -> int:
+        return self.columns * self.rows * self.pool
 
     @property
     def vectors(self) -> int:
-        return -(-self.channels // self.lanes) * self.columns * self.rows
+        return -(-self.channels // self.lanes) * self.pixels
 
 
-def choose_tile(unit: Unit, channels: int, columns: int, rows: int, spare: int = 0) -> Tile:
+def lanes_for(unit: Unit, operand: np.dtype[Any]) -> int:
+    return unit.lanes * 2 if operand == np.float16 else unit.lanes
+
+
+def choose_tile(
+    unit: Unit,
+    channels: int,
+    columns: int,
+    rows: int,
+    operand: np.dtype[Any],
+    pool: tuple[int, int] = (1, 1),
+    spare: int = 0,
+) -> Tile:
     """The cheapest by a count of multiply-adds and loads. Edge tiles overlap, and that waste counts."""
-    lanes = min(unit.lanes, max(4, 1 << (channels - 1).bit_length()))
-    candidates = [
-        Tile(lanes, min(count * lanes, channels), across, down)
-        for count, across, down in product(
-            range(1, 9), range(1, min(columns, 16) + 1), range(1, min(rows, 4) + 1)
-        )
+    lanes = min(lanes_for(unit, operand), max(4, 1 << (channels - 1).bit_length()))
+    if operand.kind != "f" and unit.pairs > 1:
+        spare += unit.registers * 5 // 16  # for the int16 products and the repeated inputs
+    shapes = product(range(1, 9), range(1, min(columns, 16) + 1), range(1, min(rows, 4) + 1))
+    tiles = [
+        Tile(lanes, min(count * lanes, channels), across, down, prod(pool))
+        for count, across, down in shapes
         if (count - 1) * lanes < channels
-        and count * across * down + min(count, across * down) + 2 + spare <= unit.registers
     ]
+
+    def registers(tile: Tile) -> int:
+        count = tile.vectors // tile.pixels
+        # Multiplying by a lane keeps every pixel's input in a register beside the weights.
+        return (
+            tile.vectors + spare + (count + tile.pixels + 1 if unit.by_lane else min(count, tile.pixels) + 2)
+        )
 
     def cost(tile: Tile) -> float:
         count = -(-channels // tile.channels) * -(-columns // tile.columns) * -(-rows // tile.rows)
-        loads = -(-tile.channels // lanes) + tile.columns * tile.rows
-        # Square tiles share the most of what a window reads.
-        return count * (max(tile.vectors, _IN_FLIGHT) + 0.5 * loads + 0.05 * (tile.columns + tile.rows))
+        loads = tile.vectors // tile.pixels + tile.pixels
+        # Narrowing takes vectors in pairs, and square tiles share the most of what a window reads.
+        ragged = 0.1 * tile.vectors * bool(unit.by_lane and operand.kind != "f" and tile.channels % 8)
+        return count * (
+            max(tile.vectors, _IN_FLIGHT) + 0.5 * loads + 0.05 * (tile.columns + tile.rows) + ragged
+        )
 
-    return min(candidates, key=cost)
+    return min([tile for tile in tiles if registers(tile) <= unit.registers] or tiles[:1], key=cost)
 
 
 def split_ways(tile: Tile, steps: int) -> int:

@@ -1,8 +1,11 @@
 """The arithmetic of a group of nodes, as Halide expressions. Nothing here is about speed.
 
-Products of int8 values are summed exactly in int32. One float multiply-add then rescales a sum, and
-rounds it too: near 1.5 * 2**23 floats are whole numbers, and their low bits are that number. Inside
-a kernel an int8 value stays such a float; loaded from memory it is an integer.
+Products of int8 values are summed exactly in int32, and one multiplication rescales the sum. Inside a
+kernel an int8 value keeps whatever form it was made in, which its type tells:
+
+- float: the stored byte plus `WHOLE`, so that a float multiply-add has also rounded it
+- int16: counted from its zero point
+- any other integer: the stored byte
 """
 
 import operator
@@ -14,12 +17,13 @@ import halide as hl
 import numpy as np
 
 from ...graph.model import Graph, Node
+from .fixed_point import steps_from_zero
 from .fusion import Group
-from .kernel import Index, Kernel, halide_type
+from .kernel import WHOLE, Index, Kernel, halide_type
 from .memory import View
 
 _UNROLLED_TAPS = 25
-_WHOLE = 1.5 * 2**23
+_EXACT_IN_HALF = ("Add", "Mul", "Relu", "Sub")  # the others are formulas, and are computed in float32
 
 
 def _sigmoid(x: hl.Expr) -> hl.Expr:
@@ -80,12 +84,24 @@ class Values:
     def stored(self, name: str, index: Index, dtype: np.dtype[Any]) -> hl.Expr:
         """The value as it is kept in memory of `dtype`."""
         value = self.own(name, index)
-        return hl.cast(halide_type(dtype), self.integer(value)) if name in self.graph.scales else value
+        if name in self.graph.scales and value.type().is_float():
+            value = hl.reinterpret(hl.Int(32), value)
+        elif value.type() == hl.Int(16):
+            value += self._stored_zero(name)
+        return hl.cast(halide_type(dtype), value)
 
-    @staticmethod
-    def integer(own: hl.Expr) -> hl.Expr:
-        """An int8 value as stored, in the low 16 bits at least."""
-        return hl.reinterpret(hl.Int(32), own) if own.type().is_float() else own
+    def centred(self, name: str, index: Index) -> hl.Expr:
+        value = self.own(name, index)
+        return (
+            value
+            if value.type() == hl.Int(16)
+            else self.stored(name, index, np.dtype(np.int16)) - self._stored_zero(name)
+        )
+
+    def _stored_zero(self, name: str) -> hl.Expr:
+        return self.kernel.whole_number(
+            (name, "zero"), self.graph.scales[name].zero + self.kernel.unit.byte_offset
+        )
 
     def own(self, name: str, index: Index) -> hl.Expr:
         """The value in its own precision. `index` may be that of a broadcast."""
@@ -109,34 +125,53 @@ class Values:
         """With a `count`, `own` is a sum of that many values, and the result is their mean."""
         scale = self.graph.scales.get(name)
         if scale is None:
-            return own / count
+            return own / count if count > 1 else own
         step = self.kernel.number((name, "step"), float(scale.steps(0)) / count)
         if own.type().is_float():
             return (own - self._bound(name, scale.zero, "zero")) * step
+        if own.type() == hl.Int(16):
+            return hl.f32(own) * step
         lowest = -(scale.zero + self.kernel.unit.byte_offset) * float(scale.steps(0))
         return hl.f32(own) * step + self.kernel.number((name, "lowest"), lowest)
 
     def from_real(self, node: Node, real: hl.Expr) -> hl.Expr:
         scale = self.graph.scales.get(node.name)
         if scale is None:
-            real = hl.min(real, node.attrs["cap"]) if "cap" in node.attrs else real
+            real = hl.min(real, int(node.attrs["cap"])) if "cap" in node.attrs else real
             return hl.max(real, 0) if node.attrs.get("relu") else real
         return self.rounded(node, real * self.kernel.number((node.name, "gain"), 1 / float(scale.steps(0))))
 
     def rounded(self, node: Node, steps: hl.Expr) -> hl.Expr:
         """The node's int8 value, given how many steps it lies from zero."""
-        scale = self.graph.scales[node.name]
-        origin = self._bound(node.name, scale.zero, "zero")
-        low = origin if node.attrs.get("relu") else self._bound("", -128, "low")
-        high = self._bound("", 127, "high")
-        if "cap" in node.attrs:
-            high = self._bound(
-                node.name, int(scale.quantize(np.array(node.attrs["cap"], np.float32))), "high"
-            )
-        return hl.min(hl.max(steps + origin, low), high)
+        zero, (low, high) = self.graph.scales[node.name].zero, self._limits(node)
+        origin, least, most = (
+            self._bound(node.name, *pair) for pair in ((zero, "zero"), (low, "low"), (high, "high"))
+        )
+        return hl.min(hl.max(steps + origin, least), most)
+
+    def saturated(self, node: Node, steps: hl.Expr) -> hl.Expr:
+        """`rounded`, for a whole number of steps, on a unit whose bytes are signed."""
+        value, (low, high) = (
+            hl.i8_sat(hl.saturating_add(hl.i16_sat(steps), self._stored_zero(node.name))),
+            self._limits(node),
+        )
+        # Mostly the scale ends just where the activation does, and saturating has done its work.
+        self.kernel.depends_on(inside := (low, high) != (-128, 127))
+        if not inside:
+            return value
+        least, most = (
+            hl.i8(self.kernel.whole_number((node.name, i), end)) for i, end in enumerate((low, high))
+        )
+        return hl.min(hl.max(value, least), most)
+
+    def _limits(self, node: Node) -> tuple[int, int]:
+        scale, cap = self.graph.scales[node.name], node.attrs.get("cap")
+        return scale.zero if node.attrs.get("relu") else -128, int(
+            scale.quantize(np.array(cap, np.float32))
+        ) if cap else 127
 
     def _bound(self, name: str, integer: int, purpose: str) -> hl.Expr:
-        return self.kernel.number((name, purpose), _WHOLE + integer + self.kernel.unit.byte_offset)
+        return self.kernel.number((name, purpose), WHOLE + integer + self.kernel.unit.byte_offset)
 
     def window(self, node: Node, index: Index) -> hl.Expr:
         """The stored input of a convolution or pool, counted from the corner of its padding."""
@@ -156,7 +191,17 @@ class Values:
             )
             if unchanged:
                 return self.own(source, index)
-        return self.from_real(node, ELEMENTWISE[node.op](*(self.real(name, index) for name in node.inputs)))
+        steps = steps_from_zero(
+            self.kernel, self.graph, node, lambda: [self.centred(name, index) for name in node.inputs]
+        )
+        if steps is not None:
+            ends = enumerate(limit - self.graph.scales[node.name].zero for limit in self._limits(node))
+            least, most = (self.kernel.whole_number((node.name, i), end) for i, end in ends)
+            return hl.min(hl.max(steps, least), most)
+        kind = hl.Float(16 if node.attrs.get("half") and node.op in _EXACT_IN_HALF else 32)
+        return self.from_real(
+            node, ELEMENTWISE[node.op](*(hl.cast(kind, self.real(name, index)) for name in node.inputs))
+        )
 
     def _pooled(self, node: Node, at: Index) -> hl.Expr:
         (height, width), strides = node.attrs["kernel"], node.attrs["strides"]
@@ -164,7 +209,7 @@ class Values:
 
         def tap(down: Any, across: Any) -> hl.Expr:
             value = self.window(node, [at[0], at[1] * strides[0] + down, at[2] * strides[1] + across, at[3]])
-            return value if is_max or source not in self.graph.scales else hl.i32(value)
+            return value if is_max else hl.i32(value) if source in self.graph.scales else hl.f32(value)
 
         if height * width <= _UNROLLED_TAPS:
             total = reduce(

@@ -7,6 +7,7 @@ from html import unescape
 
 import numpy as np
 import pytest
+from board_rig import missing
 from PIL import Image
 from tiny_runs import chips, tiny_run
 
@@ -83,8 +84,8 @@ def test_it_replaces_no_other_file(folder):
 
 @pytest.mark.slow
 def test_a_browser_shows_class_names_as_text(folder, tmp_path):
-    if not shutil.which("chromium") and not os.environ.get("CI"):
-        pytest.skip("needs chromium")
+    if not shutil.which("chromium"):
+        missing("needs chromium")
     quiet = "disable-gpu disable-quic no-first-run disable-background-networking"
     quiet += " disable-component-update disable-sync"
     browser = [

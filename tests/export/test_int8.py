@@ -1,6 +1,5 @@
 """int8 against exact integer arithmetic, and the ways in which other tools' int8 files break."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -11,7 +10,8 @@ import onnx
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from formats import FORMATS, HOST, RUNNABLE, run_in, write
+from board_rig import missing
+from formats import EMULATED, FORMATS, HOST, RUNNABLE, run_in, write
 from onnx import numpy_helper
 from tiny_runs import conv, tiny_run
 
@@ -50,10 +50,19 @@ def test_extreme_sums_are_exact(kind, target):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("target", EMULATED, ids=lambda target: target.name)
+def test_extreme_sums_are_exact_on_arm(target):
+    graph, samples, exact = extreme_layer()
+    np.testing.assert_allclose(
+        run_in("native", graph, samples, target), exact, rtol=1e-6, atol=graph.scales["conv"].step / 2
+    )
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", FORMATS)
 def test_extreme_sums_are_exact_on_a_cpu_without_vnni(kind, tmp_path):
-    if not shutil.which("qemu-x86_64") and not os.environ.get("CI"):
-        pytest.skip("needs qemu-user")
+    if not shutil.which("qemu-x86_64"):
+        missing("needs qemu-user")
     graph, samples, exact = extreme_layer()
     np.save(tmp_path / "in.npy", samples)
     avx2 = next(

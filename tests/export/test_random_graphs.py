@@ -1,8 +1,10 @@
 """The TFLite and native writers, and the executor, against ONNX Runtime."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from formats import RUNNABLE, run_in
+from formats import EMULATED, HOST, RUNNABLE, run_in
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from random_graphs import LAYERS, networks
@@ -57,7 +59,26 @@ def test_networks(network, target):
 
 
 @pytest.mark.slow
-@examples(200)
+@examples(120)
 @given(networks(most_layers=4), st.sampled_from(RUNNABLE))
 def test_many_networks(network, target):
     check(*network, target)
+
+
+@pytest.mark.slow
+@examples(120)
+@given(networks(), st.sampled_from(EMULATED))
+def test_networks_on_arm(network, target):
+    check(*network, target)
+
+
+@pytest.mark.slow
+@examples(40)
+@given(networks(), st.sampled_from([HOST, EMULATED[1]]))
+def test_networks_in_float16(network, target):
+    expected = run_in("onnx", *network)
+    np.testing.assert_allclose(
+        run_in("native", *network, replace(target, half=True)),
+        expected,
+        atol=0.03 * np.abs(expected).max() + 1e-3,
+    )

@@ -109,10 +109,15 @@ def _reshape(draw, builder, x, _):
 def _product(draw, builder, x, random):
     *_, rows, columns = builder.shapes[x]
     size = draw(CHANNELS)
-    if draw(st.booleans()):
-        return builder.add("MatMul", random.normal(size=(size, rows)) / np.sqrt(rows), x)
-    return builder.add(
-        "Dense", x, random.normal(size=(size, columns)) / np.sqrt(columns), random.normal(size=size)
+    left = draw(st.booleans())
+    depth = rows if left else columns
+    matrix = random.normal(size=(size, depth)) / np.sqrt(depth)
+    if draw(st.booleans()):  # a filter's band
+        matrix *= np.abs(np.linspace(0, depth - 1, size)[:, None] - np.arange(depth)) < 1.5
+    return (
+        builder.add("MatMul", matrix, x)
+        if left
+        else builder.add("Dense", x, matrix, random.normal(size=size))
     )
 
 

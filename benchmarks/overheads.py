@@ -1,0 +1,75 @@
+"""What surrounds the kernels: calls, threads, start-up, export and the arena."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from cases import FOLDER, run_of
+from PIL import Image
+from timing import interleaved, judge
+
+from radaredge.edge import load
+from radaredge.export.native.program import lower
+from radaredge.export.native.target import host_target
+from radaredge.export.reference import references
+from radaredge.export.variants import write_variant
+from radaredge.graph.run import save_run
+from radaredge.workflows.export import export_run
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times))
+
+
+def main() -> None:
+    sar, trivial = run_of("sar"), run_of("tabular")
+    save_run(trivial, FOLDER / "timed.run")
+    export_run(FOLDER / "timed.run", FOLDER / "tabular")
+    call = interleaved(
+        {"": load(FOLDER / "tabular", "native-fp32").scores}, list(trivial.samples.calibration[:, None])
+    )
+    judge("scores on a trivial model, µs", call[""].median_us, most=4)
+
+    save_run(sar, FOLDER / "timed.run")
+    print(
+        f"     the whole export of sar, s: {seconds(lambda: export_run(FOLDER / 'timed.run', FOLDER / 'sar')):.3g}"
+    )
+    graphs = {precision: reference.graph for precision, reference in references(sar).items()}
+    with tempfile.TemporaryDirectory() as folder:
+        both = seconds(
+            lambda: [
+                write_variant(f"native-{p}", graph, Path(folder), [host_target()], sar.classes)
+                for p, graph in graphs.items()
+            ]
+        )
+    judge("native export of sar in both precisions, s", both, most=20)
+    judge("the sar int8 arena, KB", lower(graphs["int8"], host_target().unit).arena_bytes / 1000, most=160)
+
+    batch = np.tile(sar.samples.calibration, (4, 1, 1, 1))
+    times = interleaved(
+        {str(count): load(FOLDER / "sar", "native-int8", count).scores for count in (1, 2)}, [batch]
+    )
+    judge(
+        f"{len(batch)} sar chips on two threads against one",
+        times["1"].median_us / times["2"].median_us,
+        least=1.8,
+    )
+
+    Image.fromarray(batch[0, 0].astype(np.uint8)).save(FOLDER / "chip.jpeg")
+    for arguments in (["--help"], ["predict", FOLDER / "sar", FOLDER / "chip.jpeg"]):
+        command = [Path(sys.executable).with_name("radaredge"), *arguments]
+        whole = seconds(lambda command=command: subprocess.run(command, check=True, capture_output=True), 9)
+        judge(f"radaredge {arguments[0]}, s", whole, most=0.3)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+"""Contestants take turns, so that a change in the machine's mood falls on all alike."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from itertools import cycle, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_ROUNDS, _TURN_S = 15, 0.02
+
+
+class Time(NamedTuple):
+    median_us: float
+    spread: float  # the interquartile range of the rounds' medians, over the median
+
+    def __str__(self) -> str:
+        return f"{self.median_us:.{1 if self.median_us < 100 else 0}f} ±{self.spread * 50:.0f} %"
+
+
+def interleaved(calls: Mapping[str, Callable[[Any], object]], inputs: Sequence[Any]) -> dict[str, Time]:
+    medians: dict[str, list[float]] = {name: [] for name in calls}
+    varied = cycle(inputs)
+    for _ in range(_ROUNDS):
+        for name, call in calls.items():
+            for given in islice(varied, 3):  # the turn before has emptied the caches
+                call(given)
+            times, end = [], time.perf_counter() + _TURN_S
+            for given in varied:
+                start = time.perf_counter()
+                call(given)
+                times.append((now := time.perf_counter()) - start)
+                if now > end and len(times) >= 3:
+                    break
+            medians[name].append(float(np.median(times)) * 1e6)
+    quartiles = {name: np.percentile(rounds, [25, 50, 75]) for name, rounds in medians.items()}
+    return {name: Time(middle, (high - low) / middle) for name, (low, middle, high) in quartiles.items()}
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, row)), "|")
+    print(flush=True)
+
+
+def judge(target: str, measured: float, least: float | None = None, most: float | None = None) -> None:
+    met = measured >= least if least is not None else most is not None and measured <= most
+    goal = f"at least {least:g}" if least is not None else f"at most {most:g}"
+    print(f"{'met ' if met else 'MISS'} {target}: {measured:.3g} ({goal})", flush=True)
