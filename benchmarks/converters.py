@@ -76,8 +76,8 @@ def one_case(
     assert (answers["tensorflow-fp32"] == answers["fp32"]).mean() > 0.999
     exact = (answers["fp32"] == test.y).mean() * 100
     losses = [
-        f"{(answers[label] == test.y).mean() * 100 - exact:+.2f} ({(answers[label] != answers['fp32']).sum()})"
-        for label in ("int8", "static", "tensorflow-int8")
+        f"{(own == test.y).mean() * 100 - exact:+.2f} ({(own != answers['fp32']).sum()})"
+        for own in (answers[label] for label in ("int8", "static", "tensorflow-int8"))
     ]
     timed = ("fp32", "tensorflow-fp32", "whole-int8", "tensorflow-int8")
     times = interleaved({label: calls[label] for label in timed}, list(features[:64, None]))

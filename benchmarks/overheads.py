@@ -40,9 +40,8 @@ def main() -> None:
     judge("scores on a trivial model, µs", call[""].median_us, most=4)
 
     save_run(sar, FOLDER / "timed.run")
-    print(
-        f"     the whole export of sar, s: {seconds(lambda: export_run(FOLDER / 'timed.run', FOLDER / 'sar')):.3g}"
-    )
+    export_s = seconds(lambda: export_run(FOLDER / "timed.run", FOLDER / "sar"))
+    print(f"     the whole export of sar, s: {export_s:.3g}")
     graphs = {precision: reference.graph for precision, reference in references(sar).items()}
     with tempfile.TemporaryDirectory() as folder:
         both = seconds(

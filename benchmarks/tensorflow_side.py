@@ -1,4 +1,4 @@
-"""Run by converters.py in a Python that has TensorFlow: a channels-last network -> its converter's two files."""
+"""Run by converters.py in a Python that has TensorFlow: a network -> its converter's two files."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""400 trees of 31 leaves on 13 features: our native code against LightGBM, tl2cgen, lleaves and ONNX Runtime."""
+"""400 trees of 31 leaves on 13 features, against LightGBM, tl2cgen, lleaves and ONNX Runtime."""
 
 import ctypes
 
