@@ -26,6 +26,7 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/against_peers.py
 	$(BIN)/python benchmarks/trees.py
 	$(BIN)/python benchmarks/overheads.py
+	$(BIN)/python benchmarks/waits.py
 
 install: $(INSTALLED)
 

@@ -41,6 +41,7 @@ app.command("import")(making.import_model)
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="radaredge")
     except CheckError as error:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..edge.errors import InputError
+from ..edge.readers.arrays import read_header
 from .rows import MAX_BYTES, MAX_ROWS, Row
 
 
@@ -59,9 +60,7 @@ def _opened(path: Path) -> Iterator[tuple[ZipFile, dict[str, str]]]:
 
 def _header(archive: ZipFile, member: str) -> tuple[tuple[int, ...], np.dtype[Any]]:
     with archive.open(member) as file:
-        first = np.lib.format.read_magic(file) == (1, 0)
-        read = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
-        shape, _, dtype = read(file)
+        shape, _, dtype = read_header(file)
     return shape, dtype
 
 

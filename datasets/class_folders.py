@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..edge.errors import InputError
-from ..edge.readers import is_readable
+from ..edge.readers import is_hidden, is_readable
 from .rows import MAX_ROWS, SPLIT_NAMES, Row, natural_order
 
 
@@ -18,7 +18,7 @@ def read_class_folders(root: Path) -> list[Row]:
     for folder, columns in classes:
         found = {path.relative_to(root).as_posix(): path for path in folder.rglob("*") if is_readable(path)}
         for name in sorted(found, key=natural_order):
-            if not any(map(_is_hidden, name.split("/"))) and not found[name].is_dir():
+            if not any(map(is_hidden, name.split("/"))) and not found[name].is_dir():
                 rows.append(Row(found[name], {"path": name, "label": folder.name, **columns}))
         if len(rows) > MAX_ROWS:
             raise InputError(f"{root}: holds more than {MAX_ROWS:,} samples")
@@ -26,8 +26,4 @@ def read_class_folders(root: Path) -> list[Row]:
 
 
 def _subfolders(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.is_dir() and not _is_hidden(path.name))
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir")  # left by Finder's zip and by a NAS
+    return sorted(path for path in folder.iterdir() if path.is_dir() and not is_hidden(path.name))

@@ -17,7 +17,7 @@ from ..edge.samples import Floats, InputSpec, samples_in
 from . import manifest
 from .archive import read_archive, read_samples
 from .class_folders import read_class_folders
-from .rows import MAX_BYTES, Row, as_number, sorted_labels, split_name
+from .rows import MAX_BYTES, Row, as_number, gist, sorted_labels, split_name
 from .tabular import read_tabular
 
 _FORMS = (
@@ -124,6 +124,12 @@ def open_dataset(path: Path, label_column: str | None = None) -> Dataset:
         raise InputError(f"{error.filename or path}: {error.strerror or error}") from None
     if not dataset.rows:
         raise InputError(f"{path}: holds no samples ({', '.join(sorted(READERS))}); data is {_FORMS}")
+    spellings: dict[str, str] = {}
+    for label in dataset.classes:
+        if (other := spellings.setdefault(gist(label), label)) != label:
+            raise InputError(
+                f"{path}: has the classes {other!r} and {label!r}; spell them alike, or rename one"
+            )
     return dataset
 
 

@@ -1,6 +1,7 @@
 """One labelled sample as a collection lists it, and the order of classes."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,11 +44,16 @@ class Row:
 
 def tidy(cell: str) -> str:
     """A no-break space or a doubled one must not make a second class that looks like the first."""
-    return " ".join(cell.split())
+    return " ".join(unicodedata.normalize("NFC", cell).split())
+
+
+def gist(text: str) -> str:
+    """What is left of a word however it was typed."""
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
 def split_name(text: str) -> str:
-    return SPLIT_NAMES.get(text.lower(), text.lower())
+    return SPLIT_NAMES.get(word := gist(text), word)
 
 
 def as_number(text: str) -> float | None:

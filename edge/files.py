@@ -8,10 +8,8 @@ import numpy as np
 
 from .errors import InputError
 from .model import Model, Prediction
-from .readers import Reading, is_readable, open_recording
+from .readers import Reading, is_hidden, is_readable, open_recording
 from .samples import Floats, samples_in
-
-_NOT_THE_USERS = ("__MACOSX", "@eaDir")  # left by Finder's zip and by a NAS
 
 
 def predict_files(
@@ -65,5 +63,5 @@ def _under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
         if not path.is_dir():
             if is_readable(path):
                 yield path
-        elif not name.startswith(".") and name not in _NOT_THE_USERS:
+        elif not is_hidden(name):
             yield from _under(path, (*above, real))

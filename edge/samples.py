@@ -40,8 +40,8 @@ class InputSpec:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "InputSpec":
-        reading = Reading.from_json(fields.get("reading", {}))
-        window = Windowing(**fields["window"]) if fields.get("window") else None
+        reading = Reading.from_json(fields["reading"])
+        window = Windowing(**fields["window"]) if fields["window"] else None
         return cls(**{**fields, "shape": tuple(fields["shape"]), "reading": reading, "window": window})
 
 

@@ -1,6 +1,5 @@
 """A forest as C, by treelite and tl2cgen."""
 
-import warnings
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 import tl2cgen
 from treelite.model_builder import Metadata, ModelBuilder, PostProcessorFunc, TreeAnnotation
 
+from ..edge.chatter import without_chatter
 from ..graph.forest import ZERO, Forest, Split, Tree
 from .native.driver import render
 
@@ -33,11 +33,8 @@ def write_treelite_source(forest: Forest, folder: Path) -> None:
     for tree in forest.trees:
         _add_tree(builder, tree)
     options = {"quantize": 1, "parallel_comp": count // _TREES_PER_FILE}
-    with (
-        redirect_stdout(None),
-        warnings.catch_warnings(),
-    ):  # it chats, and warns that treelite is newer than itself
-        warnings.simplefilter("ignore")
+    # It tells of its progress, and warns that treelite is newer than the copy inside it.
+    with redirect_stdout(None), without_chatter(b"Treelite version"):
         tl2cgen.generate_c_code(builder.commit(), folder, options)
     glue = render(
         Path(__file__).with_name("forest.c.j2"),

@@ -96,7 +96,7 @@ def load_run(folder: Path) -> Run:
             Samples(**load_file(folder / "samples.safetensors")),
             header["origin"],
             forest.read_text(encoding="utf-8") if forest.exists() else None,
-            header.get("scores", "probabilities"),
+            header["scores"],
             _read_plan(plan) if plan.exists() else None,
         )
         if run.plan:

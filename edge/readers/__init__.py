@@ -61,6 +61,10 @@ def format_marked(start: bytes) -> Format | None:
     return next((entry for entry in FORMATS if start.startswith(entry.marks)), None)
 
 
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")  # left by Finder's zip and by a NAS
+
+
 def is_readable(path: Path) -> bool:
     """Whether a file met in a folder is a recording, not a README, a listing or a desktop's hidden file."""
     name = path.name.lower()

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..chatter import without_chatter
 from ..samples import Floats
 from .probe import import_first
 
@@ -17,7 +18,8 @@ def open_interpreter(path: Path, threads: int) -> Any:
     interpreter = import_first(PACKAGES, "tflite").Interpreter(
         model_content=path.read_bytes(), num_threads=threads
     )
-    interpreter.allocate_tensors()
+    with without_chatter(b"INFO: Created TensorFlow Lite XNNPACK delegate"):
+        interpreter.allocate_tensors()
     return interpreter
 
 

@@ -84,6 +84,7 @@ def test_bad_input_gets_one_line_and_exit_2(tiny_bundle, tiny_run_folder, bundle
         ("predict", tiny_bundle, data / "small.png"): "small.png: a chip of 30x15 is too small",
         ("predict", tiny_bundle, data / "nan.npy"): "nan.npy: holds NaN",
         ("predict", tiny_bundle, data / "line.npy"): "line.npy: shape (7,)",
+        ("predict", tiny_bundle, data / "nan.npy", "--variant", "tflite-int8"): "nan.npy: holds NaN",
         ("predict", bundle_copy, data / "0.png"): "model-int8.onnx: does not match its checksum",
         ("compare", tiny_bundle, "--data", data / "nowhere"): "nowhere: no such folder",
         ("compare", tiny_bundle, "--data", data, "--by", "angle"): "no column 'angle'",

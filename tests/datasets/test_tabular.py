@@ -43,6 +43,7 @@ def test_a_model_finds_its_columns_by_name(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("1,2,Car\n3,4,car\n", "classes 'Car' and 'car'"),
         ("1,2,0\n3,4,1\n", "cannot tell which column holds the labels"),
         ("a,b,label\n1,2,x\n3,4,\n", "line 3 has no label"),
         ("a,b,label\n1,2,x\n3,4o,y\n5,6,y\n", "line 3, column 2: '4o'"),

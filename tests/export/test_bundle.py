@@ -142,3 +142,13 @@ def test_buffers_that_are_alive_together_never_overlap(sizes, uses):
                 assert start % 64 == 0 and start + buffer.size * 4 <= size
                 taken[start : start + buffer.size * 4] += 1
         assert taken.max() <= 1
+
+
+def test_without_halide_the_native_variants_are_left_out_with_the_reason(
+    tiny_run_folder, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(variants, "find_spec", lambda _: None)
+    manifest = export_run(tiny_run_folder, tmp_path / "bundle")
+    assert list(manifest.left_out) == ["native-fp32", "native-int8"]
+    assert "needs halide" in manifest.left_out["native-int8"]
+    assert load(tmp_path / "bundle").variant == "tflite-fp32"

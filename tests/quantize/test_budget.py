@@ -7,6 +7,7 @@ from hypothesis import Phase, given, settings
 from random_graphs import networks
 from tiny_runs import conv, tiny_run
 
+from radaredge.export.confidence import with_temperature
 from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
 from radaredge.graph.int8 import apply_plan
@@ -106,6 +107,18 @@ def test_clipping_rules_give_up_an_outlier():
 
     best = min(mean_square_error(-4.5, high) for high in range(4, 61, 4))
     assert mean_square_error(*rules["least error"]["samples"]) <= 1.02 * best
+
+
+def test_logits_are_cut_where_they_decide_nothing():
+    run = with_temperature(tiny_run(), 2.0)
+    graph = run.graph.with_constants(
+        {name: run.graph.constants[name] * 50 for name in ("classifier:1", "classifier:2")}
+    )
+    whole = extremes(graph, ["classifier"], run.samples.calibration)
+    kept = clipped(graph, whole, run.samples.calibration)["percentile"]["classifier"]
+    logits = evaluate(replace(graph, outputs=("classifier",)), run.samples.calibration)
+    assert np.ptp(kept) < np.ptp(whole["classifier"]) / 2
+    np.testing.assert_array_equal(logits.clip(*kept).argmax(axis=1), logits.argmax(axis=1))
 
 
 def test_bias_correction_removes_the_mean_error():

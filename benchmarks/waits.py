@@ -1,0 +1,44 @@
+"""What users wait for besides inference: the sar recipe on a small and a ten times larger simulated set."""
+
+import shutil
+
+from cases import FOLDER
+from overheads import seconds
+from timing import print_table
+
+from radaredge.datasets.collection import open_dataset
+from radaredge.edge.samples import InputSpec
+from radaredge.evaluate.comparison import compare
+from radaredge.evaluate.scoring import score_variants
+from radaredge.train.fitting import fit, load_task
+from radaredge.train.recipe import load_recipe
+from radaredge.workflows.export import export_run
+from radaredge.workflows.kept_samples import split_as_for_training
+from radaredge.workflows.quantize import quantize_run
+from radaredge.workflows.report import write_report
+from radaredge.workflows.simulate import simulate
+from radaredge.workflows.train import train_run
+
+
+def waits(per_class: int) -> dict[str, float]:
+    folder, recipe = FOLDER / "waits", load_recipe("sar", ["training.epochs=1"])
+    shutil.rmtree(folder, ignore_errors=True)
+    data, run, bundle = (folder / name for name in ("data", "run", "bundle"))
+    simulate("sar", data, train=[per_class], test=[per_class])
+    task = load_task(recipe, split_as_for_training(data, recipe.data, (), ())[1])
+    steps = {
+        "Loading every chip": lambda: open_dataset(data).load(InputSpec((1, 64, 64), crop=True)),
+        "An epoch": lambda: fit(recipe, task, 0),
+        "`train` for one epoch, with tracing": lambda: train_run(recipe, data, run),
+        "`quantize`: one calibration, and the diagnosis": lambda: quantize_run(run, max_drop_points=100),
+        "`export`": lambda: export_run(run, bundle),
+        "`compare`": lambda: compare(score_variants(bundle, data)),
+        "`report`, with its timing and scoring": lambda: write_report(bundle, data),
+    }
+    return {name: seconds(step) for name, step in steps.items()}
+
+
+if __name__ == "__main__":
+    small, large = waits(100), waits(1000)
+    rows = [(name, f"{small[name]:.1f}", f"{large[name]:.1f}") for name in small]
+    print_table(("Seconds", "400 + 400 chips", "4,000 + 4,000"), rows)
