@@ -23,7 +23,7 @@ def compare(
     )
     return {
         "rows": len(scored.truth),
-        "rows_left_out": {"seen_in_training": scored.seen_count, "of_other_classes": len(scored.strangers)},
+        "rows_left_out": scored.left_out,
         "classes": scored.manifest.classes,
         "baseline": scored.baseline,
         "max_drop_points": budget,

@@ -25,8 +25,8 @@ class Scored:
     dataset: Dataset  # a row for each sample
     samples: Floats
     truth: Labels
-    strangers: Floats  # samples of classes that the bundle does not have
-    seen_count: int
+    strangers: Floats  # samples of classes that the bundle does not have, if it can call them unknown
+    left_out: dict[str, int]  # rows, by reason
     models: dict[str, Model]
     outputs: dict[str, tuple[Floats, Floats | None]]  # as Model.assess gives them
     skipped: dict[str, str]
@@ -58,14 +58,18 @@ def score_variants(
         term.partition("=")[0].strip().lower() in dataset.rows[0].columns for term in remembered
     ):
         where = remembered
-    chosen, samples = test_rows(dataset, where).samples(spec)
-    known = np.array([row.label in manifest.classes for row in chosen.rows])
-    if not known.any():
+    chosen = test_rows(dataset, where)
+    known, others = (
+        [row for row in chosen.rows if (row.label in manifest.classes) == wanted] for wanted in (True, False)
+    )
+    if not known:
         raise InputError(
             f"{data}: its classes ({', '.join(chosen.classes[:12])}) "
             f"are none of the bundle's ({', '.join(manifest.classes[:12])})"
         )
-    wanted = known & ~np.isin(sample_hashes(samples), np.load(bundle / SEEN))
+    strangers = chosen.subset(others if "unknown_keep" in manifest.origin else ()).load(spec)
+    chosen, samples = chosen.subset(known).samples(spec)
+    wanted = ~np.isin(sample_hashes(samples), np.load(bundle / SEEN))
     if not wanted.any():
         raise InputError(f"{data}: the model was trained on every one of these rows; give it others")
     models, skipped = {}, {}
@@ -79,7 +83,7 @@ def score_variants(
             f"{bundle}: no fp32 variant can run here. {'. '.join(map(': '.join, skipped.items()))}"
         )
     kept = chosen.subset(row for row, keep in zip(chosen.rows, wanted, strict=True) if keep)
-    samples, strangers = samples[wanted], samples[~known]
+    samples = samples[wanted]
     outputs = {name: model.assess(samples) for name, model in models.items()}
     truth = kept.label_indices(manifest.classes)
     return Scored(
@@ -89,7 +93,7 @@ def score_variants(
         samples,
         truth,
         strangers,
-        int((known & ~wanted).sum()),
+        {"seen_in_training": int((~wanted).sum()), "of_other_classes": len(others)},
         models,
         outputs,
         skipped,

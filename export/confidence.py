@@ -17,7 +17,7 @@ from ..graph.int8 import apply_plan
 from ..graph.model import Graph
 from ..graph.run import Run
 
-_MOST_DIRECTIONS = 128
+_MOST_DIRECTIONS = 192
 _CONFIDENCE = 0.95
 
 
@@ -47,8 +47,8 @@ def check_keep(keep: float, trees: bool) -> None:
 def with_unknown(run: Run, keep: float) -> Run:
     """A second output, above zero for a sample whose features are far from every class.
 
-    It is the squared Mahalanobis distance of the last layer's input to the nearest class mean, over a
-    threshold, less one. Each precision gets its own statistics and threshold.
+    It is the squared Mahalanobis distance to the nearest class mean, over a threshold, less one. Each
+    precision gets its own statistics and threshold.
     """
     check_keep(keep, run.forest is not None)
     last = next(
@@ -60,10 +60,24 @@ def with_unknown(run: Run, keep: float) -> Run:
         raise InputError(f"--unknown: a class is already named {UNKNOWN!r}; rename it")
     if last is None or len(run.graph.shapes[last.inputs[0]]) != 2:
         raise InputError("--unknown needs a network that ends in a dense layer")
-    features = last.inputs[0]
     builder = Builder.extending(run.graph)
     builder.section = "head"
-    names = [builder.constant(array, "head/unknown") for array in _statistics(run, run.graph, features, keep)]
+    # Deep features tell a strange shape; shallow ones a strange scene, which later layers learn to ignore.
+    convolutions = [
+        node.name
+        for node in run.graph.nodes
+        if (node.op, node.section, node.attrs.get("groups")) == ("Conv", "network", 1)
+    ]
+    shallow = dict.fromkeys(convolutions[:1] + convolutions[len(convolutions) // 2 :][:1])
+    means = (builder.add("ReduceMean", name, axes=(2, 3), name="head/channels") for name in shallow)
+    pieces = [builder.reshape(mean, builder.shapes[mean][:2]) for mean in means]
+    features = (
+        builder.add("Concat", last.inputs[0], *pieces, axis=1, name="head/features")
+        if pieces
+        else last.inputs[0]
+    )
+    tapped = builder.finish(features)
+    names = [builder.constant(array, "head/unknown") for array in _statistics(run, tapped, keep)]
     whitened = builder.add("Dense", features, *names[:2], name="head/whiten")
     offsets = builder.add(
         "Sub", builder.reshape(whitened, (1, 1, builder.shapes[whitened][1])), names[2], name="head/offsets"
@@ -77,19 +91,21 @@ def with_unknown(run: Run, keep: float) -> Run:
         run.plan,
     )
     if plan:
-        own = _statistics(run, apply_plan(run.graph, plan), features, keep)
+        own = _statistics(run, apply_plan(tapped, plan), keep)
         plan = replace(plan, constants={**plan.constants, **dict(zip(names, own, strict=True))})
     return replace(run, graph=graph, plan=plan, origin={**run.origin, "unknown_keep": keep})
 
 
-def _statistics(run: Run, graph: Graph, features: str, keep: float) -> tuple[Floats, Floats, Floats]:
+def _statistics(run: Run, features: Graph, keep: float) -> tuple[Floats, Floats, Floats]:
     """The whitening layer's weight and bias, and the class means after it, with the threshold folded in."""
     training, validation = (
-        evaluate(replace(graph, outputs=(features,)), samples).astype(np.float64)
-        for samples in (run.samples.calibration, run.samples.validation)
+        evaluate(features, x).astype(np.float64) for x in (run.samples.calibration, run.samples.validation)
     )
     labels, centre = evaluate(run.graph, run.samples.calibration).argmax(axis=1), training.mean(axis=0)
-    directions = np.linalg.svd(training - centre, full_matrices=False)[2][:_MOST_DIRECTIONS]
+    spread = training.std(axis=0) + 1e-3 * training.std() + 1e-12
+    directions = (
+        np.linalg.svd((training - centre) / spread, full_matrices=False)[2][:_MOST_DIRECTIONS] / spread
+    )
     projected = (training - centre) @ directions.T
     means = np.stack(
         [

@@ -74,6 +74,25 @@ class Builder:
             return self.constant(self.constants[source].reshape(shape), name, scale)
         return self.add("Reshape", source, name=name, scale=scale, shape=shape)
 
+    def sliced(self, source: str, axis: int, kept: range) -> str:
+        ranges = tuple(kept if i == axis else range(size) for i, size in enumerate(self.shapes[source]))
+        return self.add("Slice", source, name=f"{source}/slice", scale=self.scales.get(source), ranges=ranges)
+
+    def padded(self, source: str, axis: int, before: int, after: int) -> str:
+        """With zeros at both ends of an axis, as a Concat."""
+        shape, scale = self.shapes[source], self.scales.get(source)
+        first, last = (
+            [self.constant(np.zeros((*shape[:axis], width, *shape[axis + 1 :])), "zeros", scale)]
+            if width
+            else []
+            for width in (before, after)
+        )
+        return (
+            self.add("Concat", *first, source, *last, name=f"{source}/padded", scale=scale, axis=axis)
+            if first or last
+            else source
+        )
+
     def finish(self, *outputs: str) -> Graph:
         """The graph of all that the outputs need."""
         needed = {self.input, *outputs}

@@ -6,6 +6,7 @@ from ...graph.builder import Builder, Operand
 from ...graph.model import Graph, Node, Scale
 from .layers import is_product
 from .target import Unit
+from .winograd import winograd, winograd_axis
 
 _BAND_ROWS = 8  # of a constant left matrix, that share one range of columns
 _WORTHWHILE = 0.75  # of the work that may remain after a rewrite
@@ -32,6 +33,8 @@ def rewritten(graph: Graph, unit: Unit) -> Graph:
             made = _grouped(builder, graph, inputs[0], node)
         elif (count := _pixels_per_vector(graph, node, unit)) > 1:
             made = _side_by_side(builder, graph, inputs[0], node, count)
+        elif axis := winograd_axis(graph, node, unit):
+            made = winograd(builder, graph, inputs[0], node, axis)
         elif pool := _fusable_pool(graph, node, unit):
             made = renamed[pool.name] = builder.copy(
                 node, inputs, graph.scales.get(node.name), pool=pool.attrs["kernel"]
@@ -52,24 +55,9 @@ def _softmax(builder: Builder, x: str, node: Node) -> str:
 
 
 def _pad(builder: Builder, x: str, node: Node) -> str:
-    scale = builder.scales.get(x)
     for axis, widths in enumerate(node.attrs["widths"]):
-        shape = builder.shapes[x]
-        before, after = (
-            [builder.constant(np.zeros((*shape[:axis], width, *shape[axis + 1 :])), "zeros", scale)]
-            if width
-            else []
-            for width in widths
-        )
-        if before or after:
-            x = builder.add("Concat", *before, x, *after, name=node.name, scale=scale, axis=axis)
+        x = builder.padded(x, axis, *widths)
     return x
-
-
-def _sliced(builder: Builder, x: str, axis: int, kept: range) -> str:
-    ranges = [range(size) for size in builder.shapes[x]]
-    ranges[axis] = kept
-    return builder.add("Slice", x, scale=builder.scales.get(x), ranges=tuple(ranges))
 
 
 def _rows_of(
@@ -87,7 +75,7 @@ def _grouped(builder: Builder, graph: Graph, x: str, node: Node) -> str:
     inputs, outputs = (graph.shapes[name][3] // groups for name in (node.inputs[0], node.name))
     for group in range(groups):
         rows = list(range(group * outputs, (group + 1) * outputs))
-        own = _sliced(builder, x, 3, range(group * inputs, (group + 1) * inputs))
+        own = builder.sliced(x, 3, range(group * inputs, (group + 1) * inputs))
         pieces.append(
             builder.copy(
                 node,
@@ -164,7 +152,7 @@ def _banded(
     for rows, columns in bands:
         block, part = (
             matrix[..., rows, :][..., columns],
-            _sliced(builder, inputs[0 if dense else 1], axis, columns),
+            builder.sliced(inputs[0 if dense else 1], axis, columns),
         )
         operands: list[Operand] = (
             [part, block, graph.constants[node.inputs[2]][rows]] if dense else [block, part]

@@ -8,7 +8,10 @@ from formats import EMULATED, HOST, RUNNABLE, run_in
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from random_graphs import LAYERS, networks
+from tiny_runs import conv
 
+from radaredge.export.native.program import lower
+from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
 from radaredge.graph.int8 import apply_plan
 from radaredge.quantize.calibration import calibrate
@@ -50,6 +53,25 @@ def examples(count):
 @given(st.data(), st.sampled_from(RUNNABLE))
 def test_each_layer(layer, data, target):
     check(*data.draw(networks(layer)), target)
+
+
+@pytest.mark.parametrize(
+    ("shape", "kernel", "strides", "pads"),
+    [
+        ((33, 13, 11), (3, 3), (1, 1), None),
+        ((130, 1, 131), (1, 5), (1, 1), (0, 0, 0, 3)),
+        ((70, 18, 9), (5, 3), (1, 2), None),
+    ],
+)
+def test_winograd(shape, kernel, strides, pads):
+    random, builder = np.random.default_rng(0), Builder("samples", (1, *shape))
+    x = conv(builder, "samples", random, 67, kernel, strides, pads=pads, relu=True, cap=6.0)
+    graph = builder.finish(builder.reshape(x, (1, int(np.prod(builder.shapes[x])))))
+    samples, target = random.normal(0, 3, (2, *shape)).astype(np.float32), RUNNABLE[-1]
+    assert any("blend" in call.label for call in lower(graph, target.unit).calls)
+    np.testing.assert_allclose(
+        run_in("native", graph, samples, target), run_in("onnx", graph, samples), atol=5e-5
+    )
 
 
 @examples(12)
