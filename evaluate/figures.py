@@ -33,7 +33,7 @@ def curves(
         axes.fill_between(x, mean - spread, mean + spread, alpha=0.15)
     axes.set(xlabel=plain(x_label), ylabel=plain(y_label))
     axes.grid(alpha=0.3)
-    axes.legend()
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure
 
 
