@@ -16,7 +16,7 @@ from .layers import is_depthwise, is_product
 from .maps import define_border, define_map
 from .memory import Buffer, View, aligned, lay_out, plan_arena
 from .products import Product
-from .reductions import define_input_check, define_reduction
+from .reductions import Reduction, define_input_check
 from .rewrites import rewritten
 from .target import Unit
 from .values import Values
@@ -70,7 +70,7 @@ def _define(graph: Graph, views: dict[str, View], group: Group, unit: Unit, fore
     elif depthwise := next((node for node in group if is_depthwise(graph, node)), None):
         define_depthwise(values, depthwise, last)
     elif OPERATORS[last.op].kind == "reduce":
-        define_reduction(values, last)
+        Reduction(values, last).write()
     else:
         define_map(values, last)
     return values.kernel

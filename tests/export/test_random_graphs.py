@@ -74,6 +74,13 @@ def test_winograd(shape, kernel, strides, pads):
     )
 
 
+@pytest.mark.parametrize("target", RUNNABLE, ids=lambda target: target.name)
+def test_a_long_sum_keeps_its_digits(target):
+    builder, samples = Builder("samples", (1, 1, 200, 63)), np.full((1, 1, 200, 63), 0.1, np.float32)
+    graph = builder.finish(builder.add("ReduceMean", "samples", axes=(2, 3)))
+    np.testing.assert_allclose(run_in("native", graph, samples, target), 0.1, rtol=1e-5)
+
+
 @examples(12)
 @given(networks(), st.sampled_from(RUNNABLE))
 def test_networks(network, target):
