@@ -68,7 +68,15 @@ def one_case(
         [python, Path(__file__).with_name("tensorflow_side.py"), folder], check=True, capture_output=True
     )
 
-    calls = {path.stem: peers.litert(path)["LiteRT"] for path in folder.glob("*.tflite")}
+    calls = {
+        label: peers.litert(folder / f"{label}.tflite")["LiteRT"] for label in (*graphs, "tensorflow-fp32")
+    }
+    try:
+        calls["tensorflow-int8"] = peers.litert(folder / "tensorflow-int8.tflite")["LiteRT"]
+    except RuntimeError as error:
+        print(f"{name}: TensorFlow's int8 file is run without XNNPACK ({error})")
+        plain_kernels = peers.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        calls["tensorflow-int8"] = peers.litert(folder / "tensorflow-int8.tflite", plain_kernels)["LiteRT"]
     calls["static"] = peers.onnx_runtime(folder / "static.onnx", features[:1])["ONNX Runtime"]
     answers = {
         label: np.array([call(x).argmax() for x in features[:, None]]) for label, call in calls.items()

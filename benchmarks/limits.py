@@ -7,7 +7,9 @@ import halide as hl
 import numpy as np
 from timing import interleaved
 
+from radaredge.export.native.rewrites import rewritten
 from radaredge.export.native.target import host_target
+from radaredge.graph.layout import channels_last
 from radaredge.graph.model import Graph
 from radaredge.graph.operators import WEIGHTED
 
@@ -25,12 +27,19 @@ def multiply_adds(graph: Graph) -> dict[bool, int]:
             if node.op == "MatMul"
             else 0
         )
-        counts[node.name in graph.scales] += depth * prod(graph.shapes[node.name])
+        counts[node.name in graph.scales] += (
+            depth * prod(graph.shapes[node.name]) * prod(node.attrs.get("pool", ()))
+        )
     return counts
 
 
 def limit_us(graph: Graph) -> float:
-    counts = multiply_adds(graph)
+    # Where a rewrite needs fewer multiplications than the graph has, the limit is that of the rewrite.
+    counts = min(
+        multiply_adds(graph),
+        multiply_adds(rewritten(channels_last(graph), _UNIT)),
+        key=lambda own: sum(own.values()),
+    )
     # A dot-product instruction issues as often as a float one; the int16 form needs an add besides.
     arithmetic = (counts[False] + counts[True] / (4 if _UNIT.group == 4 else 1)) / _floats_per_us()
     size = sum(array.size * (1 if name in graph.scales else 4) for name, array in graph.constants.items())

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from radaredge.edge.runtimes.onnx import open_session
 from radaredge.edge.samples import Floats
@@ -16,8 +16,8 @@ import openvino  # noqa: E402
 Call = Callable[[Floats], Floats]  # (1, *sample) -> (1, classes)
 
 
-def litert(path: Path) -> dict[str, Call]:
-    interpreter = Interpreter(model_path=str(path), num_threads=1)
+def litert(path: Path, resolver: OpResolverType = OpResolverType.AUTO) -> dict[str, Call]:
+    interpreter = Interpreter(model_path=str(path), num_threads=1, experimental_op_resolver_type=resolver)
     interpreter.allocate_tensors()
     source, output = interpreter.get_input_details()[0]["index"], interpreter.get_output_details()[0]["index"]
     inner = interpreter._interpreter  # without the Python wrapper's checks

@@ -52,7 +52,7 @@ def main() -> None:
         "ours, native": load(folder / "bundle", "native-fp32").scores,
         "ours, treelite": load(folder / "bundle", "treelite").scores,
         "lleaves": lleaves_compiled,
-        "tl2cgen": lambda rows: predictor.predict(tl2cgen.DMatrix(rows, dtype="float64")),
+        "tl2cgen": lambda rows: predictor.predict(tl2cgen.DMatrix(rows.astype(np.float64))),
         "LightGBM": lambda rows: booster.predict(rows, num_threads=1),
     }
     rows = x[8000:]

@@ -79,6 +79,7 @@ def build(
             }
         )
         return
+    print(_rows(manifest.origin))
     if report.findings.int8:
         print(_outcome(report.findings.int8))
     print_bundle(out, manifest)
@@ -107,8 +108,7 @@ def train(
     if as_json:
         print_json({"classes": run.classes, **run.origin})
         return
-    rows = ", ".join(f"{count:,} {part}" for part, count in run.origin["rows"].items() if count)
-    print(f"{out}: {len(run.classes)} classes; rows: {rows}")
+    print(f"{out}: {len(run.classes)} classes. {_rows(run.origin)}")
     print(
         f"Balanced accuracy on the validation rows: {run.origin['validation_balanced_accuracy'] * 100:.2f} %"
     )
@@ -198,6 +198,10 @@ def _recipe(
     given = {key: value for key, value in reading.items() if value is not None}
     data = recipe.data.model_copy(update={"label_column": label_column or recipe.data.label_column})
     return recipe.model_copy(update={"reading": {**recipe.reading, **given}, "data": data})
+
+
+def _rows(origin: dict[str, Any]) -> str:
+    return "Rows: " + ", ".join(f"{count:,} {part}" for part, count in origin["rows"].items() if count) + "."
 
 
 def _outcome(notes: dict[str, Any]) -> str:

@@ -23,6 +23,8 @@ def check_replaceable(out: Path, owned: Owned, kind: str) -> None:
         return
     if not out.is_dir():
         raise InputError(f"{out}: is a file, not a {kind}; choose another --out")
+    if Path.cwd().is_relative_to(out.resolve()):
+        raise InputError(f"{out}: holds the working folder, and would be replaced; choose another --out")
     ours = set(owned(out))
     for path in out.rglob("*"):
         name = path.relative_to(out).as_posix()
@@ -95,11 +97,16 @@ def _flush(path: Path) -> None:
 
 
 def _swap(fresh: Path, target: Path) -> None:
-    if target.exists():
-        exchange = getattr(ctypes.CDLL(None), "renameat2", None)
-        if exchange and exchange(_AT_FDCWD, bytes(fresh), _AT_FDCWD, bytes(target), _RENAME_EXCHANGE) == 0:
-            return
+    exchange = getattr(ctypes.CDLL(None), "renameat2", None)
+    if not target.exists():
+        fresh.rename(target)
+    elif not exchange or exchange(_AT_FDCWD, bytes(fresh), _AT_FDCWD, bytes(target), _RENAME_EXCHANGE):
         # Network file systems cannot exchange two folders in one step.
-        shutil.rmtree(fresh.with_name("old"), ignore_errors=True)
-        target.rename(fresh.with_name("old"))
-    fresh.rename(target)
+        old = fresh.with_name("old")
+        shutil.rmtree(old, ignore_errors=True)
+        try:
+            target.rename(old)
+            fresh.rename(target)
+        finally:
+            if not target.exists():
+                old.rename(target)

@@ -2,7 +2,7 @@
 
 import os
 import platform
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,14 +37,14 @@ class Model:
         self.input_dtype = np.dtype(manifest.input.dtype)
         self._float_shape = manifest.input.float_shape
         self._tolerance = manifest.variants[variant].tolerance
-        self._shortcut: Callable[[ArrayLike], Floats | None] = lambda _: None
         self.providers: dict[str, int] | None = None  # on a GPU: the nodes that each provider ran
         if provider == "cpu":
             self._runtime = open_variant(folder, manifest.variants[variant], threads)
         else:
             self._open_on_gpu(provider)
         if shortcut := getattr(self._runtime, "shortcut", None):
-            self._shortcut = shortcut((1, *self.input_shape), self.input_dtype)
+            quick = shortcut((1, *self.input_shape), self.input_dtype, self.scores)
+            self.scores = quick  # type: ignore[method-assign]
 
     def _open_on_gpu(self, provider: str) -> None:
         from .runtimes import gpu
@@ -61,8 +61,7 @@ class Model:
 
     def scores(self, batch: ArrayLike) -> Floats:
         """(n, *input_shape) -> (n, classes)"""
-        scores = self._shortcut(batch)
-        return self._outputs(batch)[0] if scores is None else scores
+        return self._outputs(batch)[0]
 
     def assess(self, batch: ArrayLike) -> tuple[Floats, Floats | None]:
         """Probabilities (n, classes) and, if the bundle has them, unknown scores (n,): above 0 is unknown."""

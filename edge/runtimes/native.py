@@ -5,6 +5,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from ..samples import Floats
 from . import BadSampleError, UnavailableError
 
 INTERFACE = 1
+Scorer = Callable[[Any], Floats]
 
 
 class _Description(ctypes.Structure):
@@ -110,23 +112,28 @@ class NativeRuntime:
             raise BadSampleError
         return results
 
-    def shortcut(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Callable[[Any], Floats | None]:
-        """Scores for an array of just that shape and type; None for anything else, and for a bad sample.
+    def shortcut(self, shape: tuple[int, ...], dtype: np.dtype[Any], general: Scorer) -> Scorer:
+        """`general`, but with a short way for one sample of just that shape and type.
 
-        A small model takes less time than the general way there.
+        A small model takes less time than the general way's checks.
         """
         workspace, call, array, bound = self._workspace, self._call, np.ndarray, threading.local()
 
-        def scores(batch: Any) -> Floats | None:
+        def scores(batch: Any) -> Floats:
             if type(batch) is not array or batch.shape != shape or batch.dtype is not dtype:
-                return None
+                return general(batch)
             try:
-                sample, output, arguments = bound.single
+                sample, copy_output, run = bound.single
             except AttributeError:
                 flat, (output, *_), arguments = workspace.single
-                bound.single = (sample := flat.view(dtype).reshape(shape)), output, arguments
+                sample, copy_output, run = (
+                    flat.view(dtype).reshape(shape),
+                    output.copy,
+                    partial(call, *arguments),
+                )
+                bound.single = sample, copy_output, run
             sample[...] = batch
-            return None if call(*arguments) else output.copy()
+            return general(batch) if run() else copy_output()  # `general` names what is wrong
 
         return scores
 

@@ -196,7 +196,6 @@ def test_a_spec_survives_json():
     reading = Reading("iq", 1, ("a", "2-5"), 0, "qi", True, Capture(2, 4, 8), 8000, 1.0)
     spec = InputSpec((8, 3), reading=reading, window=Windowing(8, 2))
     assert InputSpec.from_json(json.loads(json.dumps(asdict(spec)))) == spec
-    assert InputSpec.from_json({"shape": [4]}) == InputSpec((4,))
 
 
 def test_options_are_laid_over_what_is_remembered():

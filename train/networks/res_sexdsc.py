@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from ...edge.errors import InputError
 from ..settings import Settings, Width
 
+_VECTOR_FLOATS = 16
 _SQUEEZE_RATIO = 16
 _NARROWEST_SQUEEZE = 4
 
@@ -88,11 +89,24 @@ class _GlobalMean(nn.Module):
         return x.mean((2, 3))
 
 
+class _NarrowSkip(nn.Conv2d):
+    """A strided 1x1 convolution of few channels, which picks its pixels first while it trains.
+
+    Otherwise torch 2.13 corrupts the heap in its backward pass, with channels last on several threads.
+    """
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training:
+            return super().forward(x)
+        return nn.functional.conv2d(x[:, :, :: self.stride[0], :: self.stride[1]], self.weight)
+
+
 def _convolution(
     inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1, relu: bool = True
 ) -> nn.Module:
+    kind = _NarrowSkip if size == 1 < stride and inputs < _VECTOR_FLOATS else nn.Conv2d
     layers: OrderedDict[str, nn.Module] = OrderedDict(
-        conv=nn.Conv2d(inputs, outputs, size, stride, size // 2, groups=groups, bias=False),
+        conv=kind(inputs, outputs, size, stride, size // 2, groups=groups, bias=False),
         norm=nn.BatchNorm2d(outputs),
     )
     if relu:
