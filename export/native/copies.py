@@ -22,7 +22,14 @@ def with_copies(graph: Graph, unit: Unit) -> Graph:
         return {"half": True} if unit.half and builder.section == "network" else {}
 
     def copy(name: str, **attrs: Any) -> str:
-        return builder.add("Convert", renamed[name], name=f"{name}/copy", scale=graph.scales.get(name), **attrs, **precision())
+        return builder.add(
+            "Convert",
+            renamed[name],
+            name=f"{name}/copy",
+            scale=graph.scales.get(name),
+            **attrs,
+            **precision(),
+        )
 
     def operand(node: Node, name: str) -> str:
         maker = graph.makers.get(name)
@@ -43,7 +50,9 @@ def with_copies(graph: Graph, unit: Unit) -> Graph:
         inputs = [operand(node, name) for name in node.inputs]
         renamed[node.name] = builder.copy(node, inputs, graph.scales.get(node.name), **precision())
     builder.section = "head"
-    return builder.finish(*(copy(name) if unit.half or _is_strided(graph, name) else renamed[name] for name in graph.outputs))
+    return builder.finish(
+        *(copy(name) if unit.half or _is_strided(graph, name) else renamed[name] for name in graph.outputs)
+    )
 
 
 def _is_strided(graph: Graph, name: str) -> bool:
@@ -59,5 +68,9 @@ def _needs_own_buffer(graph: Graph, node: Node, name: str) -> bool:
     if not any(node.attrs.get("pads", ())):
         return _is_strided(graph, name)
     # Padding is a border around the value's own buffer, with one fill for all its readers.
-    others = {reader.op for reader in graph.readers[name] if reader.op == "Reshape" or any(reader.attrs.get("pads", ()))}
+    others = {
+        reader.op
+        for reader in graph.readers[name]
+        if reader.op == "Reshape" or any(reader.attrs.get("pads", ()))
+    }
     return maker is None or maker.op in VIEWS or name in graph.outputs or len(others) > 1
