@@ -68,7 +68,9 @@ def report(
 
     written = write_report(bundle, data, out, test_where or ())
     if as_json:
-        print_json({"file": str(written.file), "variant": written.variant, "verdict": written.verdict})
+        print_json(
+            {"file": str(written.file), "variant": written.findings.choice, "verdict": written.verdict}
+        )
     else:
         print(f"{written.verdict}\nThe report is {written.file}")
 

@@ -38,7 +38,7 @@ def references(run: Run) -> dict[str, Reference]:
         booster = load_booster(run.forest)
         whole = with_forest(run.graph, parse_forest(booster))
         front_end = run.graph if run.graph.nodes else None
-        return {"fp32": Reference(whole, front_end, lambda x: booster_scores(booster, x.reshape(len(x), -1)))}
+        return {"fp32": Reference(whole, front_end, lambda x: booster_scores(booster, x))}
     graphs = {"fp32": run.graph, **({"int8": apply_plan(run.graph, run.plan)} if run.plan else {})}
     return {precision: _of_network(graph) for precision, graph in graphs.items()}
 

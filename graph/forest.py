@@ -83,10 +83,10 @@ def load_booster(text: str) -> Any:
 
 
 def booster_scores(booster: Any, features: Floats) -> Floats:
-    """(n, features) -> (n, classes), by LightGBM itself."""
+    """(n, ...) -> (n, classes), by LightGBM itself."""
     if not len(features):
         return np.empty((0, max(2, booster.num_model_per_iteration())), np.float32)
-    scores = booster.predict(features)
+    scores = booster.predict(features.reshape(len(features), -1))
     return (np.stack([1 - scores, scores], axis=1) if scores.ndim == 1 else scores).astype(np.float32)
 
 

@@ -14,9 +14,10 @@ from ..datasets.splits import Parts
 from ..edge.errors import InputError
 from ..edge.readers import Reading
 from ..edge.samples import Floats
+from ..graph.forest import booster_scores
 from .augment import augmented, check_augment
 from .checkpoint import Checkpoint
-from .forest import Trees, forest_scores, grow_forest
+from .forest import Trees, grow_forest
 from .front_ends.values import Values
 from .losses import balancing_weights, sample_losses
 from .networks.autoencoder import EncoderClassifier, Reconstruction
@@ -40,7 +41,7 @@ class Recogniser:
         """(n, *float_shape) -> (n, classes) probabilities."""
         if isinstance(self.classifier, nn.Module):
             return outputs(nn.Sequential(self.front_end, self.classifier, nn.Softmax(1)), x)
-        return forest_scores(self.classifier, outputs(self.front_end, x))
+        return booster_scores(self.classifier, outputs(self.front_end, x))
 
 
 def load_task(recipe: Recipe, parts: Parts) -> Task:

@@ -72,10 +72,6 @@ def grow_forest(
     return lightgbm.Booster(model_str=text.replace("[objective: custom]", "[objective: multiclass]")), history
 
 
-def forest_scores(booster: lightgbm.Booster, features: Floats) -> Floats:
-    return np.asarray(booster.predict(_table(features)), np.float32)
-
-
 def _table(features: Floats) -> Floats:
     return features.reshape(len(features), -1)
 

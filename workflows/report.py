@@ -32,9 +32,11 @@ _FALSE_RATES = np.geomspace(1e-3, 1, 40)
 @dataclass(frozen=True)
 class Report:
     file: Path
-    variant: str
-    verdict: str
     findings: Findings
+
+    @property
+    def verdict(self) -> str:
+        return verdict(self.findings)
 
 
 def report_destination(bundle: Path, out: Path | None = None) -> Path:
@@ -78,7 +80,7 @@ def write_report(
     )
     file.parent.mkdir(parents=True, exist_ok=True)
     replace_file(file, render(findings).encode())
-    return Report(file, findings.choice, verdict(findings), findings)
+    return Report(file, findings)
 
 
 def _read(path: Path) -> dict[str, Any] | None:

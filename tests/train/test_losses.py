@@ -5,7 +5,8 @@ import torch
 from scipy.special import expit, softmax
 
 from radaredge.edge.errors import InputError
-from radaredge.train.forest import Trees, forest_scores, grow_forest
+from radaredge.graph.forest import booster_scores
+from radaredge.train.forest import Trees, grow_forest
 from radaredge.train.losses import Loss, balancing_weights, sample_losses
 from radaredge.train.oversampling import oversampled
 from radaredge.train.selection import select_features
@@ -69,7 +70,7 @@ def test_trees_on_our_losses_are_those_of_lightgbms_own_objective(kind, counts):
         verbosity=-1,
     ).fit(training.x, training.y)
     np.testing.assert_allclose(
-        forest_scores(ours, validation.x), theirs.booster_.predict(validation.x), atol=1e-5
+        booster_scores(ours, validation.x), theirs.booster_.predict(validation.x), atol=1e-5
     )
     assert history.validation[history.chosen_epoch - 1] == max(history.validation)
 
@@ -78,7 +79,7 @@ def test_trees_on_our_losses_are_those_of_lightgbms_own_objective(kind, counts):
 def test_trees_learn_on_the_other_losses(kind):
     training, validation = blobs([200, 60, 20], 0, spacing=8), blobs([30] * 3, 1, spacing=8)
     booster, _ = grow_forest(Trees(kind="trees", rounds=30), Loss(kind=kind), training, validation, 3, 0)
-    assert np.mean(forest_scores(booster, validation.x).argmax(1) == validation.y) > 0.95
+    assert np.mean(booster_scores(booster, validation.x).argmax(1) == validation.y) > 0.95
 
 
 def test_selection_keeps_the_feature_that_matters_and_drops_the_noise():

@@ -14,7 +14,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from ...edge.samples import Floats
-from ...train.forest import Trees, forest_scores, grow_forest
+from ...graph.forest import booster_scores
+from ...train.forest import Trees, grow_forest
 from ...train.losses import Loss
 from ...train.task import Labelled, Task, balanced_accuracy
 from .trials import Experiment, Outcome, kept, trial_key
@@ -52,7 +53,7 @@ def _neighbours(task: Task) -> Scorer:
 def _boosted_trees(task: Task) -> Scorer:
     plain = Trees(kind="trees", goss=False)
     booster, _ = grow_forest(plain, Loss(), task.training, task.validation, len(task.classes), seed=0)
-    return partial(forest_scores, booster)
+    return partial(booster_scores, booster)
 
 
 def _best(task: Task, candidates: Sequence[Any]) -> Scorer:
