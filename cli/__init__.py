@@ -7,7 +7,7 @@ from typing import NoReturn
 import typer
 
 from ..edge.errors import CheckError, InputError
-from . import bench, boards, compare, inspect, making, predict, reproduce, simulate, stream
+from . import bench, boards, compare, inspect, making, predict, reproduce, search, simulate, stream
 
 app = typer.Typer(
     help="Radar classifiers for small computers: train, quantize to int8, export, compare and measure.",
@@ -34,6 +34,7 @@ for command in (
     boards.deploy,
     boards.status,
     boards.rollback,
+    search.search,
     reproduce.reproduce,
 ):
     app.command()(command)

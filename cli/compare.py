@@ -149,6 +149,17 @@ def print_details(report: dict[str, Any]) -> None:
                 if results[0][key] is not None
             },
         )
+    if background := report["background"]:
+        lines = {
+            f"the model ({background['variant']}), with the object masked": "model",
+            "a classifier of the corners' brightness": "brightness",
+            "chance": "chance",
+        }
+        print_table(
+            ("from the background alone", "balanced"),
+            ((name, percent(background[key])) for name, key in lines.items()),
+        )
+        print()
     changes = [
         (row["variant"], *change.values()) for row in results for change in row["changed"][:_CHANGES_SHOWN]
     ]

@@ -59,7 +59,7 @@ def build(
     from ..workflows.build import build as build_bundle
 
     manifest, report = build_bundle(
-        _recipe(recipe, overrides, label_column, reading),
+        chosen_recipe(recipe, overrides, label_column, reading),
         data,
         out,
         board=board,
@@ -103,7 +103,7 @@ def train(
     """Train a model. After a kill, the same command carries on."""
     from ..workflows.train import train_run
 
-    chosen = _recipe(recipe, overrides, label_column, reading)
+    chosen = chosen_recipe(recipe, overrides, label_column, reading)
     run = train_run(chosen, data, out, seed=seed, train_where=train_where or (), test_where=test_where or ())
     if as_json:
         print_json({"classes": run.classes, **run.origin})
@@ -189,7 +189,7 @@ def export(
         print_bundle(out, manifest)
 
 
-def _recipe(
+def chosen_recipe(
     name: str, overrides: list[str] | None, label_column: str | None, reading: ReadingOptions
 ) -> "Recipe":
     from ..train.recipe import load_recipe

@@ -10,7 +10,8 @@ RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder written by tr
 RecipeName = Annotated[
     str,
     Argument(
-        metavar="RECIPE", help="sar, sar-dsae, echo, hrrp[-trees], doppler, tabular[-trees], or a TOML file."
+        metavar="RECIPE",
+        help="sar[-tiny], sar-dsae, echo, hrrp[-trees], doppler, tabular[-trees], or a TOML file.",
     ),
 ]
 Data = Annotated[
@@ -52,4 +53,13 @@ Keep = Annotated[
 ]
 LabelColumn = Annotated[
     str | None, Option("--label-column", metavar="NAME", help="Of a CSV table: a name, or a number from 1.")
+]
+Cluster = Annotated[
+    str | None,
+    Option(
+        "--cluster", metavar="ADDRESS", help="Train on this Dask scheduler's workers, not on this machine."
+    ),
+]
+Workers = Annotated[
+    int | None, Option("--workers", min=1, max=256, help="Models trained at once here. Default: one a core.")
 ]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from . import options
-from .printing import print_json, print_table
+from .printing import print_json, print_progress, print_table
 
 
 def reproduce(
@@ -20,13 +20,25 @@ def reproduce(
     ] = None,
     epochs: Annotated[int | None, typer.Option(help="Of each network. Default: the protocol's.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="A tiny run that shows the output's form.")] = False,
+    cluster: options.Cluster = None,
+    workers: options.Workers = None,
     as_json: options.Json = False,
 ) -> None:
     """Run a paper's own experiments, and write their tables and figures."""
     from ..workflows.reproduce import reproduce as run
+    from ..workflows.workers import Cluster
 
     out = out or Path("results") / method
-    results = run(method, out, data=data, seeds=seeds, quick=quick, epochs=epochs)
+    results = run(
+        method,
+        out,
+        data=data,
+        seeds=seeds,
+        quick=quick,
+        epochs=epochs,
+        cluster=Cluster(cluster, workers),
+        announce=print_progress,
+    )
     if as_json:
         print_json(results.as_json())
         return

@@ -5,7 +5,7 @@ import fcntl
 import os
 import shutil
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import InputError
@@ -68,6 +68,24 @@ def locked(folder: Path, shown_as: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def resumable(state: Path, kind: str) -> Iterator[None]:
+    """Hold `state`, in which a long command keeps its finished steps. Its parent is the command's output."""
+    out = state.parent
+    if not state.is_dir():
+        check_replaceable(out, lambda _: (), kind)
+    made = [folder for folder in (state, *state.parents) if not folder.exists()]
+    state.mkdir(parents=True, exist_ok=True)
+    with locked(state, out):
+        try:
+            yield
+        except Exception:
+            with suppress(OSError):  # only empty folders go
+                for folder in made:
+                    folder.rmdir()
+            raise
 
 
 def beside(folder: Path, suffix: str) -> Path:

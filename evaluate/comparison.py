@@ -8,6 +8,7 @@ import numpy as np
 from ..datasets.rows import sorted_labels
 from ..edge.errors import CheckError
 from ..edge.manifest import precision_of
+from .background import background_check
 from .metrics import MAX_DROP_POINTS, accuracies, confusion, paired_difference, share_interval, verdict
 from .noise import with_noise
 from .scoring import Scored
@@ -29,6 +30,7 @@ def compare(
         "max_drop_points": budget,
         "results": [_result(scored, name, budget) for name in scored.models],
         "skipped": scored.skipped,
+        "background": _background(scored),
         **({"by": {"column": by, "groups": _breakdown(scored, by.strip().lower())}} if by else {}),
         **({"snr": [_in_noise(scored, snr_db) for snr_db in snrs_db]} if snrs_db else {}),
     }
@@ -84,6 +86,14 @@ def _unknown(scored: Scored, name: str) -> dict[str, float | None]:
         "kept_share": float((own <= 0).mean()),
         "rejected_share": None if others is None else float((others > 0).mean()),
     }
+
+
+def _background(scored: Scored) -> dict[str, Any] | None:
+    if not scored.manifest.input.crop:
+        return None
+    name = "native-fp32" if "native-fp32" in scored.models else scored.baseline
+    found = background_check(scored.samples, scored.truth, scored.models[name].scores)
+    return found and {"variant": name, **found}
 
 
 def _breakdown(scored: Scored, column: str) -> list[dict[str, Any]]:

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
+from ..datasets.scores import Labels, balanced_accuracy
 from ..edge.samples import Floats
-from .metrics import Labels, accuracies
 
 _TEMPERATURES = (0.25, 4.0)
 _LUCKY_LABELS = 3
@@ -77,5 +77,7 @@ class Yardstick:
             return max(
                 self.divergence_points(found, self.scores), (changed - _LUCKY_LABELS) / len(found) * 50
             )
-        before, after = (accuracies(scores.argmax(axis=1), self.labels) for scores in (self.scores, found))
-        return (before["balanced_accuracy"] - after["balanced_accuracy"]) * 100
+        before, after = (
+            balanced_accuracy(scores.argmax(axis=1), self.labels) for scores in (self.scores, found)
+        )
+        return (before - after) * 100

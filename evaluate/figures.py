@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import auc, confusion_matrix, roc_curve
 
+from ..datasets.scores import Labels
+
 Scores = NDArray[np.floating]  # (samples, classes)
-Labels = NDArray[np.int64]  # (samples,)
 
 _PANELS_ACROSS = 4
 

@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Labels = NDArray[np.integer[Any]]
+from ..datasets.scores import Labels, balanced_accuracy
+
 MAX_DROP_POINTS = 0.3  # the default accuracy budget
 _Z = 1.959964
 
 
 def accuracies(predicted: Labels, truth: Labels) -> dict[str, float]:
-    """Shares from 0 to 1. Balanced accuracy is the mean recall of the classes that occur."""
-    right = predicted == truth
-    recalls = [right[truth == label].mean() for label in np.unique(truth)]
-    return {"accuracy": float(right.mean()), "balanced_accuracy": float(np.mean(recalls))}
+    """Shares from 0 to 1."""
+    return {
+        "accuracy": float(np.mean(predicted == truth)),
+        "balanced_accuracy": balanced_accuracy(predicted, truth),
+    }
 
 
 def share_interval(hits: int, count: int) -> tuple[float, float]:

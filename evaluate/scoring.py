@@ -9,13 +9,13 @@ import numpy as np
 
 from ..datasets.collection import Dataset, open_dataset
 from ..datasets.hashes import sample_hashes
+from ..datasets.scores import Labels
 from ..datasets.splits import test_rows
 from ..edge.errors import InputError
 from ..edge.manifest import SEEN, Manifest, precision_of, read_manifest
 from ..edge.model import Model
 from ..edge.runtimes import UnavailableError
 from ..edge.samples import Floats
-from .metrics import Labels
 
 
 @dataclass(frozen=True)

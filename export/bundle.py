@@ -47,13 +47,15 @@ def write_bundle(
     board: Target | None = None,
     announce: Callable[[str], None] = lambda _: None,
     emulate: Emulator = lambda *_: (),
+    only: Sequence[str] = (),
 ) -> None:
+    """With every variant that the run and the board allow, unless `only` names some."""
     host = host_target()
     board = board or host
     targets = [board] if board == host or host.runs_code_for(board) else [board, host]
     variants, left_out = {}, {}
     with replacing_folder(out, owned_files, "bundle") as folder:
-        names = _variant_names(run, board)
+        names = only or _variant_names(run, board)
         expected = expectations(run, references(run), half="native-fp16" in names)
         (folder / vectors.SAMPLES).parent.mkdir()
         for name in names:

@@ -34,6 +34,7 @@ class Checkpoint:
             for group, tensors in groups.items()
             for name, tensor in tensors.items()
         }
+        self.folder.mkdir(exist_ok=True)
         replace_file(self.path, save(flat, {"key": self.key, "notes": json.dumps(notes)}))
 
     def read(self) -> tuple[Groups, Any] | None:

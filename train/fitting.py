@@ -10,12 +10,13 @@ import lightgbm
 import torch
 from torch import Tensor, nn
 
+from ..datasets.scores import balanced_accuracy
 from ..datasets.splits import Parts
 from ..edge.errors import InputError
 from ..edge.readers import Reading
 from ..edge.samples import Floats
 from ..graph.forest import booster_scores
-from .augment import augmented, check_augment
+from .augment.choice import augmenter, check_augment
 from .checkpoint import Checkpoint
 from .forest import Trees, grow_forest
 from .front_ends.values import Values
@@ -24,7 +25,7 @@ from .networks.autoencoder import EncoderClassifier, Reconstruction
 from .networks.own import OwnModule
 from .oversampling import oversampled
 from .recipe import Recipe
-from .task import Labelled, Task, balanced_accuracy, outputs
+from .task import Labelled, Task, outputs
 from .trainer import History, Judge, optimise, seeded, training_device
 
 MAX_VALIDATION_ROWS = 4096  # scored after every epoch, and kept in the run folder
@@ -53,7 +54,7 @@ def load_task(recipe: Recipe, parts: Parts) -> Task:
     )
     if isinstance(recipe.model, Trees) and recipe.front_end == Values(kind="values", standardise=False):
         spec = replace(spec, allow_missing=True)
-    check_augment(recipe.augment, spec)
+    check_augment(recipe.augment, recipe.front_end, spec)
     return Task(
         spec, classes, *(Labelled.of(part, spec, classes) for part in (parts.training, parts.validation))
     )
@@ -72,6 +73,7 @@ def fit(recipe: Recipe, task: Task, seed: int, checkpoint: Checkpoint | None = N
     if not 0 <= seed < 2**31:
         raise InputError(f"the seed must be from 0 to {2**31 - 1}, not {seed}")
     front_end, notes = recipe.front_end.fit(task, seed)
+    varied, learned = augmenter(recipe.augment, recipe.front_end, task)
     # Without augmentation the front end needs to run only once, and SMOTE can work on its output.
     training = task.training if recipe.augment.active else task.training.through(front_end)
     if recipe.data.smote:
@@ -81,7 +83,7 @@ def fit(recipe: Recipe, task: Task, seed: int, checkpoint: Checkpoint | None = N
     def inputs(rows: Tensor) -> Tensor:
         batch = torch.from_numpy(training.x[rows.numpy()])
         if recipe.augment.active:
-            batch = front_end(augmented(recipe.augment, task.spec, batch))
+            batch = front_end(varied(batch))
         return batch.to(training_device())
 
     classifier: nn.Module | lightgbm.Booster
@@ -96,10 +98,24 @@ def fit(recipe: Recipe, task: Task, seed: int, checkpoint: Checkpoint | None = N
         history = _train_network(
             recipe, classifier, inputs, torch.from_numpy(training.y), validation, seed, checkpoint
         )
-        size = {"parameters": sum(parameter.numel() for parameter in classifier.parameters())}
+        size = _size(classifier)
     accuracy = history.validation[history.chosen_epoch - 1]
-    notes = {**size, "validation_balanced_accuracy": accuracy, **notes, "history": asdict(history)}
+    notes = {**size, "validation_balanced_accuracy": accuracy, **notes, **learned, "history": asdict(history)}
     return Recogniser(front_end.eval(), classifier, notes)
+
+
+def untrained(recipe: Recipe, task: Task, seed: int) -> Recogniser:
+    """As large and as fast as what `fit` gives. Trees have no size until they are grown, so they are."""
+    if isinstance(recipe.model, Trees):
+        return fit(recipe, task, seed)
+    front_end, _ = recipe.front_end.fit(task, seed)
+    with seeded(seed):
+        network = recipe.model.build(outputs(front_end, task.training.x[:1]).shape[1:], len(task.classes))
+    return Recogniser(front_end, network.eval(), _size(network))
+
+
+def _size(network: nn.Module) -> dict[str, int]:
+    return {"parameters": sum(parameter.numel() for parameter in network.parameters())}
 
 
 def _train_network(
@@ -133,7 +149,7 @@ def _train_network(
 
     # Validation saturates, and a lead of one row is luck. The later epoch has had the lower rate.
     judge = Judge(
-        lambda: balanced_accuracy(validation.y, outputs(network, validation.x)),
+        lambda: balanced_accuracy(outputs(network, validation.x).argmax(1), validation.y),
         tie=min(1.5 / len(validation.y), _WIDEST_TIE),
     )
     return optimise(

@@ -9,11 +9,12 @@ import torch
 from numpy.typing import NDArray
 from pydantic import Field
 
+from ..datasets.scores import balanced_accuracy
 from ..edge.errors import InputError
 from ..edge.samples import Floats
 from .losses import Loss, balancing_weights, sample_losses
 from .settings import Settings
-from .task import Labelled, balanced_accuracy
+from .task import Labelled
 from .trainer import History
 
 Doubles = NDArray[np.float64]
@@ -60,7 +61,7 @@ def grow_forest(
         stuck = booster.update(fobj=_objective(loss, training.y, class_count, step, history))
         if booster.current_iteration() > step:
             margins += booster.predict(_table(validation.x), step, 1, raw_score=True)
-        history.validation.append(balanced_accuracy(validation.y, margins))
+        history.validation.append(balanced_accuracy(margins.argmax(1), validation.y))
         if stuck:
             break
     # Among equals the last has the widest margins.

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import tomli
+import tomli_w
 from pydantic import Field, ValidationError, model_validator
 
 from ..edge.errors import InputError
-from .augment import Augment
+from .augment.settings import Augment
 from .forest import Trees
 from .front_ends.chips import Chip
 from .front_ends.doppler import Doppler
@@ -80,6 +81,24 @@ def load_recipe(name_or_path: str, overrides: Sequence[str] = ()) -> Recipe:
         raise InputError(f"recipe {name_or_path}: {_explain(dict(first), table)}") from None
 
 
+def recipe_text(recipe: Recipe) -> str:
+    """TOML with every key, which gives the same recipe wherever on this machine it lies."""
+    table = recipe.model_dump(mode="json", exclude={"name"}, exclude_none=True)
+    table["reading"] = dict(recipe.reading)
+    if isinstance(recipe.model, OwnModule):
+        table["model"]["source"] = recipe.model.source
+    _place_files(table, Path.cwd())
+    return tomli_w.dumps({key: part for key, part in table.items() if part})
+
+
+def _place_files(table: Table, folder: Path) -> None:
+    """Files that a recipe names lie beside it, wherever the command is run."""
+    for section, key, mark in (("model", "source", ".py:"), ("reading", "cfg", "")):
+        part = table.get(section)
+        if isinstance(part, dict) and isinstance(part.get(key), str | Path) and mark in str(part[key]):
+            part[key] = str(folder / part[key])
+
+
 def _read(name: str, folder: Path, parents_left: int) -> Table:
     path = _BUILT_IN / f"{name}.toml" if name in built_in_recipes() else folder / name
     if not path.is_file():
@@ -92,14 +111,7 @@ def _read(name: str, folder: Path, parents_left: int) -> Table:
         table = {"name": path.stem, **tomli.loads(path.read_text(encoding="utf-8-sig"))}
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: not a TOML file in UTF-8 ({error})") from None
-    # Files that a recipe names lie beside it, wherever the command is run.
-    for section, key, mark in (("model", "source", ".py:"), ("reading", "cfg", "")):
-        if (
-            isinstance(part := table.get(section), dict)
-            and isinstance(part.get(key), str)
-            and mark in part[key]
-        ):
-            part[key] = str(path.parent / part[key])
+    _place_files(table, path.parent)
     if (parent := table.pop("extends", None)) is None:
         return table
     if not parents_left:

@@ -1,4 +1,4 @@
-"""The arrays that a model is fitted to, and the score by which every choice is made."""
+"""The arrays that a model is fitted to."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +7,6 @@ from hashlib import blake2b
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.metrics import recall_score
 from torch import nn
 
 from ..datasets.collection import Dataset
@@ -60,8 +59,3 @@ def outputs(module: nn.Module, x: Floats) -> Floats:
     with torch.no_grad():
         batches = [module(torch.tensor(x[i : i + _BATCH], device=device)) for i in range(0, len(x), _BATCH)]
         return torch.cat(batches).cpu().contiguous().numpy()
-
-
-def balanced_accuracy(labels: NDArray[np.int64], scores: NDArray[np.floating]) -> float:
-    """The mean recall of the classes that occur in `labels`."""
-    return float(recall_score(labels, scores.argmax(1), labels=np.unique(labels), average="macro"))

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..boards import emulation
-from ..boards.probe import obstacles, probe_machine, probe_python
-from ..boards.shell import open_shell
+from ..boards.probe import Machine, Python, obstacles, probe_machine, probe_python
+from ..boards.shell import Shell, open_shell
 from ..boards.timing import Bench, time_variants
 from ..boards.transports import Local, Ssh
 from ..boards.upload import uploaded
@@ -18,7 +18,7 @@ from ..edge.measurements import save_measurement
 from ..edge.model import check_variant
 from ..edge.runtimes.gpu import check_request
 
-_COPIES = ".cache/radaredge/bench"  # /tmp is often small, or mounted noexec
+COPIES = ".cache/radaredge/bench"  # /tmp is often small, or mounted noexec
 
 
 def bench_here(
@@ -53,13 +53,31 @@ def bench_on(
     with open_shell(board) as shell:
         machine = probe_machine(shell)
         install = probe_python(shell, machine, python)
-        found = obstacles(manifest, machine, install, any_build=False)
-        wanted = {name: found[name] or install.obstacles.get(provider) for name in names}
         counts = threads or (sorted({1, min(2, machine.cores), machine.cores}) if provider == "cpu" else [1])
-        with uploaded(shell, bundle, manifest, machine.path(_COPIES)) as copy:
-            bench = Bench(shell, machine, copy, manifest, install.program, with_runner=True)
-            report = time_variants(bench, wanted, counts, seconds, provider)
+        report = time_copy(
+            shell, machine, install, bundle, machine.path(COPIES), names, counts, seconds, provider
+        )
     return _remembered(bundle, report, provider)
+
+
+def time_copy(
+    shell: Shell,
+    machine: Machine,
+    python: Python,
+    bundle: Path,
+    parent: str,
+    names: Sequence[str],
+    threads: Sequence[int],
+    seconds: float,
+    provider: str = "cpu",
+) -> dict[str, Any]:
+    """Copy the bundle to somewhere under `parent`, and time it there: compiled variants in the runner."""
+    manifest = read_manifest(bundle)
+    found = obstacles(manifest, machine, python, any_build=False)
+    wanted = {name: found[name] or python.obstacles.get(provider) for name in names}
+    with uploaded(shell, bundle, manifest, parent) as copy:
+        bench = Bench(shell, machine, copy, manifest, python.program, with_runner=True)
+        return time_variants(bench, wanted, threads, seconds, provider)
 
 
 def check_under_qemu(bundle: Path, variants: Sequence[str] = (), provider: str = "cpu") -> dict[str, Any]:

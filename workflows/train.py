@@ -4,17 +4,20 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from torch import nn
 
+from ..datasets.splits import Parts
 from ..edge.folders import locked
 from ..evaluate.divergence import Yardstick
 from ..export.confidence import with_temperature
 from ..graph.from_torch import trace
 from ..graph.run import Run, check_run_destination, save_run
 from ..train.checkpoint import Checkpoint
-from ..train.fitting import fingerprint, fit, load_task
+from ..train.fitting import Recogniser, fingerprint, fit, load_task
 from ..train.recipe import Recipe
+from ..train.task import Task
 from .kept_samples import kept_samples, split_as_for_training
 
 
@@ -29,33 +32,44 @@ def train_run(
 ) -> Run:
     """After a kill, the same call goes on from the last checkpoint and gives the same run."""
     check_run_destination(out)
-    dataset, parts = split_as_for_training(data, recipe.data, train_where, test_where)
+    parts, rows = chosen_rows(data, recipe, train_where, test_where)
     task = load_task(recipe, parts)
     with _checkpoint_folder(out) as folder:
         trained = fit(recipe, task, seed, Checkpoint(folder, fingerprint(recipe, task, seed)))
-        if isinstance(trained.classifier, nn.Module):
-            network, forest = trained.classifier, None
-        else:
-            network, forest = None, trained.classifier.model_to_string()
-        samples = kept_samples(task.training, task.validation, trained.scores)
-        rows = {name: len(part.rows) for name, part in vars(parts).items()}
-        origin = {
-            "recipe": recipe.model_dump(mode="json", exclude_none=True),
-            "seed": seed,
-            "train_where": list(train_where),
-            "test_where": list(test_where),
-            "rows": {**rows, "unused": len(dataset.rows) - sum(rows.values())},
-            **trained.notes,
-        }
-        graph = trace(trained.front_end, network, task.spec.float_shape)
-        run = Run(graph, task.classes, task.spec, samples, origin, forest)
-        if network is not None:
-            temperature = Yardstick.of(
-                samples.validation_scores, samples.validation_labels, run.scores
-            ).temperature
-            run = with_temperature(run, temperature)
+        run = run_of(trained, task, origin_of(recipe, seed, rows))
         save_run(run, out)
     return run
+
+
+def chosen_rows(
+    data: Path, recipe: Recipe, train_where: Sequence[str], test_where: Sequence[str]
+) -> tuple[Parts, dict[str, Any]]:
+    """The split, and what a run's origin says of it."""
+    dataset, parts = split_as_for_training(data, recipe.data, train_where, test_where)
+    counts = {name: len(part.rows) for name, part in vars(parts).items()}
+    return parts, {
+        "train_where": list(train_where),
+        "test_where": list(test_where),
+        "rows": {**counts, "unused": len(dataset.rows) - sum(counts.values())},
+    }
+
+
+def origin_of(recipe: Recipe, seed: int, rows: dict[str, Any]) -> dict[str, Any]:
+    return {"recipe": recipe.model_dump(mode="json", exclude_none=True), "seed": seed, **rows}
+
+
+def run_of(trained: Recogniser, task: Task, origin: dict[str, Any]) -> Run:
+    if isinstance(trained.classifier, nn.Module):
+        network, forest = trained.classifier, None
+    else:
+        network, forest = None, trained.classifier.model_to_string()
+    samples = kept_samples(task.training, task.validation, trained.scores)
+    graph = trace(trained.front_end, network, task.spec.float_shape)
+    run = Run(graph, task.classes, task.spec, samples, {**origin, **trained.notes}, forest)
+    if network is None:
+        return run
+    yardstick = Yardstick.of(samples.validation_scores, samples.validation_labels, run.scores)
+    return with_temperature(run, yardstick.temperature)
 
 
 @contextmanager

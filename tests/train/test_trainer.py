@@ -6,14 +6,12 @@ import torch
 from labelled_data import TINY, simulated_archive, task_of, tiny_recipe
 
 from radaredge.edge.errors import InputError
-from radaredge.edge.samples import InputSpec
-from radaredge.train.augment import Augment, augmented
 from radaredge.train.checkpoint import Checkpoint
 from radaredge.train.fitting import fingerprint, fit
 from radaredge.train.networks.autoencoder import Autoencoder, Reconstruction
 from radaredge.train.recipe import load_recipe
 from radaredge.train.task import Labelled
-from radaredge.train.trainer import Judge, Schedule, optimise, rate_factor, seeded
+from radaredge.train.trainer import Judge, Schedule, optimise, rate_factor
 
 
 def scores_of(recipe, task, seed=0, checkpoint=None):
@@ -115,26 +113,6 @@ def test_a_balanced_subset_keeps_the_rare_class_whole():
     rows = Labelled(np.arange(106, dtype=np.float32), np.repeat([0, 1, 2], [70, 6, 30]))
     assert np.bincount(rows.balanced_subset(40).y).tolist() == [17, 6, 17]
     np.testing.assert_array_equal(rows.balanced_subset(500).x, rows.x)
-
-
-def test_augmentation_stays_within_what_was_asked():
-    chips = torch.zeros(200, 1, 33, 33)
-    chips[:, 0, 16, 26] = 1
-    spec = InputSpec((1, 33, 33), crop=True)
-    with seeded(0):
-        shifted, turned = (
-            augmented(augment, spec, chips).nonzero()[:, 2:]
-            for augment in (Augment(shift_px=2), Augment(rotate_deg=30))
-        )
-        signal = torch.randn(5, 16, dtype=torch.complex64)
-        rotated = augmented(Augment(phase=True), InputSpec((16,), "complex64"), torch.view_as_real(signal))
-    assert {tuple(place) for place in shifted.tolist()} == {
-        (r, c) for r in range(14, 19) for c in range(24, 29)
-    }
-    assert (turned[:, 0] - 16).abs().max() == 5  # ten pixels out, times the sine of 30 degrees
-    gains = torch.view_as_complex(rotated) / signal
-    np.testing.assert_allclose(gains, (gains / gains.abs())[:, :1].expand(5, 16), atol=1e-5)
-    assert gains[:, 0].angle().std() > 0.5
 
 
 def test_pretraining_ties_the_weights_and_penalises_activity():

@@ -13,7 +13,8 @@ from radaredge.datasets.simulators.echo import SWEEP
 from radaredge.edge.errors import InputError
 from radaredge.edge.samples import InputSpec, conform
 from radaredge.evaluate import figures
-from radaredge.workflows.reproduce import reproduce, trials
+from radaredge.workflows import workers
+from radaredge.workflows.reproduce import reproduce
 from radaredge.workflows.reproduce.echo import section_and_moments
 from radaredge.workflows.reproduce.results import Measured, Results, Table, write_results
 
@@ -55,7 +56,7 @@ def test_echo_gives_leads_from_its_accuracies_and_resumes_without_training(tmp_p
         )
     assert accuracy["weighted SVM"]["mean"] > 70
 
-    monkeypatch.setattr(trials, "fit", lambda *_: pytest.fail("trained again"))
+    monkeypatch.setattr(workers, "LocalCluster", lambda **_: pytest.fail("trained again"))
     assert quick("echo", tmp_path / "out", *options) == results
 
 

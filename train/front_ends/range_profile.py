@@ -35,14 +35,16 @@ class RangeProfile(Settings):
             raise InputError(f"{source}: is complex, so it is no profile in decibels; change front_end.input")
         return spec
 
+    def form(self, spec: InputSpec) -> str:
+        return ("profile" if spec.dtype == "float32" else "beat") if self.input == "auto" else self.input
+
     def fit(self, task: Task, seed: int) -> tuple[nn.Module, dict[str, Any]]:
-        real = task.spec.dtype == "float32"
-        if real and self.input in ("auto", "profile") and task.training.x.min() < 0:
+        form = self.form(task.spec)
+        if task.spec.dtype == "float32" and form == "profile" and task.training.x.min() < 0:
             raise InputError(
                 "the samples hold negative values, so they are not magnitude profiles; "
                 "--set front_end.input=beat for beat signals, or front_end.input=profile-db for decibels"
             )
-        form = ("profile" if real else "beat") if self.input == "auto" else self.input
         profile = NormalisedProfile(task.spec, form)
         names = list(dict.fromkeys(self.features))
         everything = nn.Sequential(profile, ProfileFeatures(profile.cells, names))

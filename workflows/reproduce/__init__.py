@@ -1,14 +1,15 @@
 """Each paper's own experiments: its protocol, baselines and ablations, beside its figures."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from ...edge.errors import InputError
-from ...edge.folders import check_replaceable, locked
+from ...edge.folders import resumable
+from ..workers import LOCAL, Cluster, open_workers
 from . import echo, hrrp, sar, sar_dsae
 from .results import Results, write_results
 from .study import Study
+from .trials import Trials
 
 # method: (its protocol, seeds unless told otherwise)
 PROTOCOLS: dict[str, tuple[Callable[[Study], Results], int]] = {
@@ -27,6 +28,8 @@ def reproduce(
     seeds: int | None = None,
     quick: bool = False,
     epochs: int | None = None,
+    cluster: Cluster = LOCAL,
+    announce: Callable[[str], None] = lambda _: None,
 ) -> Results:
     """Write tables and figures into `out`. Trials that an earlier call finished there are not run again."""
     if method not in PROTOCOLS:
@@ -35,20 +38,9 @@ def reproduce(
         if count is not None and count < 1:
             raise InputError(f"{option} must be at least 1, not {count}")
     protocol, usual_seeds = PROTOCOLS[method]
-    trials = out / f"{method}-trials"
-    if not trials.is_dir():
-        check_replaceable(out, lambda _: (), f"reproduction of {method}")
-    made = [folder for folder in (trials, *trials.parents) if not folder.exists()]
-    trials.mkdir(parents=True, exist_ok=True)
-    with locked(trials, out):
-        try:
-            results = protocol(
-                Study(trials, data, range(seeds or (1 if quick else usual_seeds)), quick, epochs)
-            )
-        except InputError:
-            with suppress(OSError):  # only empty folders go
-                for folder in made:
-                    folder.rmdir()
-            raise
+    folder = out / f"{method}-trials"
+    with resumable(folder, f"reproduction of {method}"), open_workers(cluster) as workers:
+        trials = Trials(folder, workers, announce)
+        results = protocol(Study(trials, data, range(seeds or (1 if quick else usual_seeds)), quick, epochs))
         write_results(results, out)
     return results

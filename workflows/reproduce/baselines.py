@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,30 +12,33 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from ...datasets.scores import balanced_accuracy
 from ...edge.samples import Floats
 from ...graph.forest import booster_scores
 from ...train.forest import Trees, grow_forest
 from ...train.losses import Loss
-from ...train.task import Labelled, Task, balanced_accuracy
-from .trials import Experiment, Outcome, kept, trial_key
+from ...train.task import Labelled, Task
+from ..workers import Job
+from .trials import Experiment, Outcome, Trial, trial_key
 
 Scorer = Callable[[Floats], Floats]  # (n, features) -> (n, classes)
 
 
-def baseline_trial(folder: Path, name: str, experiment: Experiment, features: Scorer) -> Outcome:
+def baseline_trial(name: str, experiment: Experiment, features: Scorer) -> Trial:
     """`features` turns raw samples into the classifier's input. Its time is no part of `test_s`."""
     raw = experiment.task
     training, validation, test = (
         Labelled(features(part.x), part.y) for part in (raw.training, raw.validation, experiment.test)
     )
+    data = Experiment(Task(raw.spec, raw.classes, training, validation), {"test": test})
+    return Trial(name, trial_key(name, training, validation, test), Job(partial(_fitted, name), data))
 
-    def run() -> Outcome:
-        scorer = BASELINES[name](Task(raw.spec, raw.classes, training, validation))
-        start = time.process_time()
-        scores = scorer(test.x)
-        return Outcome({"test": scores}, {"test_s": time.process_time() - start})
 
-    return kept(folder, trial_key(name, training, validation, test), run)
+def _fitted(name: str, experiment: Experiment) -> Outcome:
+    scorer = BASELINES[name](experiment.task)
+    start = time.process_time()
+    scores = scorer(experiment.test.x)
+    return Outcome({"test": scores}, {"test_s": time.process_time() - start})
 
 
 def _svm(task: Task) -> Scorer:
@@ -61,7 +63,8 @@ def _best(task: Task, candidates: Sequence[Any]) -> Scorer:
         make_pipeline(StandardScaler(), one).fit(task.training.x, task.training.y) for one in candidates
     ]
     scorers = [partial(_scores, model) for model in models]
-    return max(scorers, key=lambda scorer: balanced_accuracy(task.validation.y, scorer(task.validation.x)))
+    rows = task.validation
+    return max(scorers, key=lambda scorer: balanced_accuracy(scorer(rows.x).argmax(1), rows.y))
 
 
 def _scores(model: Any, x: Floats) -> Floats:

@@ -11,12 +11,12 @@ from ...train.recipe import Recipe
 from .baselines import Scorer, baseline_trial
 from .results import Cell, Results, Table, percent
 from .study import Study
-from .trials import Experiment, Outcome, recipe_trial
+from .trials import Experiment, Outcome, Trial
 
 _MAIN_SNR_DB = -4
 _SNRS_DB = (-8, _MAIN_SNR_DB, 0, 4)
 _PAPER_HANDOVER = 100
-_PAPER = ("training.epochs=20", "training.weight_decay=0", "augment.phase=false")
+_PAPER = ("training.epochs=20", "training.weight_decay=0", "augment=false")
 
 _PIECEWISE, _ENTROPY, _SVM = "piecewise", "cross entropy", "weighted SVM"
 _NETWORKS = {
@@ -39,10 +39,12 @@ def run(study: Study) -> Results:
     # The paper's M counts "iterations", and won a sweep. So it is swept here too, in steps.
     schedule = _recipe(study, main[0], "").training
     steps = schedule.epochs * max(1, len(main[0].task.training.y) // schedule.batch_size)
-    sweep = {
-        handover: _networks(study, main, f"M = {handover}", *_piecewise(handover))
-        for handover in sorted({0, _PAPER_HANDOVER, steps // 2, steps})
-    }
+    sweep = study.trials.run(
+        {
+            handover: _networks(study, main, f"M = {handover}", *_piecewise(handover))
+            for handover in sorted({0, _PAPER_HANDOVER, steps // 2, steps})
+        }
+    )
     validated = {m: percent(one.notes["validation_balanced_accuracy"] for one in sweep[m]) for m in sweep}
     handover = max(validated, key=lambda m: validated[m].mean)
 
@@ -134,9 +136,9 @@ def _piecewise(handover: int) -> tuple[str, ...]:
     return ("loss=piecewise", f"loss.handover_steps={handover}") if handover else _NETWORKS["focal"]
 
 
-def _networks(study: Study, experiments: list[Experiment], title: str, *changes: str) -> Runs:
+def _networks(study: Study, experiments: list[Experiment], title: str, *changes: str) -> list[Trial]:
     return [
-        recipe_trial(study.trials, _recipe(study, experiment, title, *changes), experiment, seed)
+        study.trials.of_recipe(_recipe(study, experiment, title, *changes), experiment, seed)
         for seed, experiment in zip(study.seeds, experiments, strict=True)
     ]
 
@@ -145,10 +147,11 @@ def _methods(study: Study, experiments: list[Experiment], handover: int) -> dict
     networks = {_PIECEWISE: _piecewise(handover), **_NETWORKS}
     features = partial(section_and_moments, experiments[0].task.spec)
     svms: dict[str, Scorer] = {_SVM: features, "weighted SVM, moments only": lambda x: features(x)[:, 1:]}
-    return {
+    trials = {
         **{name: _networks(study, experiments, name, *changes) for name, changes in networks.items()},
         **{
-            name: [baseline_trial(study.trials, "SVM", experiment, inputs) for experiment in experiments]
+            name: [baseline_trial("SVM", experiment, inputs) for experiment in experiments]
             for name, inputs in svms.items()
         },
     }
+    return study.trials.run(trials)

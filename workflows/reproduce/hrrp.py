@@ -14,9 +14,10 @@ from ...train.task import Labelled, outputs
 from .baselines import BASELINES, Scorer, baseline_trial
 from .results import Cell, Measured, Results, Table, percent
 from .study import Study
-from .trials import Experiment, Outcome, recipe_trial
+from .trials import Experiment, Outcome, Trial
 
 _DEEP, _SHALLOW = "network 48-24-36", "one hidden layer"
+_PAPER = ("augment=false",)
 _WIDTHS = {_DEEP: "model.widths=[48,24,36]", _SHALLOW: "model.widths=[48]"}
 _PAPER_KEPT = (
     "radial_length",
@@ -42,10 +43,15 @@ class _Seed:
 
 def run(study: Study) -> Results:
     sizes = [_SIZES // 2, _SIZES] if study.quick else list(range(1, _SIZES + 1))
-    first = _experiment(study, 0)
-    seeds = [
-        _run_seed(study, _experiment(study, seed) if seed else first, seed, sizes) for seed in study.seeds
-    ]
+    data = [_experiment(study, seed) for seed in study.seeds]
+    whole = study.recipe("hrrp", _DEEP, *_PAPER, _WIDTHS[_DEEP])
+    selecting = study.trials.run(
+        {seed: [study.trials.of_recipe(whole, data[seed], seed)] for seed in study.seeds}
+    )
+    first, seeds = (
+        data[0],
+        [_run_seed(study, data[seed], seed, sizes, one) for seed, (one,) in selecting.items()],
+    )
 
     kept = Counter(name for seed in seeds for name in seed.chosen)
     gains = {
@@ -108,37 +114,32 @@ def _experiment(study: Study, seed: int) -> Experiment:
         return study.experiment(dataset, study.recipe("hrrp", "hrrp"))
 
 
-def _run_seed(study: Study, whole: Experiment, seed: int, sizes: list[int]) -> _Seed:
-    selecting = recipe_trial(study.trials, study.recipe("hrrp", _DEEP, _WIDTHS[_DEEP]), whole, seed)
+def _run_seed(study: Study, whole: Experiment, seed: int, sizes: list[int], selecting: Outcome) -> _Seed:
+    """`selecting` is the paper's network on all the training data, which chose the features."""
     chosen = selecting.notes["features"]
     fixed = ("front_end.select=false", f"front_end.features=[{','.join(chosen)}]")
 
     def front_end(experiment: Experiment, *changes: str) -> Scorer:
         return partial(outputs, study.recipe("hrrp", "", *changes).front_end.fit(experiment.task, seed)[0])
 
-    selection = {}
-    for name in BASELINES:
-        both = [
-            baseline_trial(study.trials, name, whole, front_end(whole, *keys)) for keys in (fixed[:1], fixed)
-        ]
-        selection[name] = [(one.accuracy(whole), one.notes["test_s"]) for one in both]
+    inputs = [front_end(whole, *keys) for keys in (fixed[:1], fixed)]
+    both = study.trials.run(
+        {name: [baseline_trial(name, whole, one) for one in inputs] for name in BASELINES}
+    )
+    selection = {name: [(one.accuracy(whole), one.notes["test_s"]) for one in both[name]] for name in both}
 
-    by_size: dict[str, list[Outcome]] = {name: [] for name in (*_WIDTHS, "SVM", "GBDT")}
+    trials: dict[str, list[Trial]] = {name: [] for name in (*_WIDTHS, "SVM", "GBDT")}
     for size in sizes:
-        task = whole.task
-        part = replace(
-            whole,
-            task=replace(
-                task, training=_first(task.training, size), validation=_first(task.validation, size)
-            ),
-        )
-        for name, outcomes in by_size.items():
-            if name in _WIDTHS:
-                recipe = study.recipe("hrrp", f"{name}, size {size}", *fixed, _WIDTHS[name])
-                done = name == _DEEP and size == _SIZES
-                outcomes.append(selecting if done else recipe_trial(study.trials, recipe, part, seed))
-            else:
-                outcomes.append(baseline_trial(study.trials, name, part, front_end(part, *fixed)))
+        training, validation = (_first(rows, size) for rows in (whole.task.training, whole.task.validation))
+        part = replace(whole, task=replace(whole.task, training=training, validation=validation))
+        for name, row in trials.items():
+            if name not in _WIDTHS:
+                row.append(baseline_trial(name, part, front_end(part, *fixed)))
+            elif (name, size) != (_DEEP, _SIZES):
+                recipe = study.recipe("hrrp", f"{name}, size {size}", *_PAPER, *fixed, _WIDTHS[name])
+                row.append(study.trials.of_recipe(recipe, part, seed))
+    by_size = study.trials.run(trials)
+    by_size[_DEEP].append(selecting)
     return _Seed(
         selecting.notes["feature_gains"],
         chosen,

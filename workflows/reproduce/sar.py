@@ -12,7 +12,6 @@ from ...train.task import outputs
 from .mstar import NOT_MSTAR, STEEP_TESTS, holds
 from .results import Cell, Results, Table, percent
 from .study import Study
-from .trials import recipe_trial
 
 _PAPER_EPOCHS, PAPER_SEEDS = 100, 10
 _PAPER = (
@@ -23,9 +22,10 @@ _PAPER = (
     "training.rate=constant",
     "training.weight_decay=0",
     "loss.label_smoothing=0",
-    "augment.shift_px=0",
-    "augment.rotate_deg=0",
-    "augment.speckle=0",
+    "augment=false",
+    "model.widths=16,32,64,96,128",
+    "model.modules=2,3,4,5,3",
+    "model.branches=3,3,2,1,1",
 )
 _QUICK = ("front_end.size=32", "model.widths=4,4,8,8,8", "model.modules=1,1,1,1,1")
 
@@ -51,10 +51,12 @@ def run(study: Study) -> Results:
         experiment = study.experiment(dataset, recipes[_WHOLE], tests={"test": (), **steep})
     classes, test = experiment.task.classes, experiment.test
     pictures = partial(_first_stage, test.x[:1])
-    outcomes = {
-        name: [recipe_trial(study.trials, recipe, experiment, seed, pictures) for seed in study.seeds]
-        for name, recipe in recipes.items()
-    }
+    outcomes = study.trials.run(
+        {
+            name: [study.trials.of_recipe(recipe, experiment, seed, pictures) for seed in study.seeds]
+            for name, recipe in recipes.items()
+        }
+    )
 
     accuracy: list[list[Cell]] = [
         [

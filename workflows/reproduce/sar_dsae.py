@@ -13,7 +13,7 @@ from ...train.task import outputs
 from .mstar import NOT_MSTAR, STEEP_CLASSES, STEEP_TESTS, holds
 from .results import Cell, Results, Table, percent
 from .study import Study
-from .trials import Experiment, Outcome, recipe_trial
+from .trials import Experiment, Trial
 
 _THREE = "label=BMP2,BTR70,T72"
 _TRAIN, _TEST, _STEEP_TRAIN = (
@@ -27,7 +27,7 @@ _PAPER_SETTINGS = (
     "front_end.size=32",
     "model.masking=0.35",
     "model.dropout=0.5",
-    "augment.shift_px=0",
+    "augment=false",
     *(f"{table}.{setting}" for table in ("training", "model.pretraining") for setting in _SCHEDULE),
 )
 _QUICK = ("model.hidden=8", "model.pretraining.epochs=1")
@@ -74,11 +74,11 @@ def run(study: Study) -> Results:
             if mstar
         }
 
-    def trials(one: Recipe, experiment: Experiment) -> list[Outcome]:
+    def trials(one: Recipe, experiment: Experiment) -> list[Trial]:
         pictures = partial(_pictures, experiment.test.x[:1])
-        return [recipe_trial(study.trials, one, experiment, seed, pictures) for seed in study.seeds]
+        return [study.trials.of_recipe(one, experiment, seed, pictures) for seed in study.seeds]
 
-    outcomes = {name: trials(one, data[name]) for name, one in recipes.items()}
+    outcomes = study.trials.run({name: trials(one, data[name]) for name, one in recipes.items()})
     accuracy: list[list[Cell]] = [
         [name, _MODELS[name][1], percent(one.accuracy(data[name]) for one in runs)]
         for name, runs in outcomes.items()
@@ -86,11 +86,11 @@ def run(study: Study) -> Results:
     tables = [Table("accuracy", "Accuracy (%)", ["model", "paper", "test"], accuracy)]
     if steep:
         rows: list[list[Cell]] = [["the paper's figures", "93.05", "76.02"]]
-        for name, experiment in steep.items():
-            runs = trials(recipes[name], experiment)
-            rows.append(
-                [name, *(percent(one.accuracy(experiment, part) for one in runs) for part in STEEP_TESTS)]
-            )
+        seen = study.trials.run({name: trials(recipes[name], steep[name]) for name in steep})
+        rows += (
+            [name, *(percent(one.accuracy(steep[name], part) for one in runs) for part in STEEP_TESTS)]
+            for name, runs in seen.items()
+        )
         title = "2S1, BRDM_2 and ZSU_23_4, trained at 15 degrees (%)"
         tables.append(Table("depression", title, ["model", *STEEP_TESTS], rows))
 
@@ -108,10 +108,9 @@ def run(study: Study) -> Results:
         "feature-maps": figures.feature_maps(_OURS, maps),
     }
     for key, rates in (("masking", _MASKING), ("dropout", _DROPOUT)):
-        swept = [
-            trials(recipe(f"{key} {r}", (*_PAPER_SETTINGS, f"model.{key}={r}")), data[_PAPER]) for r in rates
-        ]
-        shares = np.array([[one.accuracy(data[_PAPER]) for one in runs] for runs in swept])
+        changed = {rate: recipe(f"{key} {rate}", (*_PAPER_SETTINGS, f"model.{key}={rate}")) for rate in rates}
+        swept = study.trials.run({rate: trials(one, data[_PAPER]) for rate, one in changed.items()})
+        shares = np.array([[one.accuracy(data[_PAPER]) for one in runs] for runs in swept.values()])
         rows = [[f"{rate:g}", percent(runs)] for rate, runs in zip(rates, shares, strict=True)]
         tables.append(Table(key, f"Accuracy by {key} rate, with {_PAPER} (%)", [key, "test"], rows))
         drawn[key] = figures.curves(_PAPER, f"{key} rate", "test accuracy", rates, {_PAPER: shares.T})

@@ -1,12 +1,13 @@
-"""One model trained and scored. Finished trials stay on disk, so that a protocol resumes."""
+"""Models trained and scored by the workers. Finished trials stay on disk, so that a protocol resumes."""
 
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -18,6 +19,10 @@ from ...train.checkpoint import Checkpoint
 from ...train.fitting import Recogniser, fingerprint, fit
 from ...train.recipe import Recipe
 from ...train.task import Labelled, Task
+from ..workers import Job, Workers
+
+Name = TypeVar("Name")
+Pictures = Callable[[Recogniser], dict[str, Floats]]
 
 
 @dataclass(frozen=True)
@@ -39,25 +44,54 @@ class Outcome:
         return float(np.mean(self.arrays[test].argmax(1) == experiment.tests[test].y))
 
 
-def recipe_trial(
-    folder: Path,
-    recipe: Recipe,
-    experiment: Experiment,
-    seed: int,
-    pictures: Callable[[Recogniser], dict[str, Floats]] = lambda _: {},
-) -> Outcome:
-    key = trial_key(fingerprint(recipe, experiment.task, seed), *experiment.tests.values())
-    unfinished = folder / key
+@dataclass(frozen=True)
+class Trial:
+    title: str
+    key: str  # the same for trials that give the same outcome
+    job: Job[Outcome]
 
-    def run() -> Outcome:
-        unfinished.mkdir(exist_ok=True)
-        trained = fit(recipe, experiment.task, seed, Checkpoint(unfinished, key))
-        scores = {name: trained.scores(test.x) for name, test in experiment.tests.items()}
-        return Outcome({**scores, **pictures(trained)}, trained.notes)
 
-    outcome = kept(folder, key, run)
-    shutil.rmtree(unfinished, ignore_errors=True)
-    return outcome
+@dataclass(frozen=True)
+class Trials:
+    folder: Path
+    workers: Workers
+    announce: Callable[[str], None]
+
+    def of_recipe(
+        self, recipe: Recipe, experiment: Experiment, seed: int, pictures: Pictures | None = None
+    ) -> Trial:
+        key = trial_key(fingerprint(recipe, experiment.task, seed), *experiment.tests.values())
+        checkpoint = Checkpoint(self.folder.resolve() / key, key) if self.workers.local else None
+        work = partial(_trained, recipe, seed, checkpoint, pictures)
+        return Trial(f"{recipe.name}, seed {seed}", key, Job(work, experiment))
+
+    def run(self, trials: Mapping[Name, Sequence[Trial]]) -> dict[Name, list[Outcome]]:
+        """All at once, as far as there are workers."""
+        by_key = {trial.key: trial for row in trials.values() for trial in row}
+        done = {key: saved for key in by_key if (saved := self._read(key))}
+        waiting = [trial for key, trial in by_key.items() if key not in done]
+        ended = self.workers.run([trial.job for trial in waiting])
+        for count, (place, outcome) in enumerate(ended, 1):
+            trial = waiting[place]
+            if isinstance(outcome, Exception):
+                raise type(outcome)(f"{trial.title}: {outcome}")
+            self._write(trial.key, outcome)
+            done[trial.key] = outcome
+            self.announce(f"{count} of {len(waiting)}: {trial.title}")
+        return {name: [done[trial.key] for trial in row] for name, row in trials.items()}
+
+    def _read(self, key: str) -> Outcome | None:
+        try:
+            with safe_open(self.folder / f"{key}.safetensors", "np") as file:
+                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+                return Outcome(arrays, json.loads(file.metadata()["notes"]))
+        except (OSError, SafetensorError):
+            return None  # not run yet, or damaged
+
+    def _write(self, key: str, outcome: Outcome) -> None:
+        arrays = {name: np.ascontiguousarray(array) for name, array in outcome.arrays.items()}
+        replace_file(self.folder / f"{key}.safetensors", save(arrays, {"notes": json.dumps(outcome.notes)}))
+        shutil.rmtree(self.folder / key, ignore_errors=True)
 
 
 def trial_key(settings: str, *data: Labelled) -> str:
@@ -67,15 +101,13 @@ def trial_key(settings: str, *data: Labelled) -> str:
     return digest.hexdigest()
 
 
-def kept(folder: Path, key: str, run: Callable[[], Outcome]) -> Outcome:
-    path = folder / f"{key}.safetensors"
-    try:
-        with safe_open(path, "np") as file:
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
-            return Outcome(arrays, json.loads(file.metadata()["notes"]))
-    except (OSError, SafetensorError):
-        pass  # not run yet, or damaged
-    outcome = run()
-    arrays = {name: np.ascontiguousarray(array) for name, array in outcome.arrays.items()}
-    replace_file(path, save(arrays, {"notes": json.dumps(outcome.notes)}))
-    return outcome
+def _trained(
+    recipe: Recipe,
+    seed: int,
+    checkpoint: Checkpoint | None,
+    pictures: Pictures | None,
+    experiment: Experiment,
+) -> Outcome:
+    trained = fit(recipe, experiment.task, seed, checkpoint)
+    scores = {name: trained.scores(test.x) for name, test in experiment.tests.items()}
+    return Outcome({**scores, **(pictures(trained) if pictures else {})}, trained.notes)

@@ -1,0 +1,126 @@
+"""`radaredge search`"""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from ..evaluate.metrics import MAX_DROP_POINTS
+from . import options
+from .making import chosen_recipe
+from .printing import percent, print_json, print_progress, print_table
+from .reading import ReadingOptions, with_reading_options
+
+if TYPE_CHECKING:
+    from ..workflows.search.summary import Summary
+
+
+@with_reading_options
+def search(
+    recipe: options.RecipeName,
+    data: options.Data,
+    max_latency: Annotated[
+        str | None, Option(metavar="TIME", help="For one sample, such as 50us or 2ms. A bare number is us.")
+    ] = None,
+    max_memory: Annotated[
+        str | None, Option(metavar="SIZE", help="The process's peak, such as 4MB. A bare number is MB.")
+    ] = None,
+    max_parameters: Annotated[str | None, Option(metavar="COUNT", help="Such as 50k.")] = None,
+    on: Annotated[
+        str | None, Option("--on", metavar="ssh://USER@HOST", help="Time on this board, not on this machine.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Default: results/search-RECIPE. Finished trials stay there.")
+    ] = None,
+    trials: Annotated[int, Option(min=1, max=9999, help="Models to try, counting earlier ones.")] = 40,
+    vary: Annotated[
+        str, Option(metavar="ASPECT,ASPECT", help="Of widths, depth, input and features. Default: all.")
+    ] = "",
+    variants: Annotated[
+        list[str] | None, Option("--variant", metavar="NAME", help="Default: native-int8 and native-fp32.")
+    ] = None,
+    board: Annotated[
+        str | None, Option("--board", metavar="NAME", help="Default: the profile that suits the machine.")
+    ] = None,
+    cluster: options.Cluster = None,
+    workers: options.Workers = None,
+    seed: options.Seed = 0,
+    overrides: options.Overrides = None,
+    train_where: options.TrainWhere = None,
+    test_where: options.TestWhere = None,
+    label_column: options.LabelColumn = None,
+    max_drop: options.MaxDrop = MAX_DROP_POINTS,
+    python: options.BoardPython = "python3",
+    ssh_config: options.SshConfig = None,
+    as_json: options.Json = False,
+    *,
+    reading: ReadingOptions,
+) -> None:
+    """Find the most accurate model within limits of time and memory. After a kill, it carries on."""
+    from ..boards.transports import ssh_transport
+    from ..workflows.search import require_winner
+    from ..workflows.search import search as run
+    from ..workflows.search.limits import Limits
+    from ..workflows.workers import Cluster
+
+    out = out or Path("results") / f"search-{Path(recipe).stem}"
+    summary = run(
+        chosen_recipe(recipe, overrides, label_column, reading),
+        data,
+        out,
+        Limits.parse(max_latency, max_memory, max_parameters),
+        trials,
+        vary=vary.lower().replace(",", " ").split(),
+        variants=variants or (),
+        on=None if on is None else ssh_transport(on, ssh_config),
+        board=board,
+        python=python,
+        cluster=Cluster(cluster, workers),
+        seed=seed,
+        train_where=train_where or (),
+        test_where=test_where or (),
+        max_drop_points=max_drop,
+        announce=print_progress,
+    )
+    if as_json:
+        print_json(summary.as_json())
+    else:
+        _print_summary(summary, out)
+    require_winner(summary)
+
+
+def _print_summary(summary: "Summary", out: Path) -> None:
+    from ..workflows.search.ledger import front
+    from ..workflows.search.summary import PLOT, TABLE, WINNER
+
+    states = Counter(trial.state(summary.limits) for trial in summary.trials)
+    print(
+        f"{len(summary.trials)} trials: {', '.join(f'{count} {state}' for state, count in states.items())}. "
+        f"Timed on {summary.machine['cpu']}; scored on {summary.validation_rows:,} validation rows."
+    )
+    if best := front(summary.points):
+        print_table(
+            ("trial", "variant", "balanced", "p50 us", "peak MB", "parameters", ""),
+            (
+                (
+                    str(point.trial),
+                    point.variant,
+                    percent(point.accuracy),
+                    f"{point.latency_us:,.1f}",
+                    f"{point.memory_mb:.1f}",
+                    f"{point.parameters:,}" if point.parameters else "",
+                    "over the limits" if point.used(summary.limits) > 1 else "",
+                )
+                for point in best
+            ),
+        )
+    for number in dict.fromkeys(point.trial for point in best):
+        print(f"Trial {number}:", summary.settings(number) or "the recipe as it is")
+    print(f"Every trial is in {out / TABLE}, and the front in {out / PLOT}")
+    if winner := summary.winner:
+        print(
+            f"Trial {winner.trial} wins, as {winner.variant}: {percent(winner.accuracy)}, "
+            f"{winner.latency_us:,.1f} us and {winner.memory_mb:.1f} MB. Its bundle is {out / WINNER}\n"
+            "The best of many validation scores is partly luck; `radaredge compare` scores the test rows."
+        )

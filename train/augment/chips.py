@@ -1,0 +1,91 @@
+"""SAR chips as they would look from another angle, on other ground, a little off centre."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .scene import taken_apart
+from .settings import Augment, Direction
+
+_QUARTER_TURNS: dict[Direction, int] = {"up": 0, "right": 1, "down": 2, "left": 3}  # that bring it to the top
+
+
+def varied_chips(augment: Augment, shadow: Direction, chips: Tensor) -> Tensor:
+    """(n, channels, size, size), in random order."""
+    # Measured from the darkest pixel, so that chips in decibels are treated like any other.
+    floor = chips.amin((1, 2, 3), keepdim=True)
+    chips = chips - floor
+    if augment.new_scene and (count := int(augment.new_scene * len(chips) + torch.rand(()))):
+        upright = chips[:count].rot90(_QUARTER_TURNS[shadow], (2, 3))
+        chips[:count] = _in_new_scene(augment, upright).rot90(-_QUARTER_TURNS[shadow], (2, 3))
+    if augment.shift_px:
+        chips = _shifted(chips, augment.shift_px)
+    if augment.rotate_deg:
+        chips = _rotated(chips, math.radians(augment.rotate_deg))
+    if augment.speckle:
+        chips = chips * (_between(0, augment.speckle, chips) * torch.randn_like(chips)).exp()
+    return floor + chips
+
+
+def shadow_direction(chips: Tensor) -> Direction:
+    """The side of the object on which the chips are most often darker than their own ground."""
+    amplitude = chips.mean(1)
+    dark = (amplitude < amplitude.flatten(1).median(1).values[:, None, None]).float().mean(0)
+    quarter = len(dark) // 4
+
+    def darkness(direction: Direction) -> float:
+        return float(dark.rot90(_QUARTER_TURNS[direction])[:quarter, quarter:-quarter].mean())
+
+    return max(_QUARTER_TURNS, key=darkness)
+
+
+def _in_new_scene(augment: Augment, chips: Tensor) -> Tensor:
+    """In slant range, the ground shrinks with the depression's cosine, and a shadow with 1 / its sine."""
+    scene, recorded = taken_apart(chips), math.radians(augment.depression_deg)
+    look = _between(augment.look_deg[0], augment.look_deg[1], chips).deg2rad()
+    object_scale, shadow_scale = look.cos() / math.cos(recorded), math.sin(recorded) / look.sin()
+
+    rows = (torch.arange(chips.shape[2]) - (chips.shape[2] - 1) / 2)[:, None]
+    weights = F.normalize(scene.cover.sum(3, keepdim=True), 1, 2)
+    middle = (weights * rows).sum(2, keepdim=True)
+    far_edge = middle - (weights * (rows - middle) ** 2).sum(2, keepdim=True).sqrt()
+    source = rows / object_scale
+    beyond = (source - far_edge).clamp(max=0)
+    moved = _rows_at(torch.cat([chips, scene.cover], 1), source)
+    shade = _rows_at(scene.shade, source + beyond * (object_scale / shadow_scale - 1))
+
+    ground = scene.ground
+    if augment.swap_clutter:  # with the other chip's contrast, which would otherwise tell the class
+        ground = (ground / scene.strength).roll(1, 0) * scene.strength
+    gain = 10 ** (_between(-augment.clutter_gain_db, augment.clutter_gain_db, chips) / 20)
+    return torch.lerp(ground * gain * (1 - shade), moved[:, :-1], moved[:, -1:])
+
+
+def _rows_at(images: Tensor, rows: Tensor) -> Tensor:
+    """`rows` is (n, 1, size, 1), counted from the middle. Beyond the edges lies zero."""
+    places = torch.arange(images.shape[2]) - (images.shape[2] - 1) / 2
+    return (1 - (rows - places).abs()).clamp(min=0) @ images
+
+
+def _between(low: float, high: float, chips: Tensor) -> Tensor:
+    return low + (high - low) * torch.rand(len(chips), 1, 1, 1)
+
+
+def _shifted(chips: Tensor, most: int) -> Tensor:
+    height, width = chips.shape[-2:]
+    padded = F.pad(chips, (most,) * 4, mode="reflect")
+    corners = torch.randint(2 * most + 1, (len(chips), 2)).tolist()
+    return torch.stack(
+        [padded[i, :, top : top + height, left : left + width] for i, (top, left) in enumerate(corners)]
+    )
+
+
+def _rotated(chips: Tensor, most_rad: float) -> Tensor:
+    angle = most_rad * (2 * torch.rand(len(chips)) - 1)
+    cos, sin, zero = angle.cos(), angle.sin(), torch.zeros_like(angle)
+    turn = torch.stack([cos, -sin, zero, sin, cos, zero], 1).view(-1, 2, 3)
+    grid = F.affine_grid(turn, list(chips.shape), align_corners=False)
+    # Interpolation would smooth the speckle, which no recorded chip has had done to it.
+    return F.grid_sample(chips, grid, mode="nearest", padding_mode="reflection", align_corners=False)

@@ -1,0 +1,66 @@
+"""Takes SAR chips apart into object, shadow and ground, so that they can be put together in another way.
+
+Chips are (n, channels, size, size), measured from their darkest pixel, with shadows that point to row 0.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from ..front_ends.chips import TINY
+
+# In median deviations of the smoothed chip: where a pixel starts to count as object, and where it fully does.
+_OBJECT_FROM, _OBJECT_TO = 3.0, 5.0
+# Of the ground's level: where shadow starts, and where it is certain.
+_SHADOW_FROM, _SHADOW_TO = 0.8, 0.65
+
+
+@dataclass(frozen=True)
+class Scene:
+    cover: Tensor  # (n, 1, size, size), 1 on the object and 0 off it
+    shade: Tensor  # (n, 1, size, size), the share of the ground's echo that the shadow takes
+    ground: Tensor  # like the chips, with ground from elsewhere in place of object and shadow
+    strength: Tensor  # (n, 1, 1, 1), the amplitude of the object's scatterers
+
+
+def taken_apart(chips: Tensor) -> Scene:
+    size = chips.shape[-1]
+    amplitude = chips.mean(1, keepdim=True)
+    fine = blurred(amplitude, size / 48)
+    some = fine[:, :, 1::4, 1::4].flatten(1)
+    level = some.median(1, keepdim=True).values
+    deviation = (some - level).abs().median(1).values.view(-1, 1, 1, 1).clamp(min=TINY)
+    level = level.view(-1, 1, 1, 1).clamp(min=TINY)
+    bright = _ramp((fine - level) / deviation, _OBJECT_FROM, _OBJECT_TO)
+    # Lone bright specks are the ground's, and dark gaps between scatterers are the object's.
+    cover = _ramp(blurred(bright, size / 32), 0.2, 0.4)
+    light = blurred(torch.minimum(amplitude, 2 * level), size / 28) / level
+    shade = _ramp(light, _SHADOW_FROM, _SHADOW_TO) * (1 - light)
+    taken = blurred(cover + shade, size / 32) > 0.1
+    ground, missing = chips, taken
+    for move in ((0, size // 2), (size // 2, size // 2), (size // 4, size // 3)):
+        ground = torch.where(missing, chips.roll(move, (2, 3)), ground)
+        missing = missing & taken.roll(move, (2, 3))
+    ground = torch.where(missing, torch.minimum(ground, 2 * level), ground)
+    echo = cover * amplitude + level / size**2  # a chip without an object has its ground's strength
+    strength = (echo * amplitude).sum((2, 3), keepdim=True) / echo.sum((2, 3), keepdim=True)
+    return Scene(cover, shade, ground, strength.clamp(min=TINY))
+
+
+def blurred(images: Tensor, sigma_px: float) -> Tensor:
+    weights = _gaussian(images.shape[-1], sigma_px)
+    return weights @ images @ weights.T
+
+
+@cache
+def _gaussian(size: int, sigma_px: float) -> Tensor:
+    places = torch.arange(size)
+    apart = (places[:, None] - places) / sigma_px
+    weights = (-0.5 * apart**2).exp() * (apart.abs() < 4)  # the far tail would be slow subnormal numbers
+    return weights / weights.sum(1, keepdim=True)
+
+
+def _ramp(values: Tensor, zero_at: float, one_at: float) -> Tensor:
+    return ((values - zero_at) / (one_at - zero_at)).clamp_(0, 1)
