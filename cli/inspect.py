@@ -6,8 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from . import options
-from .predict import one_line
-from .printing import print_json, print_table
+from .printing import one_line, print_json, print_table
 from .reading import ReadingOptions, with_reading_options
 
 _MOST_LISTED = 8

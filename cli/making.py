@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -12,9 +12,7 @@ from .bench import print_bench
 from .compare import print_comparison
 from .printing import print_bundle, print_json, print_table
 from .reading import ReadingOptions, with_reading_options
-
-if TYPE_CHECKING:
-    from ..train.recipe import Recipe
+from .recipe import chosen_recipe
 
 _KEEP = 0.95
 _LAYERS_SHOWN = 8
@@ -187,17 +185,6 @@ def export(
         print_json(asdict(manifest))
     else:
         print_bundle(out, manifest)
-
-
-def chosen_recipe(
-    name: str, overrides: list[str] | None, label_column: str | None, reading: ReadingOptions
-) -> "Recipe":
-    from ..train.recipe import load_recipe
-
-    recipe = load_recipe(name, overrides or ())
-    given = {key: value for key, value in reading.items() if value is not None}
-    data = recipe.data.model_copy(update={"label_column": label_column or recipe.data.label_column})
-    return recipe.model_copy(update={"reading": {**recipe.reading, **given}, "data": data})
 
 
 def _rows(origin: dict[str, Any]) -> str:

@@ -35,6 +35,7 @@ TrainWhere = Annotated[
 TestWhere = Annotated[
     list[str] | None, Option("--test-where", metavar="COLUMN=VALUE", help="Test on these rows.")
 ]
+Variant = Annotated[str | None, Option(metavar="NAME", help="Instead of the default variant.")]
 Threads = Annotated[int, Option("--threads", min=1, max=256)]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Provider = Annotated[

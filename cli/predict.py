@@ -4,19 +4,18 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from . import options
+from .printing import one_line
 from .reading import ReadingOptions, with_reading_options
-
-Variant = Annotated[str | None, Option(metavar="NAME", help="Instead of the default variant.")]
 
 
 @with_reading_options
 def predict(
     bundle: options.Bundle,
     inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Recordings, or folders of them.")],
-    variant: Variant = None,
+    variant: options.Variant = None,
     threads: options.Threads = 1,
     provider: options.Provider = "cpu",
     as_json: options.Json = False,
@@ -41,10 +40,3 @@ def predict(
             opening = ",\n"
     finally:
         print("[]" if opening == "[" else " ]")
-
-
-def one_line(name: str) -> str:
-    """With tabs, newlines and terminal codes written as escapes."""
-    if name.isprintable():
-        return name
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)

@@ -35,6 +35,13 @@ def print_reasons(what: str, reasons: Mapping[str, str]) -> None:
         print(f"{name} {what}: {reason}")
 
 
+def one_line(name: str) -> str:
+    """With tabs, newlines and terminal codes written as escapes."""
+    if name.isprintable():
+        return name
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
+
+
 def percent(share: float | None) -> str:
     return "" if share is None else f"{share * 100:.2f} %"
 

@@ -8,9 +8,9 @@ from typer import Option
 
 from ..evaluate.metrics import MAX_DROP_POINTS
 from . import options
-from .making import chosen_recipe
 from .printing import percent, print_json, print_progress, print_table
 from .reading import ReadingOptions, with_reading_options
+from .recipe import chosen_recipe
 
 if TYPE_CHECKING:
     from ..workflows.search.summary import Summary

@@ -13,7 +13,6 @@ from typer import Argument, Option
 
 from ..edge.errors import InputError
 from . import options
-from .predict import Variant
 from .reading import ReadingOptions, with_reading_options
 
 
@@ -44,7 +43,7 @@ def stream(
     idle: Annotated[
         float | None, Option(metavar="SECONDS", help="UDP: end after this long a silence.")
     ] = None,
-    variant: Variant = None,
+    variant: options.Variant = None,
     threads: options.Threads = 1,
     provider: options.Provider = "cpu",
     as_json: Annotated[bool, Option("--json", help="The output is JSON lines in any case.")] = False,

@@ -7,7 +7,7 @@ from .model import Model, Prediction, load
 from .readers import Reading, open_recording, read_array
 
 if TYPE_CHECKING:
-    from .streaming import Answer, BadFrames, Dropped, stream
+    from .streams import Answer, BadFrames, Dropped, stream
 
 __all__ = [
     "Answer",
@@ -29,6 +29,6 @@ def __getattr__(name: str) -> Any:
     """Streaming is imported on first use, so that `predict` starts without it."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from . import streaming
+    from . import streams
 
-    return getattr(streaming, name)
+    return getattr(streams, name)

@@ -119,15 +119,8 @@ def _squeezed(shape: tuple[int, ...]) -> list[int]:
     return [size for size in shape if size != 1]
 
 
-def conform(batch: ArrayLike, spec: InputSpec, source: str) -> Floats:
-    """(n, *sample) as recorded -> contiguous (n, *spec.float_shape). `source` is named in errors."""
-    floats = fit(batch, spec, source)
-    check_values(floats, spec, source)
-    return floats
-
-
 def fit(batch: ArrayLike, spec: InputSpec, source: str) -> Floats:
-    """`conform` without the look at each value."""
+    """(n, *sample) as recorded -> contiguous (n, *spec.float_shape). `source` is named in errors."""
     try:
         array = np.asarray(batch)
     except ValueError:

@@ -8,6 +8,7 @@ from scipy.special import softmax
 from scipy.stats import binom
 from sklearn.covariance import ledoit_wolf
 
+from ..datasets.scores import Labels
 from ..edge.errors import InputError
 from ..edge.model import UNKNOWN
 from ..edge.samples import Floats
@@ -76,8 +77,8 @@ def with_unknown(run: Run, keep: float) -> Run:
         if pieces
         else last.inputs[0]
     )
-    tapped = builder.finish(features)
-    names = [builder.constant(array, "head/unknown") for array in _statistics(run, tapped, keep)]
+    tapped, labels = builder.finish(features), evaluate(run.graph, run.samples.calibration).argmax(axis=1)
+    names = [builder.constant(array, "head/unknown") for array in _statistics(run, tapped, labels, keep)]
     whitened = builder.add("Dense", features, *names[:2], name="head/whiten")
     offsets = builder.add(
         "Sub", builder.reshape(whitened, (1, 1, builder.shapes[whitened][1])), names[2], name="head/offsets"
@@ -91,17 +92,17 @@ def with_unknown(run: Run, keep: float) -> Run:
         run.plan,
     )
     if plan:
-        own = _statistics(run, apply_plan(tapped, plan), keep)
+        own = _statistics(run, apply_plan(tapped, plan), labels, keep)
         plan = replace(plan, constants={**plan.constants, **dict(zip(names, own, strict=True))})
     return replace(run, graph=graph, plan=plan, origin={**run.origin, "unknown_keep": keep})
 
 
-def _statistics(run: Run, features: Graph, keep: float) -> tuple[Floats, Floats, Floats]:
+def _statistics(run: Run, features: Graph, labels: Labels, keep: float) -> tuple[Floats, Floats, Floats]:
     """The whitening layer's weight and bias, and the class means after it, with the threshold folded in."""
     training, validation = (
         evaluate(features, x).astype(np.float64) for x in (run.samples.calibration, run.samples.validation)
     )
-    labels, centre = evaluate(run.graph, run.samples.calibration).argmax(axis=1), training.mean(axis=0)
+    centre = training.mean(axis=0)
     spread = training.std(axis=0) + 1e-3 * training.std() + 1e-12
     directions = (
         np.linalg.svd((training - centre) / spread, full_matrices=False)[2][:_MOST_DIRECTIONS] / spread

@@ -127,7 +127,7 @@ def _numbers(recording: Recording) -> Recording:
 def _check_mark(path: Path, expected: Format) -> None:
     with blaming(path, "cannot be read"), path.open("rb") as file:
         found = format_marked(file.read(16))
-    # Version 7.3 of MATLAB's format is HDF5,.
+    # Version 7.3 of MATLAB's format is HDF5.
     if found not in (None, expected) and {found.name, expected.name} != {"MATLAB", "HDF5"}:
         raise InputError(
             f"{path}: is named {path.suffix}, but its content is {found.name} ({found.suffixes}); rename it"

@@ -10,17 +10,11 @@ from board_rig import missing
 
 from radaredge.boards.service import Source, unit_text
 
-SYSTEMCTL = """echo "$*" >>~/calls
-case $2 in show) cat ~/state;; enable) echo UnitFileState=enabled >>~/state;; esac"""
-LOGINCTL = """case $* in *enable-linger*) touch ~/linger;; *) [ -e ~/linger ] && echo Linger=yes;; esac"""
-
 
 @pytest.fixture
 def systemd_board(board):
     os.mkfifo(board.home / "frames")
-    (board.home / "state").write_text("ActiveState=active\n")
-    board.program("systemctl", SYSTEMCTL)
-    board.program("loginctl", LOGINCTL)
+    board.fake_systemd()
     return board
 
 

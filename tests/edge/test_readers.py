@@ -225,7 +225,7 @@ def test_a_picture_needs_no_other_library(tmp_path):
         "import sys, pathlib, radaredge.edge as e; e.read_array(pathlib.Path('a.png')); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
-    assert not {"h5py", "scipy", "sigmf", "soundfile", "tifffile", "radaredge.edge.streaming"} & set(loaded)
+    assert not {"h5py", "scipy", "sigmf", "soundfile", "tifffile", "radaredge.edge.streams"} & set(loaded)
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,9 @@ from radaredge.boards.emulation import NoEmulatorError, emulator
 from radaredge.edge.manifest import RUNNER, read_manifest, write_manifest
 
 ADDRESS = "ssh://board"
+SYSTEMCTL = """echo "$*" >>~/calls
+case $2 in show) cat ~/state;; enable) echo UnitFileState=enabled >>~/state;; esac"""
+LOGINCTL = """case $* in *enable-linger*) touch ~/linger;; *) [ -e ~/linger ] && echo Linger=yes;; esac"""
 
 
 def missing(reason):
@@ -68,6 +71,11 @@ class Board:
         path.write_text(f"#!/bin/sh\nreal={shutil.which(name) or ''}\n{script}\n")
         path.chmod(0o755)
         return path
+
+    def fake_systemd(self):
+        (self.home / "state").write_text("ActiveState=active\n")
+        self.program("systemctl", SYSTEMCTL)
+        self.program("loginctl", LOGINCTL)
 
     def assert_working(self, root=None):
         """Judged without the code that deployed it: by the bundle's own checksums and runner."""

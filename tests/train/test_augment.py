@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from labelled_data import simulated_archive, task_of, tiny_recipe
 from scipy.signal import hilbert
 
-from radaredge.datasets.simulators import sar
+from radaredge.datasets.simulators import sar, simulated
 from radaredge.datasets.simulators.dechirp import beat_signal
 from radaredge.datasets.simulators.echo import SWEEP
 from radaredge.edge.errors import InputError
@@ -19,7 +19,13 @@ from radaredge.train.fitting import fit
 from radaredge.train.recipe import load_recipe
 from radaredge.train.trainer import seeded
 
-SAME_SCENE = {"new_scene": 1.0, "look_deg": [17.0, 17.0], "swap_clutter": False, "clutter_gain_db": 0.0}
+SAME_SCENE = {
+    "new_scene": 1.0,
+    "look_deg": [17.0, 17.0],
+    "swap_clutter": False,
+    "clutter_gain_db": 0.0,
+    "height_px": 0.0,
+}
 
 
 def chips_of(ground_levels):
@@ -61,13 +67,70 @@ def test_object_and_shadow_get_the_lengths_of_the_new_look_angle(look_deg):
     changed = varied(chips_of([1] * 200), **{**SAME_SCENE, "look_deg": [look_deg] * 2})
     profile = changed[:, 0, :, 28:36].mean((0, 2))
     look, recorded = math.radians(look_deg), math.radians(17)
-    assert float(profile.clamp(min=1).sub(1).sum() / 19) == pytest.approx(
-        20 * math.cos(look) / math.cos(recorded), abs=0.7
-    )
+    assert int((profile > 10).sum()) == pytest.approx(20 * math.cos(look) / math.cos(recorded), abs=1)
+    ground = float(profile[52:].mean())
+    assert ground**2 == pytest.approx(math.sin(look) / math.sin(recorded), 0.06)
     # The object's blurred edge hides up to four rows of the shadow's start.
-    length = int((profile < 0.6).sum())
+    length = int((profile < 0.6 * ground).sum())
     assert -4.5 <= length - 16 * math.sin(recorded) / math.sin(look) <= 1
     assert changed[:, 0, 31].mean(0).gt(10).sum() == 16  # across the beam, nothing changes
+
+
+def test_layover_brings_the_object_nearer():
+    def middle(height_px):
+        changed = varied(
+            chips_of([1] * 200), **{**SAME_SCENE, "look_deg": [45.0, 45.0], "height_px": height_px}
+        )
+        return float((changed > 10).nonzero()[:, 2].float().mean())
+
+    half_height = 6 * (math.sin(math.radians(45)) - math.sin(math.radians(17)))
+    assert middle(12.0) - middle(0.0) == pytest.approx(half_height, abs=0.3)
+
+
+def test_mostly_small_shifts_still_reach_the_limit():
+    chips = torch.zeros(4000, 1, 33, 33)
+    chips[:, 0, 16, 16] = 1
+    moves = varied(chips, shift_px=5, shifts="mostly-small").nonzero()[:, 2:] - 16
+    assert (moves.min(), moves.max(), moves.abs().median()) == (-5, 5, 1)
+
+
+@pytest.mark.parametrize(("direction", "across"), [("down", 2), ("left", 1)])
+def test_mirroring_keeps_the_shadow_on_its_side(direction, across):
+    chips = torch.rand(1, 1, 8, 8).expand(100, 1, 8, 8)
+    changed = varied(chips, direction, mirror=True)
+    same, mirrored = (
+        sum(torch.allclose(one, want, atol=1e-6) for one in changed)
+        for want in (chips[0], chips[0].flip(across))
+    )
+    assert same + mirrored == 100 and 30 < same < 70
+
+
+def test_glint_changes_neighbours_together_and_speckle_apart():
+    chips = torch.ones(200, 1, 64, 64)
+    chips[:, 0, 0, 0] = 0
+    for key, likeness in (("glint", 0.97), ("speckle", 0)):
+        gains = varied(chips, **{key: 0.5})[:, 0, 1:].log()
+        assert np.corrcoef(gains[..., 1:].ravel(), gains[..., :-1].ravel())[0, 1] == pytest.approx(
+            likeness, abs=0.03
+        )
+
+
+@pytest.mark.slow
+def test_new_scenes_carry_a_model_to_a_look_angle_that_the_simulator_renders_in_three_dimensions(
+    tmp_path, monkeypatch
+):
+    data = simulated_archive(tmp_path, "sar", train=[120])
+    monkeypatch.setattr(sar, "_DEPRESSION_RAD", math.radians(45))
+    steep, cells = zip(*simulated("sar", train=[0], test=[100]), strict=True)
+
+    def accuracy(share):
+        small = ["widths=8,16,32,48", "modules=1,1,1,1", "branches=1,1,1,1", "epochs=60"]
+        recipe = load_recipe("sar", [*small, f"new_scene={share}"])
+        task = task_of(recipe, data)
+        answers = fit(recipe, task, 0).scores(np.float32(steep)[:, None, 8:72, 8:72]).argmax(1)
+        return np.mean(np.take(task.classes, answers) == [row["label"] for row in cells])
+
+    assert accuracy(0.5) > accuracy(0.0) + 0.15
 
 
 @pytest.mark.parametrize(("turns", "direction"), [(0, "up"), (1, "left"), (2, "down"), (3, "right")])

@@ -127,7 +127,9 @@ def test_pretraining_ties_the_weights_and_penalises_activity():
 
 def test_the_sar_network_and_its_ablations_have_the_parts_that_they_name():
     def counts(*overrides):
-        network = load_recipe("sar", overrides).model.build((1, 64, 64), 10)
+        network = load_recipe("sar", ["modules=2,3,4,5,3", "branches=3,3,2,1,1", *overrides]).model.build(
+            (1, 64, 64), 10
+        )
         last = [name.rpartition(".")[2] for name, _ in network.named_modules()]
         return [
             sum(name.startswith(part) for name in last) for part in ("module", "depthwise", "squeeze", "skip")

@@ -11,7 +11,7 @@ from radaredge.cli import app
 from radaredge.datasets.simulators.dechirp import beat_signal
 from radaredge.datasets.simulators.echo import SWEEP
 from radaredge.edge.errors import InputError
-from radaredge.edge.samples import InputSpec, conform
+from radaredge.edge.samples import InputSpec, fit
 from radaredge.evaluate import figures
 from radaredge.workflows import workers
 from radaredge.workflows.reproduce import reproduce
@@ -92,7 +92,7 @@ def test_hrrp_ranks_all_features_and_tries_each_classifier(tmp_path):
 def test_the_svms_features_measure_cross_section_and_extent():
     spec = InputSpec((500,), "complex64")
     pair = beat_signal(SWEEP, np.array([-15.0, 15.0]), np.array([3.0, 3.0]))
-    power, second, third, _ = section_and_moments(spec, conform(pair[None], spec, "pair"))[0]
+    power, second, third, _ = section_and_moments(spec, fit(pair[None], spec, "pair"))[0]
     assert np.exp(power) == pytest.approx(18, 0.01)
     assert np.exp(second) == pytest.approx(10**2, 0.15)  # ten cells either side
     assert abs(third) < 0.01

@@ -48,6 +48,7 @@ def accuracies(summary):
     return [[point["accuracy"] for point in trial["points"]] for trial in summary["trials"]]
 
 
+@pytest.mark.slow
 def test_the_winner_is_the_most_accurate_that_fits_and_the_rest_is_not_trained(table, tmp_path):
     out = tmp_path / "out"
     request = ("tabular", "--data", table, "--out", out, "--set", "epochs=10", "--trials", 4)

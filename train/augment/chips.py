@@ -9,6 +9,7 @@ from torch import Tensor
 from .scene import taken_apart
 from .settings import Augment, Direction
 
+_KNOTS = 11  # along each side of a chip
 _QUARTER_TURNS: dict[Direction, int] = {"up": 0, "right": 1, "down": 2, "left": 3}  # that bring it to the top
 
 
@@ -17,15 +18,21 @@ def varied_chips(augment: Augment, shadow: Direction, chips: Tensor) -> Tensor:
     # Measured from the darkest pixel, so that chips in decibels are treated like any other.
     floor = chips.amin((1, 2, 3), keepdim=True)
     chips = chips - floor
-    if augment.new_scene and (count := int(augment.new_scene * len(chips) + torch.rand(()))):
-        upright = chips[:count].rot90(_QUARTER_TURNS[shadow], (2, 3))
-        chips[:count] = _in_new_scene(augment, upright).rot90(-_QUARTER_TURNS[shadow], (2, 3))
+    if augment.new_scene or augment.mirror:
+        upright = chips.rot90(_QUARTER_TURNS[shadow], (2, 3))
+        if count := int(augment.new_scene * len(chips) + torch.rand(())):
+            upright[:count] = _in_new_scene(augment, upright[:count])
+        if augment.mirror:
+            upright = torch.where(_between(0, 1, chips) < 0.5, upright.flip(3), upright)
+        chips = upright.rot90(-_QUARTER_TURNS[shadow], (2, 3))
     if augment.shift_px:
-        chips = _shifted(chips, augment.shift_px)
+        chips = _shifted(chips, augment.shift_px, augment.shifts == "mostly-small")
     if augment.rotate_deg:
         chips = _rotated(chips, math.radians(augment.rotate_deg))
     if augment.speckle:
         chips = chips * (_between(0, augment.speckle, chips) * torch.randn_like(chips)).exp()
+    if augment.glint:
+        chips = chips * (_between(0, augment.glint, chips) * _patches(chips)).exp()
     return floor + chips
 
 
@@ -53,32 +60,51 @@ def _in_new_scene(augment: Augment, chips: Tensor) -> Tensor:
     far_edge = middle - (weights * (rows - middle) ** 2).sum(2, keepdim=True).sqrt()
     source = rows / object_scale
     beyond = (source - far_edge).clamp(max=0)
-    moved = _rows_at(torch.cat([chips, scene.cover], 1), source)
     shade = _rows_at(scene.shade, source + beyond * (object_scale / shadow_scale - 1))
+    # What is higher is nearer, the more so from above. A chip does not tell heights, so they are drawn.
+    heights = augment.height_px * (0.5 + 0.35 * _patches(chips)).clamp(0, 1)
+    layover = heights * (look.sin() - math.sin(recorded))
+    moved = _rows_at(torch.cat([chips, scene.cover], 1), (rows - layover) / object_scale)
 
     ground = scene.ground
     if augment.swap_clutter:  # with the other chip's contrast, which would otherwise tell the class
         ground = (ground / scene.strength).roll(1, 0) * scene.strength
     gain = 10 ** (_between(-augment.clutter_gain_db, augment.clutter_gain_db, chips) / 20)
+    gain = gain / shadow_scale.sqrt()  # the ground's power grows with the sine too
     return torch.lerp(ground * gain * (1 - shade), moved[:, :-1], moved[:, -1:])
 
 
 def _rows_at(images: Tensor, rows: Tensor) -> Tensor:
-    """`rows` is (n, 1, size, 1), counted from the middle. Beyond the edges lies zero."""
-    places = torch.arange(images.shape[2]) - (images.shape[2] - 1) / 2
-    return (1 - (rows - places).abs()).clamp(min=0) @ images
+    """`rows` is (n, 1, size, 1 or size), counted from the middle. Beyond the edges lies zero."""
+    size = images.shape[2]
+    across = torch.arange(size) - (size - 1) / 2
+    grid = torch.stack(torch.broadcast_tensors(across, rows[:, 0]), 3) * (2 / size)
+    return F.grid_sample(images, grid, align_corners=False)
+
+
+def _patches(chips: Tensor) -> Tensor:
+    """(n, 1, size, size) of smooth noise."""
+    knots = torch.randn(len(chips), 1, _KNOTS, _KNOTS)
+    return F.interpolate(knots, chips.shape[2:], mode="bilinear", align_corners=True)
 
 
 def _between(low: float, high: float, chips: Tensor) -> Tensor:
     return low + (high - low) * torch.rand(len(chips), 1, 1, 1)
 
 
-def _shifted(chips: Tensor, most: int) -> Tensor:
+def _shifted(chips: Tensor, most: int, mostly_small: bool) -> Tensor:
     height, width = chips.shape[-2:]
     padded = F.pad(chips, (most,) * 4, mode="reflect")
-    corners = torch.randint(2 * most + 1, (len(chips), 2)).tolist()
+    if mostly_small:
+        reach = (most + 0.5) * torch.rand(len(chips), 1)
+        corners = most + (reach * (2 * torch.rand(len(chips), 2) - 1)).round().long()
+    else:
+        corners = torch.randint(2 * most + 1, (len(chips), 2))
     return torch.stack(
-        [padded[i, :, top : top + height, left : left + width] for i, (top, left) in enumerate(corners)]
+        [
+            padded[i, :, top : top + height, left : left + width]
+            for i, (top, left) in enumerate(corners.tolist())
+        ]
     )
 
 

@@ -27,10 +27,8 @@ def check_augment(augment: Augment, front_end: Settings, spec: InputSpec) -> Non
             unfit["range_cells"] = "echoes and range profiles"
     for key, samples in unfit.items():
         if getattr(augment, key):
-            raise InputError(
-                f"augment.{key} is for {samples}; set it to {'false' if key == 'phase' else 0}, "
-                "or all of augment to false"
-            )
+            off = "false" if getattr(augment, key) is True else 0
+            raise InputError(f"augment.{key} is for {samples}; set it to {off}, or all of augment to false")
     if spec.crop and augment.shift_px >= min(spec.shape[-2:]):
         raise InputError(f"augment.shift_px must be less than the chip's size, {min(spec.shape[-2:])}")
 
@@ -44,4 +42,6 @@ def augmenter(
         return partial(varied_signals, augment, form, task.spec.dtype == "complex64"), {}
     if (shadow := augment.shadow) == "auto":
         shadow = shadow_direction(torch.from_numpy(task.training.balanced_subset(_SHADOW_ROWS).x))
-    return partial(varied_chips, augment, shadow), {"shadow": shadow} if augment.new_scene else {}
+    return partial(varied_chips, augment, shadow), {
+        "shadow": shadow
+    } if augment.new_scene or augment.mirror else {}

@@ -10,11 +10,11 @@ from typing import IO, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .errors import InputError
-from .readers import Recording, format_marked
-from .readers.recording import PIECE_BYTES, Array, check_size
-from .readers.tables import MAX_LINE_CHARACTERS
-from .samples import Floats, InputSpec, fit, frames_in, stacked_in
+from ..errors import InputError
+from ..readers import Recording, format_marked
+from ..readers.recording import PIECE_BYTES, Array, check_size
+from ..readers.tables import MAX_LINE_CHARACTERS
+from ..samples import Floats, InputSpec, fit, frames_in, stacked_in
 
 TEXT = "text"
 ENCODINGS = ("float32", "float64", "int8", "uint8", "int16", "uint16", "int32", TEXT)

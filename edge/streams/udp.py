@@ -10,8 +10,8 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from .errors import InputError
-from .stream_sources import TEXT, Block, Fault, Frames, Framing, Gap
+from ..errors import InputError
+from .sources import TEXT, Block, Fault, Frames, Framing, Gap
 
 SCHEME = "udp:"
 MAX_DATAGRAM_BYTES = 65_507
@@ -121,7 +121,7 @@ def _bound(url: str) -> socket.socket:
         raise InputError(f"{url}: give udp://:PORT for this machine alone, or udp://ADDRESS:PORT")
     listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM)
     listener.settimeout(_WAKE_S)
-    with suppress(OSError):  # other systems than Linux have no such count
+    with suppress(OSError):
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _KERNEL_BUFFER_BYTES)
         listener.setsockopt(socket.SOL_SOCKET, _SO_RXQ_OVFL, 1)
     try:
