@@ -131,6 +131,9 @@ def main(names: list[str]) -> None:
             best / results[name]["int8"].ours.median_us,
             least=2,
         )
+    if {"sar", "sar-tiny"} <= set(names):
+        whole, tiny = (results[name]["int8"].ours.median_us for name in ("sar", "sar-tiny"))
+        judge("sar-tiny's int8 latency over sar's", tiny / whole, most=1 / 3)
     gains = {
         name: own["fp32"].ours.median_us / own["int8"].ours.median_us
         for name, own in results.items()

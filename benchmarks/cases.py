@@ -21,6 +21,7 @@ FOLDER = Path("build/bench")
 # Time does not depend on the weights, so networks train only briefly.
 RECIPES = {
     "sar": ("sar", ["training.epochs=1"]),
+    "sar-tiny": ("sar", ["training.epochs=1"]),
     "sar-dsae": ("sar", ["training.epochs=1", "model.pretraining.epochs=1"]),
     "echo": ("echo", ["training.epochs=1"]),
     "hrrp": ("hrrp", ["training.epochs=5"]),
@@ -38,7 +39,7 @@ def original_file(name: str) -> Path:
 def run_of(name: str) -> Run:
     """With every network layer in int8."""
     folder = FOLDER / f"{name}.run"
-    if not folder.exists():
+    if not folder.exists() or _outdated(name, folder):
         FOLDER.mkdir(parents=True, exist_ok=True)
         if name in RECIPES:
             kind, overrides = RECIPES[name]
@@ -57,6 +58,13 @@ def run_of(name: str) -> Run:
     }
     run = replace(run, samples=replace(run.samples, calibration=run.samples.calibration[:64], **nothing))
     return run if run.forest else replace(run, plan=calibrate(run.graph, run.samples.calibration))
+
+
+def _outdated(name: str, folder: Path) -> bool:
+    if name not in RECIPES:
+        return False
+    recipe = load_recipe(name, RECIPES[name][1])
+    return load_run(folder).origin["recipe"] != recipe.model_dump(mode="json", exclude_none=True)
 
 
 def network_alone(run: Run) -> Run:

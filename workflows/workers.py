@@ -3,6 +3,7 @@
 A job gets all that it needs in its arguments and gives all back in its result, so no disk need be shared.
 """
 
+import ctypes
 import io
 import logging
 import threading
@@ -36,6 +37,8 @@ _SETTINGS = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }
+# Dask has malloc hand all free memory back at once, which makes training three times slower.
+_MALLOPT = {-1: 2**28, -3: 2**25}  # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, in bytes
 _ONE_JOB = threading.Lock()
 
 
@@ -160,6 +163,8 @@ def _on_worker(work: Callable[[Any], Result], data: object) -> Result | InputErr
     # would run into those of the other workers.
     with _ONE_JOB, redirect_stderr(io.StringIO()):
         torch.set_num_threads(get_worker().state.nthreads)
+        for parameter, value in _MALLOPT.items():
+            ctypes.CDLL(None).mallopt(parameter, value)
         try:
             return work(data)
         except (InputError, CheckError) as fault:

@@ -18,9 +18,9 @@ from ..errors import InputError
 from ..model import Model
 from ..readers import Reading, format_of, open_recording
 from ..samples import Floats, value_faults
+from ..windows import Cutter, Windowing
 from .sources import Block, Fault, Frames, Gap, framing, from_arrays, from_bytes, from_recording
 from .udp import SCHEME, Receiver
-from ..windows import Cutter, Windowing
 
 MAX_SMOOTH = 10_000
 Source = str | os.PathLike[str] | IO[bytes] | Iterable[ArrayLike]

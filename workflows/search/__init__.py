@@ -87,6 +87,9 @@ def require_winner(summary: Summary) -> None:
     """For a summary that has been shown."""
     if summary.winner:
         return
+    faults = [trial.fault for trial in summary.trials if trial.fault and trial.points]
+    if faults and all(point.accuracy is None for point in summary.points):
+        raise CheckError(f"no model that fits the limits could be trained: {faults[0]}")
     nearest = min(summary.points, key=lambda point: point.used(summary.limits), default=None)
     cost = (
         f"; the nearest takes {nearest.latency_us:,.1f} us and {nearest.memory_mb:.1f} MB" if nearest else ""
