@@ -24,9 +24,10 @@ def background_check(
     # Neighbouring rows are often near copies, so each class is cut into runs.
     folds = np.concatenate([np.arange(len(own)) * _FOLDS // len(own) for own in members])
     chips, truth = chips[rows], truth[rows]
+    present = np.unique(truth)  # answers of other classes would hide that the model tells these apart
     return {
         "chance": 1 / len(members),
-        "model": balanced_accuracy(scores(masked(chips)).argmax(axis=1), truth),
+        "model": balanced_accuracy(present[scores(masked(chips))[:, present].argmax(axis=1)], truth),
         "brightness": balanced_accuracy(_by_brightness(chips, truth, folds), truth),
     }
 

@@ -36,10 +36,11 @@ def define_map(values: Values, node: Node) -> None:
     width = kernel.unit.lanes * 4 // values.views[node.name].buffer.dtype.itemsize
     (inner, size), lane, repeat = long[0], hl.Var("lane"), hl.Var("repeat")
     kernel.out.split(inner, inner, lane, vector_width(size, width)).vectorize(lane)
-    if len(long) > 1 and size <= 4 and size < long[1][1]:
+    count = width if size <= 4 else width // size if width % size == 0 else 1
+    if len(long) > 1 and count > 1 and min(size, count) < long[1][1]:
         # Too few channels to fill a vector (I and Q, say): take it along the next axis too.
         outer, length = long[1]
-        kernel.out.split(outer, outer, repeat, vector_width(length, width)).reorder(
+        kernel.out.split(outer, outer, repeat, vector_width(length, count)).reorder(
             lane, repeat, inner, outer
         )
         kernel.out.vectorize(repeat)

@@ -40,6 +40,13 @@ def test_it_tells_a_model_that_reads_the_ground_from_one_that_reads_the_object()
         assert found == pytest.approx({"model": expected, "brightness": 1, "chance": 1 / 3}, abs=0.06)
 
 
+def test_a_class_that_the_rows_lack_does_not_hide_what_the_model_reads():
+    def with_a_favourite(samples):
+        return np.c_[np.ones(len(samples)), by_contrast(samples)]
+
+    assert background_check(scenes([1, 2, 4]), LABELS + 1, with_a_favourite)["model"] > 0.95
+
+
 @pytest.mark.parametrize("levels", [[1, 1, 1], [1, 1.05, 1.1]])
 def test_the_brightness_classifier_finds_what_scikit_learn_finds(levels):
     samples = scenes(levels)

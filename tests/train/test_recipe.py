@@ -48,6 +48,7 @@ def test_a_users_file_extends_a_built_in_or_another_file(tmp_path):
         ("training.epochs=true", r"training\.epochs: .*integer"),
         ("training.learning_rate=nan", "finite"),
         ("model.widths=8,8", "one entry each"),
+        ("model.modules=1,0,1,1,1", "only the first stage"),
         ("model.kind=resnet", "res-sexdsc"),
         ("model=trees", "trees take no"),
         ("training=3", "training: "),

@@ -138,3 +138,4 @@ def test_the_sar_network_and_its_ablations_have_the_parts_that_they_name():
     assert counts() == [17, 5 * 6 + 4 * 3 + 8, 5 * 3 + 4 * 2 + 8, 17]
     assert counts("branches=3,3,3,3,3") == [17, 17 * 6, 17 * 3, 17]
     assert counts("branches=1,1,1,1,1", "excite=false", "residual=false") == [17, 17, 0, 0]
+    assert counts("modules=0,1,1,1,1", "branches=1,1,1,1,1") == [4, 4, 4, 4]

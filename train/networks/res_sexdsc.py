@@ -19,7 +19,7 @@ class ResSeXDSC(Settings):
     kind: Literal["res-sexdsc"]
     # One entry for each stage. The stem and every stage but the first halve the map.
     widths: list[Width] = Field(default=[16, 32, 64, 96, 128], min_length=1)
-    modules: list[Annotated[int, Field(ge=1, le=32)]] = Field(default=[2, 3, 4, 5, 3])
+    modules: list[Annotated[int, Field(ge=0, le=32)]] = Field(default=[2, 3, 4, 5, 3])
     branches: list[Annotated[int, Field(ge=1, le=3)]] = Field(default=[3, 3, 2, 1, 1])
     excite: bool = True
     residual: bool = True
@@ -28,6 +28,8 @@ class ResSeXDSC(Settings):
     def _stages_agree(self) -> "ResSeXDSC":
         if not len(self.widths) == len(self.modules) == len(self.branches):
             raise ValueError("widths, modules and branches need one entry each for every stage")
+        if 0 in self.modules[1:]:
+            raise ValueError("only the first stage, which has the stem, may have no modules")
         return self
 
     def build(self, shape: tuple[int, ...], class_count: int) -> nn.Module:

@@ -18,6 +18,7 @@ Choices = dict[str, Any]  # Optuna's parameters
 Changes = dict[str, Any]  # such as {"model.widths": [8, 16]}
 
 _MOST_WIDTH = 4096
+_EITHER = CategoricalDistribution([True, False])
 
 
 @dataclass(frozen=True)
@@ -88,11 +89,13 @@ def _stages(walk: Walk, model: Any, _: InputSpec) -> Changes:
     count = walk.layers(len(model.widths), len(model.widths))
     lists = {"widths": walk.widths(model.widths, 8)}
     for key, more in (("modules", 1), ("branches", 0)):
-        lists[key] = [
-            walk.pick("depth", f"{key}{place}", own, IntDistribution(1, min(32, own + more), log=True))
-            for place, own in enumerate(getattr(model, key), 1)
-        ]
-    return {key: values[:count] for key, values in lists.items()}
+        lists[key] = []
+        for place, own in enumerate(getattr(model, key), 1):
+            least = int((key, place) != ("modules", 1))  # the stem can be the first stage by itself
+            among = IntDistribution(least, min(32, own + more), log=bool(least))
+            lists[key].append(walk.pick("depth", f"{key}{place}", own, among))
+    excite = walk.pick("depth", "excite", model.excite, _EITHER)
+    return {**{key: values[:count] for key, values in lists.items()}, "excite": excite}
 
 
 def _echo_cnn(walk: Walk, model: Any, _: InputSpec) -> Changes:
@@ -119,10 +122,9 @@ def _chip(walk: Walk, front_end: Any, _: InputSpec) -> Changes:
 
 
 def _guided(walk: Walk, front_end: Any, spec: InputSpec) -> Changes:
-    either = CategoricalDistribution([True, False])
     return {
         **_chip(walk, front_end, spec),
-        "reconstruct": walk.pick("features", "reconstruct", front_end.reconstruct, either),
+        "reconstruct": walk.pick("features", "reconstruct", front_end.reconstruct, _EITHER),
     }
 
 
@@ -137,8 +139,7 @@ def _doppler(walk: Walk, front_end: Any, spec: InputSpec) -> Changes:
 
 
 def _range_profile(walk: Walk, front_end: Any, _: InputSpec) -> Changes:
-    either = CategoricalDistribution([True, False])
-    kept = [name for name in front_end.features if walk.pick("features", name, True, either)]
+    kept = [name for name in front_end.features if walk.pick("features", name, True, _EITHER)]
     return {"features": kept, "select": False} if 0 < len(kept) < len(front_end.features) else {}
 
 
