@@ -9,10 +9,8 @@ from .build import build
 from .report import Report
 from .simulate import simulate
 
-_SMALL = ("model.widths=8,16,32,48", "model.modules=1,1,1,1", "model.branches=2,2,2,1", "training.epochs=20")
-
 
 def demo(data: Path, bundle: Path) -> tuple[Manifest, Report]:
     check_bundle_destination(bundle)
     simulate("sar", data)
-    return build(load_recipe("sar", _SMALL), data, bundle)
+    return build(load_recipe("sar-tiny", ["training.epochs=20"]), data, bundle)
