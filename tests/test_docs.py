@@ -114,7 +114,9 @@ def test_the_examples_run_in_order(page, tiny_bundle, tiny_run_folder, tmp_path)
             elif language in ("sh", "python") and 'tensorrt")' not in code:
                 for pattern, stand_in in STAND_INS.items():
                     code = re.sub(pattern, stand_in, code)
-                shell = ["bash", "-e", "-o", "pipefail", "-c", f"trap 'kill $(jobs -p) || true' EXIT\n{code}"]
+                # Asked to stop along with its scheduler, a Dask worker can wait for it and hold our pipes.
+                script = f"trap 'kill -KILL $(jobs -p) || true' EXIT\n{code}"
+                shell = ["bash", "-e", "-o", "pipefail", "-c", script]
                 command = shell if language == "sh" else [sys.executable, "-c", code]
                 result = subprocess.run(
                     command,
