@@ -15,7 +15,7 @@ from radaredge.quantize.calibration import calibrate
 from radaredge.train.recipe import load_recipe
 from radaredge.workflows.importing import import_run
 from radaredge.workflows.simulate import simulate
-from radaredge.workflows.train import train_run
+from radaredge.workflows.train import origin_of, train_run
 
 FOLDER = Path("build/bench")
 # Time does not depend on the weights, so networks train only briefly.
@@ -64,7 +64,7 @@ def _outdated(name: str, folder: Path) -> bool:
     if name not in RECIPES:
         return False
     recipe = load_recipe(name, RECIPES[name][1])
-    return load_run(folder).origin["recipe"] != recipe.model_dump(mode="json", exclude_none=True)
+    return load_run(folder).origin["recipe"] != origin_of(recipe, 0, {})["recipe"]
 
 
 def network_alone(run: Run) -> Run:
