@@ -41,6 +41,7 @@ class Schedule(Settings):
 class Judge:
     score: Callable[[], float]  # higher is better
     tie: float = 0.0  # a later epoch wins unless it is more than this below the best
+    name: str = "validation"  # what the progress line calls the score
 
 
 @dataclass
@@ -57,7 +58,9 @@ def training_device() -> torch.device:
 @contextmanager
 def seeded(*seeds: int) -> Iterator[None]:
     """Torch's random numbers follow from `seeds` inside the block, and go on undisturbed after it."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+    # Under a driver that is too old, torch counts the GPUs but cannot use them.
+    usable_gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    with torch.random.fork_rng(devices=range(usable_gpus)):
         torch.manual_seed(int(np.random.SeedSequence(seeds).generate_state(1)[0]))
         yield
 
@@ -95,7 +98,8 @@ def optimise(
     steps = max(1, per_epoch // schedule.batch_size)  # the remainder is spread, so no batch is tiny
     saved_at = time.monotonic()
     exact_cuda = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-    with exact_cuda, _progress(title, len(history.loss), schedule.epochs) as show:
+    score_name = judge.name if judge else ""
+    with exact_cuda, _progress(title, score_name, len(history.loss), schedule.epochs) as show:
         for epoch in range(len(history.loss), schedule.epochs):
             module.train()
             total = torch.zeros((), device=training_device())
@@ -160,7 +164,7 @@ def _resume(
 
 
 @contextmanager
-def _progress(title: str, done: int, epochs: int) -> Iterator[Callable[[History], None]]:
+def _progress(title: str, score_name: str, done: int, epochs: int) -> Iterator[Callable[[History], None]]:
     """A bar on a terminal. A log file gets a line now and then."""
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     if done:
@@ -174,7 +178,7 @@ def _progress(title: str, done: int, epochs: int) -> Iterator[Callable[[History]
         def show(history: History) -> None:
             nonlocal logged_at
             text = f"loss {history.loss[-1]:.3f}"
-            text += f", validation {history.validation[-1]:.1%}" if history.validation else ""
+            text += f", {score_name} {history.validation[-1]:.1%}" if history.validation else ""
             progress.update(bar, advance=1, state=text)
             if not console.is_terminal and time.monotonic() - logged_at >= _LOG_EVERY_S:
                 console.print(f"{title}: epoch {len(history.loss)} of {epochs}, {text}")
