@@ -1,5 +1,6 @@
 """A bundle's manifest.json, and the checksums that tie the bundle's files to it."""
 
+import dataclasses
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
@@ -10,7 +11,7 @@ from .errors import InputError
 from .samples import InputSpec
 from .tolerance import Tolerance
 
-FORMAT = 1
+FORMAT = 2  # goes up when a reader that ignored the new fields would give wrong answers
 NAME = "manifest.json"
 SEEN = "seen.npy"  # hashes of the training and validation samples
 INT8_NOTES = "int8.json"  # how the accuracy budget was met, and each layer's error
@@ -53,6 +54,7 @@ class Manifest:
     origin: dict[str, Any]
     versions: dict[str, str]
     files: dict[str, str] = field(default_factory=dict)  # path -> SHA-256
+    format: int = FORMAT  # of the file that was read
 
 
 def precision_of(variant: str) -> str:
@@ -63,7 +65,7 @@ def write_manifest(manifest: Manifest, folder: Path) -> None:
     """Seal the folder as it now stands."""
     paths = sorted(path for path in folder.rglob("*") if path.is_file() and path != folder / NAME)
     files = {path.relative_to(folder).as_posix(): _digest(path.read_bytes()) for path in paths}
-    fields = {"format": FORMAT, **asdict(manifest), "files": files}
+    fields = {"format": manifest.format, **asdict(manifest), "files": files}
     (folder / NAME).write_text(json.dumps({**fields, "checksum": _seal(fields)}, indent=1), encoding="utf-8")
 
 
@@ -91,12 +93,12 @@ def read_manifest(folder: Path) -> Manifest:
         if not file.is_file() or _digest(file.read_bytes()) != digest:
             cause = "does not match its checksum" if file.exists() else "is missing"
             raise InputError(f"{file}: {cause}, so the bundle is damaged; copy or export it again")
-    del fields["format"]
-    variants = {
-        name: Variant(**{**entry, "tolerance": Tolerance(**entry["tolerance"])})
-        for name, entry in fields["variants"].items()
-    }
-    return Manifest(**{**fields, "input": InputSpec.from_json(fields["input"]), "variants": variants})
+    variants = {}
+    for name, entry in fields["variants"].items():
+        tolerance = Tolerance(**_known(Tolerance, entry["tolerance"]))
+        variants[name] = Variant(**{**_known(Variant, entry), "tolerance": tolerance})
+    spec = InputSpec.from_json(_known(InputSpec, fields["input"]))
+    return Manifest(**{**_known(Manifest, fields), "input": spec, "variants": variants})
 
 
 def owned_files(folder: Path) -> list[str]:
@@ -108,6 +110,12 @@ def owned_files(folder: Path) -> list[str]:
         return []
     measured = [f"{MEASUREMENTS}/{path.name}" for path in (folder / MEASUREMENTS).glob("*.json*")]
     return [] if listed is None else [NAME, *listed, *measured]
+
+
+def _known(kind: type, fields: dict[str, Any]) -> dict[str, Any]:
+    """Without the fields that a later release added to the same format."""
+    names = {known.name for known in dataclasses.fields(kind)}
+    return {name: value for name, value in fields.items() if name in names}
 
 
 def _seal(fields: dict[str, Any]) -> str:
