@@ -37,6 +37,11 @@ class Dataset:
     def classes(self) -> tuple[str, ...]:
         return sorted_labels(row.label for row in self.rows)
 
+    @property
+    def is_labelled(self) -> bool:
+        """If not, every row has the label ""."""
+        return any(row.label for row in self.rows)
+
     def subset(self, rows: Iterable[Row]) -> "Dataset":
         return replace(self, rows=tuple(rows))
 
@@ -66,19 +71,27 @@ class Dataset:
             return remember(self.rows[0].path, reading)
         return replace(reading, columns=reading.columns or self.value_columns)
 
-    def samples(self, spec: InputSpec) -> tuple["Dataset", Floats]:
-        """A row for each window or stacked sample, and their values as (rows, *spec.float_shape)."""
-        rows: list[Row] = []
-        values = bytearray()  # grows in place, where a list of batches would need twice the room to be joined
-        self._check_room(len(self.rows), spec)
+    def batches(self, spec: InputSpec) -> Iterator[tuple[list[Row], Floats]]:
+        """A row for each window or stacked sample, and their values as (rows, *spec.float_shape).
+
+        A batch never spans two rows of this collection, and has at most `spec.batch_size` samples.
+        """
         for row, recording in zip(self.rows, self.recordings(spec.reading), strict=True):
             for places, batch in samples_in(recording, spec):
                 if places and row.index is None:
-                    rows += (replace(row, index=place) for place in places)
+                    yield [replace(row, index=place) for place in places], batch
                 else:
-                    rows += [row] * len(batch)
-                self._check_room(len(rows), spec)
-                values += batch.data.cast("B")
+                    yield [row] * len(batch), batch
+
+    def samples(self, spec: InputSpec) -> tuple["Dataset", Floats]:
+        """All of `batches` at once."""
+        rows: list[Row] = []
+        values = bytearray()  # grows in place, where a list of batches would need twice the room to be joined
+        self._check_room(len(self.rows), spec)
+        for some, batch in self.batches(spec):
+            rows += some
+            self._check_room(len(rows), spec)
+            values += batch.data.cast("B")
         return self.subset(rows), np.frombuffer(values, np.float32).reshape(len(rows), *spec.float_shape)
 
     def _check_room(self, count: int, spec: InputSpec) -> None:
@@ -117,7 +130,8 @@ class Dataset:
         return cells
 
 
-def open_dataset(path: Path, label_column: str | None = None) -> Dataset:
+def open_dataset(path: Path, label_column: str | None = None, labelled: bool = True) -> Dataset:
+    """Unless `labelled`, data without labels is accepted too."""
     try:
         dataset = _listed(path, label_column)
     except OSError as error:
