@@ -17,6 +17,9 @@ _OPTIONS = {
     "time_axis": Annotated[
         int | None, Option(metavar="AXIS", help="Move this axis of an array to the front.")
     ],
+    "stack_axis": Annotated[
+        int | None, Option(metavar="AXIS", help="Each file holds several samples along this axis, from 0.")
+    ],
     "columns": Annotated[
         str | None, Option(metavar="A,B", help="A CSV file's columns: names, or numbers from 1 such as 2-35.")
     ],
@@ -24,7 +27,8 @@ _OPTIONS = {
         int | None, Option(metavar="N", help="One channel of WAV or SigMF, or one DCA1000 receiver; from 0.")
     ],
     "iq_order": Annotated[
-        str | None, Option(metavar="iq|qi", help="Which comes first in stereo WAV or a DCA1000 capture.")
+        str | None,
+        Option(metavar="iq|qi|none", help="Whether I or Q is recorded first; none for two real channels."),
     ],
     "phase": Annotated[bool | None, Option("--phase/--no-phase", help="Read MSTAR files as complex values.")],
     "cfg": Annotated[Path | None, Option(metavar="FILE", help="The .cfg file of DCA1000 captures.")],

@@ -1,13 +1,18 @@
 """What runs on a board: `load` a bundle, then call `scores` or `predict`, or `stream` frames through it."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
-from .errors import CheckError, InputError
+from .errors import CheckError, InputError, NoAnswerError
 from .model import Model, Prediction, load
 from .readers import Reading, open_recording, read_array
 
 if TYPE_CHECKING:
     from .streams import Answer, BadFrames, Dropped, stream
+
+# ONNX Runtime reads this when it is imported, and otherwise stores a device id and sends it to Microsoft.
+# Every part of radaredge imports this package, and the processes that it starts inherit the setting.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "Answer",
@@ -16,6 +21,7 @@ __all__ = [
     "Dropped",
     "InputError",
     "Model",
+    "NoAnswerError",
     "Prediction",
     "Reading",
     "load",

@@ -1,8 +1,18 @@
-"""The two failures that users see. The command line prints either as one line."""
+"""The failures that users see. The command line prints each as one line."""
+
+from collections.abc import Sequence
 
 
 class InputError(ValueError):
     """Bad input (exit 2). The message names the file, the cause and the way out."""
+
+
+class NoAnswerError(InputError):
+    """Samples that make NaN or infinity inside the model. `rows` are their places in the batch."""
+
+    def __init__(self, message: str, rows: Sequence[int] = ()) -> None:
+        super().__init__(message)
+        self.rows = list(rows)
 
 
 class CheckError(RuntimeError):

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from .errors import InputError
 from .readers import Reading, Recording
 from .readers.recording import PIECE_BYTES
+from .stacks import recorded_shape, squeezed, stacked_in
 from .windows import Windowing, along_time, cut_windows
 
 Floats = NDArray[np.float32]
@@ -37,6 +38,10 @@ class InputSpec:
     def batch_size(self) -> int:
         """Enough samples to spread a call's cost, and few enough to stay in the cache."""
         return max(1, min(256, PIECE_BYTES // (4 * math.prod(self.float_shape))))
+
+    def as_trained(self, floats: Floats) -> Floats:
+        """(n, *float_shape) -> the values that training saw."""
+        return floats
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "InputSpec":
@@ -65,58 +70,14 @@ def samples_in(recording: Recording, spec: InputSpec) -> Iterator[tuple[range | 
 def frames_in(recording: Recording, spec: InputSpec) -> Recording:
     """For a model with windows: the recording as (time, *frame), in the model's shape of frame."""
     recording = along_time(recording)
-    frame = _recorded_shape(recording, spec)[1:]
-    if _squeezed(recording.shape[1:]) != _squeezed(frame):
+    frame = recorded_shape(recording, spec)[1:]
+    if squeezed(recording.shape[1:]) != squeezed(frame):
         raise InputError(
             f"{recording.source}: holds {recording.dtype} of shape {recording.shape}, but the model takes "
             f"time on the first axis and {spec.dtype} frames of shape {spec.shape[1:]}; "
             "see --time-axis and --channel"
         )
     return recording.mapped(lambda piece: piece.reshape(len(piece), *frame))
-
-
-def stacked_in(recording: Recording, spec: InputSpec) -> Iterator[tuple[range | None, NDArray[Any]]]:
-    """For a model without windows: the one sample or the stack of them, as batches that `fit` takes."""
-    wanted = _recorded_shape(recording, spec)
-    cropped = range(len(spec.shape))[-2:] if spec.crop else ()
-
-    def is_sample(shape: tuple[int, ...]) -> bool:
-        if wanted[0] == 1 and len(shape) == len(wanted) - 1:
-            shape = (1, *shape)
-        elif wanted[-1] == 1 and len(shape) == len(wanted) - 1:
-            shape = (*shape, 1)
-        same = (axis in cropped or size == wanted[axis] for axis, size in enumerate(shape))
-        return len(shape) == len(wanted) and all(same)
-
-    if is_sample(recording.shape):
-        yield None, recording[:][None]
-    elif is_sample(recording.shape[1:]) and not recording.is_picture:
-        start = 0
-        for piece in recording.pieces():
-            yield range(start, start := start + len(piece)), piece
-    elif _squeezed(recording.shape) == _squeezed(wanted):  # a row where the model has a column, or the like
-        yield None, recording[:].reshape(1, *wanted)
-    else:
-        kind = " of complex values (or a last axis of I and Q)" if spec.dtype == "complex64" else ""
-        raise InputError(
-            f"{recording.source}: shape {recording.shape} is neither a sample of shape {spec.shape}{kind} "
-            "nor a stack of them"
-        )
-
-
-def _recorded_shape(recording: Recording, spec: InputSpec) -> tuple[int, ...]:
-    if recording.dtype.kind != "c":
-        return spec.float_shape
-    if spec.dtype != "complex64":
-        raise InputError(
-            f"{recording.source}: is complex, but the model takes real values "
-            "(--channel picks one side of a stereo file)"
-        )
-    return spec.shape
-
-
-def _squeezed(shape: tuple[int, ...]) -> list[int]:
-    return [size for size in shape if size != 1]
 
 
 def fit(batch: ArrayLike, spec: InputSpec, source: str) -> Floats:

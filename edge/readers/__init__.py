@@ -2,10 +2,11 @@
 
 import math
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +22,7 @@ class Format(NamedTuple):
     suffixes: str
     reader: str  # module.function, imported when a file needs it
     marks: tuple[bytes, ...] = ()  # how its files begin
-    has_time_first: bool = True  # else `Reading.time_axis` says where time is
+    options: tuple[str, ...] = ()  # the settings that bear on it, besides those for every format
 
     def read(self, path: Path, reading: Reading) -> Recording:
         module, function = self.reader.split(".")
@@ -29,22 +30,24 @@ class Format(NamedTuple):
 
 
 _NUMBERED = ".000"  # stands for any suffix of three or four digits
+_ARRAYS = ("array", "time_axis")
 FORMATS = (
-    Format(".npy", ".npy", "arrays.read_npy", (b"\x93NUMPY",), False),
-    Format(".npz", ".npz", "arrays.read_npz", (b"PK\x03\x04",), False),
-    Format("MATLAB", ".mat", "matlab.read_matlab", (b"MATLAB ",), False),
-    Format("HDF5", ".h5 .hdf5 .hdf", "hdf5.read_hdf5", (b"\x89HDF",), False),
-    Format("CSV", ".csv .tsv", "columns.read_columns", (), False),
+    Format(".npy", ".npy", "arrays.read_npy", (b"\x93NUMPY",), ("time_axis",)),
+    Format(".npz", ".npz", "arrays.read_npz", (b"PK\x03\x04",), _ARRAYS),
+    Format("MATLAB", ".mat", "matlab.read_matlab", (b"MATLAB ",), _ARRAYS),
+    Format("HDF5", ".h5 .hdf5 .hdf", "hdf5.read_hdf5", (b"\x89HDF",), _ARRAYS),
+    Format("CSV", ".csv .tsv .txt .dat", "columns.read_columns", (), ("columns", "time_axis")),
+    Format("Excel", ".xlsx", "columns.read_columns", (b"PK\x03\x04",), ("columns", "time_axis")),
     Format(
         "picture",
         ".bmp .jpeg .jpg .png .tif .tiff",
         "images.read_image",
         (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*"),
     ),
-    Format("WAV", ".wav", "wav.read_wav", (b"RIFF", b"RF64")),
-    Format("SigMF", ".sigmf .sigmf-meta .sigmf-data", "sigmf.read_sigmf"),
-    Format("MSTAR", _NUMBERED, "phoenix.read_phoenix", (b"\n[PhoenixHeader", b"[PhoenixHeader")),
-    Format("DCA1000", ".bin", "dca1000.read_dca1000"),
+    Format("WAV", ".wav", "wav.read_wav", (b"RIFF", b"RF64"), ("channel", "full_scale", "sample_rate_hz")),
+    Format("SigMF", ".sigmf .sigmf-meta .sigmf-data", "sigmf.read_sigmf", (), ("channel", "sample_rate_hz")),
+    Format("MSTAR", _NUMBERED, "phoenix.read_phoenix", (b"\n[PhoenixHeader", b"[PhoenixHeader"), ("phase",)),
+    Format("DCA1000", ".bin", "dca1000.read_dca1000", (), ("cfg", "channel")),
 )
 READERS = {suffix: entry for entry in FORMATS for suffix in entry.suffixes.split()}
 _AS_IS = Reading()
@@ -91,12 +94,13 @@ def open_recording(path: Path, reading: Reading = _AS_IS) -> Recording:
     except InputError:
         _check_mark(path, entry)
         raise
-    if reading.time_axis and not entry.has_time_first and recording.ndim > 1:
-        if not -recording.ndim <= reading.time_axis < recording.ndim:
-            raise InputError(
-                f"{path}: shape {recording.shape} has no axis {reading.time_axis} for --time-axis"
-            )
-        return recording.holding(np.moveaxis(recording[:], reading.time_axis, 0))
+    if reading.time_axis and "time_axis" in entry.options and recording.ndim > 1:
+        recording = _axis_first(recording, reading.time_axis, "--time-axis")
+    if reading.stack_axis is not None:
+        recording = replace(_axis_first(recording, reading.stack_axis, "--stack-axis"), is_stack=True)
+    # A DCA1000 capture's order is counted from its lanes, so its reader has seen to that.
+    if reading.iq_order == "none" or (reading.iq_order == "qi" and "capture" not in recording.settled):
+        recording = recording.mapped(swap_iq if reading.iq_order == "qi" else _as_pairs)
     # Short ones are read now and closed, so that thousands can be open at once.
     is_short = math.prod(recording.shape) * recording.dtype.itemsize <= PIECE_BYTES
     return recording.holding(recording[:]) if is_short else recording
@@ -110,6 +114,43 @@ def read_array(path: Path, reading: Reading = _AS_IS) -> Array:
 def remember(path: Path, reading: Reading = _AS_IS) -> Reading:
     """`reading` and what a training file settled itself: its .cfg, columns, sample rate and range."""
     return replace(reading, **open_recording(path, reading).settled)
+
+
+def check_options(options: Mapping[str, Any], paths: Iterable[Path]) -> None:
+    """Refuse a user's option that bears on none of these files. Only their names are looked at."""
+    idle = {name for name, value in options.items() if value is not None}
+    idle &= {name for entry in FORMATS for name in entry.options}
+    first = None
+    for path in paths if idle else ():
+        if not (entry := format_of(path)):
+            return  # opening it says more
+        first, idle = first or path, idle - set(entry.options)
+        if not idle:
+            return
+    if first:
+        name = min(idle)
+        formats = ", ".join(entry.name for entry in FORMATS if name in entry.options)
+        flag = name.removesuffix("_hz").replace("_", "-")
+        raise InputError(f"{first}: --{flag} does not apply to it, only to {formats} files; leave it out")
+
+
+def swap_iq(values: Array) -> Array:
+    """Of complex values, or of a last axis of two. Other values have no I and Q, and stay as they are."""
+    if values.dtype.kind == "c":
+        return as_complex(values.imag, values.real)
+    return values[..., ::-1] if values.ndim > 1 and values.shape[-1] == 2 else values
+
+
+def _as_pairs(values: Array) -> Array:
+    return np.stack([values.real, values.imag], axis=-1) if values.dtype.kind == "c" else values
+
+
+def _axis_first(recording: Recording, axis: int, option: str) -> Recording:
+    if not -recording.ndim <= axis < recording.ndim:
+        raise InputError(f"{recording.source}: shape {recording.shape} has no axis {axis} for {option}")
+    if not axis % recording.ndim:
+        return recording
+    return replace(recording.holding(np.moveaxis(recording[:], axis, 0)), columns=())
 
 
 def _numbers(recording: Recording) -> Recording:

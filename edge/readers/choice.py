@@ -30,7 +30,7 @@ def choose(path: Path, entries: Mapping[str, Entry], wanted: str | None) -> Reco
         raise InputError(f"{path}: holds no array of numbers (text, cells and pickled objects are not read)")
     if wanted is None:
         if plausible := _only_plausible(arrays):
-            return arrays[plausible].open()
+            return replace(arrays[plausible].open(), array=plausible if len(arrays) > 1 else None)
         raise InputError(f"{path}: holds several arrays, {_listed(arrays)}; pick one with --array NAME")
     if wanted in entries:
         return entries[wanted].open()

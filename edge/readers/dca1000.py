@@ -20,12 +20,17 @@ def read_dca1000(path: Path, reading: Reading) -> Recording:
             f"{capture.chirps} chirps, {capture.receivers} receivers, {capture.samples} samples); "
             "it is cut off, or the .cfg belongs to another capture"
         )
-    q_first = capture.q_first if reading.iq_order is None else reading.iq_order == "qi"
+    q_first = is_q_first(capture, reading)
     words = stored(path, (size // frame_bytes, capture.frame_words), "<i2")
     recording = replace(
-        words.mapped(lambda piece: _frames(piece, capture, q_first)), settled={"capture": capture}
+        words.mapped(lambda piece: decode_frames(piece, capture, q_first)), settled={"capture": capture}
     )
     return recording if reading.channel is None else pick_channel(recording, reading.channel, axis=2)
+
+
+def is_q_first(capture: Capture, reading: Reading) -> bool:
+    """The user's word overrides the .cfg file's."""
+    return reading.iq_order == "qi" if reading.iq_order in ("iq", "qi") else capture.q_first
 
 
 def _layout(path: Path, reading: Reading) -> tuple[Capture, int, str]:
@@ -49,7 +54,7 @@ def _layout(path: Path, reading: Reading) -> tuple[Capture, int, str]:
     return capture, frames, beside[0].name
 
 
-def _frames(words: Array, capture: Capture, q_first: bool) -> Array:
+def decode_frames(words: Array, capture: Capture, q_first: bool) -> Array:
     """(n, frame_words) -> (n, chirps, receivers, samples)"""
     spare_bits = 16 - capture.bits  # a narrower ADC's sign is not extended
     words = words << spare_bits >> spare_bits

@@ -28,6 +28,9 @@ class Recording:
     read: Callable[[int, int], Array]  # (start, stop) -> (stop - start, *shape[1:])
     settled: Mapping[str, Any] = field(default_factory=dict)  # fields of `Reading` that the file itself gave
     is_picture: bool = False  # if so, a first axis of three is colours and never three samples
+    is_stack: bool = False  # the user said that its first axis counts samples
+    columns: tuple[str, ...] = ()  # of a table: the name of each, or its number from 1
+    array: str | None = None  # the one that was taken without being asked for, of a file's several
 
     @property
     def ndim(self) -> int:
@@ -68,7 +71,7 @@ class Recording:
         )
 
     def holding(self, array: Array) -> "Recording":
-        return replace(held(self.source, array), settled=self.settled, is_picture=self.is_picture)
+        return replace(self, shape=array.shape, dtype=array.dtype, read=lambda start, stop: array[start:stop])
 
 
 def held(source: object, array: Array) -> Recording:

@@ -32,9 +32,10 @@ def read_wav(path: Path, reading: Reading) -> Recording:
 
     settled = {"sample_rate_hz": file.samplerate, "full_scale": full_scale}
     recording = Recording(str(path), (file.frames, file.channels), np.dtype(np.float32), read, settled)
-    if reading.channel is not None or file.channels == 1:
-        return pick_channel(recording, reading.channel or 0, axis=1)
+    if reading.channel is not None:
+        return pick_channel(recording, reading.channel, axis=1)
+    if file.channels == 1:
+        return recording.mapped(lambda piece: piece[:, 0])
     if file.channels > 2:
         return recording
-    i, q = (1, 0) if reading.iq_order == "qi" else (0, 1)
-    return recording.mapped(lambda piece: as_complex(piece[:, i], piece[:, q]))
+    return recording.mapped(lambda piece: as_complex(piece[:, 0], piece[:, 1]))

@@ -14,7 +14,8 @@ from ..errors import InputError
 from ..readers import Recording, format_marked
 from ..readers.recording import PIECE_BYTES, Array, check_size
 from ..readers.tables import MAX_LINE_CHARACTERS
-from ..samples import Floats, InputSpec, fit, frames_in, stacked_in
+from ..samples import Floats, InputSpec, fit, frames_in
+from ..stacks import stacked_in
 
 TEXT = "text"
 ENCODINGS = ("float32", "float64", "int8", "uint8", "int16", "uint16", "int32", TEXT)

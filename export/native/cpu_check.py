@@ -1,0 +1,40 @@
+"""What the driver asks of the CPU before the first kernel runs."""
+
+from collections import defaultdict
+
+from .target import Unit
+
+# Where a CPU tells of each feature: (leaf, subleaf, register, bit) of cpuid, or a bit of AT_HWCAP.
+_CPUID = {
+    "sse4_1": (1, 0, "ecx", 19),
+    "osxsave": (1, 0, "ecx", 27),
+    "fma": (1, 0, "ecx", 12),
+    "f16c": (1, 0, "ecx", 29),
+    "avx2": (7, 0, "ebx", 5),
+    "avx512f": (7, 0, "ebx", 16),
+    "avx512dq": (7, 0, "ebx", 17),
+    "avx512ifma": (7, 0, "ebx", 21),
+    "avx512cd": (7, 0, "ebx", 28),
+    "avx512bw": (7, 0, "ebx", 30),
+    "avx512vl": (7, 0, "ebx", 31),
+    "avx512vbmi": (7, 0, "ecx", 1),
+    "avx512_vbmi2": (7, 0, "ecx", 6),
+    "avx512_vnni": (7, 0, "ecx", 11),
+    "avx512_bitalg": (7, 0, "ecx", 12),
+    "avx512_bf16": (7, 1, "eax", 5),
+}
+_HWCAP = {"asimd": 1, "asimdhp": 10, "asimddp": 20, "neon": 12}
+
+
+def cpu_check(unit: Unit) -> dict[str, object]:
+    """The fields of driver.c.j2's `cpu_has_features`."""
+    saved_state = 0xE6 if "avx512f" in unit.needs else 0x6 if "avx2" in unit.needs else 0
+    masks: dict[tuple[int, int, str], int] = defaultdict(int)
+    for feature in {*unit.needs, *["osxsave"] * bool(saved_state)} & set(_CPUID):
+        leaf, subleaf, register, bit = _CPUID[feature]
+        masks[leaf, subleaf, register] |= 1 << bit
+    return {
+        "cpuid": sorted((*place, mask) for place, mask in masks.items()),
+        "saved_state": saved_state,
+        "hwcap": sum(1 << _HWCAP.get(feature, 0) for feature in unit.needs),
+    }
