@@ -6,9 +6,17 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+NO_POWER_SENSOR = "the machine has no power sensor that radaredge knows"
+
 # The low bits of `vcgencmd get_throttled` say "now". Sixteen higher, they say "since boot".
 _PI_FLAGS = ("under-voltage", "frequency capped", "throttled", "soft temperature limit")
 _INPUT_RAILS = ("POM_5V_IN", "VDD_IN")  # already the whole module's
+# A channel that is not connected, the monitor's own sum, and AGX Orin's memory, which VIN_SYS_5V0 feeds.
+_RAILS_NOT_ADDED = ("NC", "sum of shunt voltages", "VDDQ_VDD2_1V8AO")
+# The cooling devices that lower the clock. Others have "cpu" in their names too, such as the Jetson
+# Nano's cpu_edp and cpu-floor-cdev, but their state only follows the temperature, even on a cool board.
+_THROTTLES = re.compile(r"cpufreq|-balanced$|^tegra-heavy$")
+_UNREADABLE = "unreadable"  # sensors.sh gives this as the value of what the user may not read
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,7 @@ class Reading:
     power_mode: str | None
     troubles: frozenset[str]  # at this moment
     events: dict[tuple[str, str], int]  # (trouble, source) -> a count that only grows
+    unread: dict[str, str]  # "power_w" or "throttling" -> why a sensor that is there gave nothing
 
 
 def parse_readings(lines: Iterable[str]) -> list[Reading]:
@@ -46,6 +55,18 @@ def conditions(readings: Sequence[Reading], start_s: float, end_s: float) -> dic
         "governor": next((r.governor for r in readings if r.governor), None),
         "power_mode": next((r.power_mode for r in readings if r.power_mode), None),
     }
+
+
+def unread(readings: Sequence[Reading], power_w: float | None) -> dict[str, str]:
+    """Why there is no `power_w`, and why throttling could go unseen, where that is so."""
+    found = {name: why for reading in readings for name, why in reading.unread.items()}
+    if power_w is not None:
+        found.pop("power_w", None)
+    elif any(reading.power_w is not None for reading in readings):
+        found["power_w"] = "the run ended between two readings; give a longer --duration"
+    else:
+        found.setdefault("power_w", NO_POWER_SENSOR)
+    return found
 
 
 def troubles(readings: Sequence[Reading]) -> list[str]:
@@ -76,19 +97,27 @@ def _reading(lines: Sequence[str]) -> Reading:
 
     # A Jetson's PMIC zone is a constant, and a zone that is switched off reads -256 C.
     temperatures = [
-        value / 1e3 for path, value in each("/temp") if "PMIC" not in kind(path) and value > -200_000
+        value / 1e3 for path, value in each("/temp") if "PMIC" not in kind(path).upper() and value > -200_000
     ]
     # A Pi's firmware lowers the clock without telling the kernel.
     firmware_hz = first(r"vcgencmd:frequency\(\d+\)=(\d+)")
     clocks = [int(firmware_hz) / 1e6] if firmware_hz else [khz / 1e3 for _, khz in each("/scaling_cur_freq")]
 
     now = {"under-voltage" for _, alarm in each("/in0_lcrit_alarm") if alarm}
-    now |= {"throttled" for path, state in each("/cur_state") if state and "cpu" in kind(path).lower()}
+    now |= {"throttled" for path, state in each("/cur_state") if state and _THROTTLES.search(kind(path))}
     events = {("throttled", path): count for path, count in each("/core_throttle_count")}
     events |= {("over-current or under-voltage", path): count for path, count in each("_event_cnt")}
     if flags := first(r"vcgencmd:throttled=(0x[\da-fA-F]+)"):
         now |= {name for bit, name in enumerate(_PI_FLAGS) if int(flags, 16) >> bit & 1}
         events |= {(name, "firmware"): int(flags, 16) >> bit & 1 for bit, name in enumerate(_PI_FLAGS, 16)}
+
+    faults = {}
+    if locked := next((path for path, value in files.items() if value == _UNREADABLE), None):
+        monitor = re.sub(r"/(iio:device|hwmon/).*", "", locked)
+        faults["power_w"] = f"only root may read its monitor; run `sudo chmod -R a+rX {monitor}/` there"
+    if not flags and (refusal := first(r"vcgencmd:(.+)")):
+        why = f'vcgencmd says "{refusal}"; add the user to the video group'
+        faults |= {"throttling": why, "power_w": why}
 
     return Reading(
         float(files["time"]),
@@ -99,6 +128,7 @@ def _reading(lines: Sequence[str]) -> Reading:
         first(r"nvpmodel:NV Power Mode: (.+)"),
         frozenset(now),
         events,
+        faults,
     )
 
 
@@ -109,14 +139,25 @@ def _pi_power_w(text: str) -> float | None:
 
 
 def _jetson_power_w(files: dict[str, str]) -> float | None:
-    for path in (path for path, value in files.items() if value in _INPUT_RAILS):
-        folder, _, name = path.rpartition("/")
-        channel = re.sub(r"\D", "", name)
-        milliwatts, millivolts, milliamperes = (
-            files.get(f"{folder}/{quantity}{channel}_input") for quantity in ("in_power", "in", "curr")
-        )
-        if milliwatts:
-            return int(milliwatts) / 1e3
-        if millivolts and milliamperes:
-            return int(millivolts) * int(milliamperes) / 1e6
-    return None
+    """The input rail's. AGX Xavier and AGX Orin have none, so theirs is the sum of the others."""
+    rails = {path: name for path, name in files.items() if re.search(r"/(rail_name_\d|in\d_label)$", path)}
+    total = [path for path, name in rails.items() if name in _INPUT_RAILS][:1]
+    if not total and _UNREADABLE in files.values():
+        return None  # a sum of some rails would pass for the whole
+    parts = total or [path for path, name in rails.items() if name not in _RAILS_NOT_ADDED]
+    watts = [power for path in parts if (power := _rail_power_w(files, path)) is not None]
+    return sum(watts) if parts and len(watts) == len(parts) else None
+
+
+def _rail_power_w(files: dict[str, str], label_path: str) -> float | None:
+    folder, _, name = label_path.rpartition("/")
+    channel = re.sub(r"\D", "", name)
+
+    def thousandths(quantity: str) -> int | None:
+        value = files.get(f"{folder}/{quantity}{channel}_input", "")
+        return int(value) if re.fullmatch(r"-?\d+", value) else None
+
+    if (milliwatts := thousandths("in_power")) is not None:
+        return milliwatts / 1e3
+    millivolts, milliamperes = thousandths("in"), thousandths("curr")
+    return None if millivolts is None or milliamperes is None else millivolts * milliamperes / 1e6

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..edge.manifest import RUNNER, Manifest
 from .probe import INSPECTION, Machine
-from .sensors import Reading, conditions, parse_readings, troubles
+from .sensors import Reading, conditions, parse_readings, troubles, unread
 from .shell import Shell
 from .upload import VARIED_SAMPLES
 
@@ -110,6 +110,7 @@ def summarise(slices: Sequence[dict[str, Any]], readings: Sequence[Reading]) -> 
         "samples_per_s": calls_per_s,
         **sensed,
         "energy_uj": sensed["power_w"] and sensed["power_w"] / calls_per_s * 1e6,
+        "unread": unread(readings, sensed["power_w"]),
         "valid": not troubles(readings),
         "troubles": troubles(readings),
         "over_time": over_time,

@@ -66,6 +66,8 @@ def bench(
 
 
 def print_bench(report: dict[str, Any]) -> None:
+    from ..boards.sensors import NO_POWER_SENSOR
+
     if report["results"]:
         print(f"Measured on {report['machine']['cpu']}, one sample a call.")
         _print_rows(_COLUMNS, [{**row, "note": _note(row)} for row in report["results"]])
@@ -73,6 +75,9 @@ def print_bench(report: dict[str, Any]) -> None:
         if row["over_time"][-1]["at_s"] >= _LONG_RUN_S:
             print(f"\n{row['variant']}, threads: {row['threads']}")
             _print_rows({**_OVER_TIME, **_SENSORS}, row["over_time"])
+    unread = {name: why for row in report["results"] for name, why in row["unread"].items()}
+    # Most workstations have no power sensor, and need not hear so after every run.
+    print_reasons("was not read", {name: why for name, why in unread.items() if why != NO_POWER_SENSOR})
     print_reasons("was not run", report["skipped"])
 
 

@@ -152,6 +152,7 @@ def _print_doctor(report: dict[str, Any]) -> None:
         print(f"Export for it with --board {report['export_for']}")
     if readings := [f"{key} {value}" for key, value in sensors.items() if value]:
         print("Sensors:", ", ".join(readings))
+    print_reasons("was not read", report["unread"])
     for name, entry in {**report["variants"], **report["providers"]}.items():
         verified = f" (verified on {', '.join(entry['verified'])})" if entry.get("verified") else ""
         print(f"{name} runs{verified}" if entry["runs"] else f"{name} does not run: {entry['why_not']}")

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..boards.probe import build_obstacle, obstacles, probe_machine, probe_python
 from ..boards.profile import VECTOR_FEATURE, Profile
-from ..boards.sensors import conditions, parse_readings, troubles
+from ..boards.sensors import conditions, parse_readings, troubles, unread
 from ..boards.shell import open_shell
 from ..boards.transports import Local, Ssh
 from ..edge.manifest import VARIANTS, read_manifest
@@ -39,11 +39,13 @@ def examine(board: Ssh | None, bundle: Path | None = None, python: str = "python
         }
         compiled = build_obstacle(machine, "any board", plainest) if machine.best_profile else machine.remedy
         found = {name: install.obstacles.get(name.partition("-")[0], compiled) for name in VARIANTS}
+    sensed = conditions(readings, 0, float("inf"))
     return {
         "machine": {**machine.summary(), "features": sorted(machine.features)},
         "board": machine.profile,
         "export_for": machine.best_profile if board or machine.profile else "host",
-        "sensors": {**conditions(readings, 0, float("inf")), "troubles": troubles(readings)},
+        "sensors": {**sensed, "troubles": troubles(readings)},
+        "unread": unread(readings, sensed["power_w"]),
         "variants": {
             name: {"runs": not why, "why_not": why, "verified": verified.get(name, [])}
             for name, why in found.items()

@@ -8,12 +8,17 @@ sense() {
         "$1"/devices/system/cpu/cpu*/cpufreq/scaling_cur_freq \
         "$1"/devices/system/cpu/cpu0/cpufreq/scaling_governor \
         "$1"/devices/system/cpu/cpu*/thermal_throttle/core_throttle_count \
-        "$1"/class/hwmon/hwmon*/in0_lcrit_alarm "$1"/class/hwmon/hwmon*/oc*_event_cnt \
-        "$1"/bus/i2c/devices/*/iio:device*/rail_name_* "$1"/bus/i2c/devices/*/iio:device*/in_power*_input \
-        "$1"/bus/i2c/devices/*/hwmon/hwmon*/in*_label "$1"/bus/i2c/devices/*/hwmon/hwmon*/in*_input \
-        "$1"/bus/i2c/devices/*/hwmon/hwmon*/curr*_input || true
+        "$1"/class/hwmon/hwmon*/in0_lcrit_alarm "$1"/class/hwmon/hwmon*/oc*_event_cnt || true
+    # A Jetson's power monitors. JetPack 4 may keep their files, or their folders, for root.
+    i2c=$1/bus/i2c/devices
+    set -- "$i2c"/*/iio:device*/rail_name_* "$i2c"/*/iio:device*/in_power*_input \
+        "$i2c"/*/hwmon/hwmon*/in*_label "$i2c"/*/hwmon/hwmon*/in*_input "$i2c"/*/hwmon/hwmon*/curr*_input
+    grep -sH . "$@" || true
+    for path in "$@" "$i2c"/*/iio:device*; do
+        [ -r "$path" ] || [ ! -e "$path" ] || echo "$path:unreadable"
+    done
     if command -v vcgencmd >/dev/null; then
-        { vcgencmd get_throttled; vcgencmd measure_clock arm; vcgencmd pmic_read_adc; } 2>/dev/null |
+        { vcgencmd get_throttled; vcgencmd measure_clock arm; vcgencmd pmic_read_adc; } 2>&1 |
             while read -r line; do echo "vcgencmd:$line"; done
     fi
 }

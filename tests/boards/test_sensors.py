@@ -1,13 +1,13 @@
 """The script reads a made-up /sys and made-up vendor tools, in the formats that the vendors document."""
 
 import os
+from types import SimpleNamespace
 
 import pytest
 
-from radaredge.boards.sensors import conditions, parse_readings, troubles
+from radaredge.boards.sensors import conditions, parse_readings, troubles, unread
 from radaredge.boards.shell import open_shell
 from radaredge.boards.timing import summarise
-from radaredge.boards.transports import Local
 
 THERMAL = {
     "class/thermal/thermal_zone0/type": "CPU-therm",
@@ -41,6 +41,9 @@ JETPACK_5 = {
         "in2_label": "VDD_SOC",
     }.items()
 }
+# Even root then obeys the modes of files.
+WITHOUT_PRIVILEGES = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+ORDINARY_USER = SimpleNamespace(label="board", shell_command=lambda: [*WITHOUT_PRIVILEGES, "/bin/sh"])
 VCGENCMD = """case $1 in
 get_throttled) echo throttled=$(cat "$0.flags");;
 measure_clock) echo 'frequency(0)=1500000000';;
@@ -53,13 +56,17 @@ esac"""
 def watch(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
 
-    def watch(files, script="true"):
+    def watch(files, script="true", locked=()):
         for name, value in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"{value}\n")
             (tmp_path / name).chmod(0o755)
-        with open_shell(Local()) as shell:
+        for name in locked:
+            (tmp_path / name).chmod(0)
+        with open_shell(ORDINARY_USER) as shell:
             output = shell.run("watching", tmp_path, "sh", "-c", f'cd "$0"; {script}', tmp_path)
+        for name in locked:
+            (tmp_path / name).chmod(0o755)
         return parse_readings(output.splitlines())
 
     return watch
@@ -76,6 +83,71 @@ def test_jetson(watch, rails):
         "power_mode": "MODE_15W",
     }
     assert troubles(readings) == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        ("cpu_edp", []),
+        ("cpu-floor-cdev", []),
+        ("cpu-balanced", ["throttled"]),
+        ("thermal-cpufreq-0", ["throttled"]),
+    ],
+)
+def test_only_a_cooling_device_that_lowers_the_clock_is_throttling(watch, kind, expected):
+    device = {"class/thermal/cooling_device2/type": kind, "class/thermal/cooling_device2/cur_state": 40}
+    assert troubles(watch({**THERMAL, **device})) == expected
+
+
+def iio_rails(address, **milliwatts):
+    folder, files = f"bus/i2c/devices/{address}/iio:device0", {}
+    for channel, (name, value) in enumerate(milliwatts.items()):
+        files |= {f"{folder}/rail_name_{channel}": name, f"{folder}/in_power{channel}_input": value}
+    return files
+
+
+def hwmon_rails(address, **milliamperes):
+    """Each at 10 V."""
+    folder = f"bus/i2c/devices/{address}/hwmon/hwmon1"
+    files = {f"{folder}/in7_label": "sum of shunt voltages", f"{folder}/in7_input": 9000}
+    for channel, (name, value) in enumerate(milliamperes.items(), 1):
+        files |= {f"{folder}/in{channel}_label": name, f"{folder}/in{channel}_input": 10_000}
+        files |= {f"{folder}/curr{channel}_input": value}
+    return files
+
+
+AGX_XAVIER = iio_rails("1-0040", GPU=0, CPU=1500, SOC=1000) | iio_rails("1-0041", CV=0, VDDRQ=300, SYS5V=2000)
+AGX_ORIN = hwmon_rails("1-0040", VDD_GPU_SOC=300, VDD_CPU_CV=100, VIN_SYS_5V0=500)
+AGX_ORIN |= hwmon_rails("1-0041", NC=7, VDDQ_VDD2_1V8AO=100)
+
+
+@pytest.mark.parametrize(("rails", "watts"), [(AGX_XAVIER, 4.8), (AGX_ORIN, 9)])
+def test_without_an_input_rail_each_part_counts_once(watch, rails, watts):
+    readings = watch(rails)
+    assert conditions(readings, 0, 1e9)["power_w"] == pytest.approx(watts)
+    assert unread(readings, watts) == {}
+
+
+@pytest.mark.parametrize(
+    ("rails", "locked"),
+    [
+        (JETPACK_4, list(JETPACK_4)),
+        (JETPACK_4, ["bus/i2c/devices/6-0040/iio:device0/in_power0_input"]),
+        (AGX_XAVIER, ["bus/i2c/devices/1-0041/iio:device0"]),
+    ],
+)
+def test_a_monitor_that_is_roots_alone_gives_no_power_and_the_way_out(watch, tmp_path, rails, locked):
+    readings = watch(rails, locked=locked)
+    monitor = tmp_path / locked[0].partition("/iio")[0]
+    assert conditions(readings, 0, 1e9)["power_w"] is None
+    assert f"sudo chmod -R a+rX {monitor}/`" in unread(readings, None)["power_w"]
+
+
+def test_other_reasons_for_a_missing_reading(watch):
+    assert "no power sensor" in unread(watch(THERMAL), None)["power_w"]
+    assert "longer --duration" in unread(watch(JETPACK_5), None)["power_w"]
+    refused = watch({"vcgencmd": "echo 'VCHI initialization failed' >&2; exit 255"})
+    assert "video group" in unread(refused, None)["throttling"]
 
 
 def test_pi_5(watch):
