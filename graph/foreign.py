@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import onnx
 import onnx_ir as ir
-from onnx import helper
+from onnx import defs, helper
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
 from ..edge.samples import Floats
 from .model import Shape
-from .onnx_writer import IR_VERSION
+from .onnx_writer import OPSET, model_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +83,19 @@ def cut_out(
         [helper.make_tensor_value_info(output.name or "", onnx.TensorProto.FLOAT, None)],
         initializers,
     )
-    opsets = [helper.make_opsetid(*entry) for entry in model.opset_imports.items()]
-    part = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
-    return Part(part, tuple(known[value] for value in inputs), fault), inputs
+    part = ir.from_proto(model_of(graph, model.opset_imports))
+    # Node metadata needs IR version 10, and torch fills it with paths and lines of the user's source.
+    ClearMetadataAndDocStringPass()(part)
+    written = model_of(ir.serde.serialize_graph(part.graph), _oldest_opsets(part))
+    return Part(written, tuple(known[value] for value in inputs), fault), inputs
+
+
+def _oldest_opsets(model: ir.Model) -> dict[str, int]:
+    """Those in which each of the model's operators is already what it is in the model's own."""
+    opsets = {"": OPSET}
+    for node in model.graph.all_nodes():
+        version = model.opset_imports[node.domain]
+        if defs.has(node.op_type, version, node.domain):
+            version = defs.get_schema(node.op_type, version, node.domain).since_version
+        opsets[node.domain] = max(version, opsets.get(node.domain, 1))
+    return opsets

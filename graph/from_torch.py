@@ -10,8 +10,8 @@ import torch
 from torch import nn
 
 from .model import Graph, Shape
-from .onnx_reader import from_onnx
-from .onnx_writer import OPSET, SECTION_KEY
+from .onnx_reader import SECTION_KEY, from_onnx
+from .onnx_writer import OPSET
 
 
 def trace(front_end: nn.Module, network: nn.Module | None, shape: Shape) -> Graph:

@@ -1,11 +1,9 @@
 """ONNX -> Graph: fold the constants, then translate node by node."""
 
 import logging
-from pathlib import Path
 from typing import cast
 
 import numpy as np
-import onnx
 import onnx_ir as ir
 from onnx_ir.passes.common import InlinePass, RemoveUnusedNodesPass
 from onnxscript.optimizer import fold_constants
@@ -16,13 +14,10 @@ from .fusion import fuse
 from .model import Graph, Section, UnsupportedError
 from .onnx_formulas import FORMULAS
 from .onnx_rules import RULES, Call, Value
-from .onnx_writer import FLOAT_KEY, SECTION_KEY
 
+# Node metadata, from tracing and in format 1 run folders.
+SECTION_KEY, FLOAT_KEY = "radaredge.section", "radaredge.stays_float"
 _TRANSLATED_TYPES = (None, ir.DataType.FLOAT, ir.DataType.BOOL)
-
-
-def read_onnx(path: Path) -> Graph:
-    return from_onnx(ir.from_proto(onnx.load_model_from_string(path.read_bytes())))
 
 
 def from_onnx(model: ir.Model) -> Graph:

@@ -1,5 +1,6 @@
 """Graph -> ONNX. An int8 graph is written in the QDQ form, with our scales."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,7 @@ from .model import Graph, Node
 from .onnx_forest import ensemble_attributes
 from .operators import COMPARISONS, OPERATORS, WEIGHTED
 
-OPSET, IR_VERSION = 18, 10
-SECTION_KEY, FLOAT_KEY = "radaredge.section", "radaredge.stays_float"
+OPSET = 18
 
 
 def to_onnx(graph: Graph) -> onnx.ModelProto:
@@ -25,12 +25,15 @@ def to_onnx(graph: Graph) -> onnx.ModelProto:
         public = writer.emit("Identity", [name], writer.unused("scores" if index == 0 else f"output_{index}"))
         outputs.append(helper.make_tensor_value_info(public, TensorProto.FLOAT, graph.shapes[name]))
     source = helper.make_tensor_value_info(graph.input, TensorProto.FLOAT, graph.shapes[graph.input])
-    return helper.make_model(
-        helper.make_graph(writer.nodes, "radaredge", [source], outputs, writer.initializers),
-        opset_imports=[helper.make_opsetid(*entry) for entry in writer.opsets.items()],
-        ir_version=IR_VERSION,
-        producer_name="radaredge",
-    )
+    written = helper.make_graph(writer.nodes, "radaredge", [source], outputs, writer.initializers)
+    return model_of(written, writer.opsets)
+
+
+def model_of(graph: onnx.GraphProto, opsets: Mapping[str, int]) -> onnx.ModelProto:
+    """With the oldest IR version that the opsets allow, since a runtime refuses any newer than its own."""
+    imports = [helper.make_opsetid(*entry) for entry in opsets.items()]
+    ir_version = helper.find_min_ir_version_for(imports, ignore_unknown=True)
+    return helper.make_model(graph, opset_imports=imports, ir_version=ir_version, producer_name="radaredge")
 
 
 class _Writer:
@@ -52,7 +55,6 @@ class _Writer:
         ]
         self.opsets = {"": OPSET}
         self.taken = set(graph.shapes)
-        self.metadata: dict[str, str] = {}
 
     def typed(self, name: str, integers: NDArray[Any]) -> NDArray[Any]:
         if name in self.parameters:
@@ -73,7 +75,6 @@ class _Writer:
     def emit(self, op: str, inputs: list[str], name: str = "", **attrs: Any) -> str:
         output = name or self.unused(f"v{len(self.nodes)}")
         self.nodes.append(helper.make_node(op, inputs, [output], output, **attrs))
-        helper.set_metadata_props(self.nodes[-1], self.metadata)
         return output
 
     def rescale(self, op: str, source: str, like: str) -> str:
@@ -84,10 +85,6 @@ class _Writer:
         return self.emit(op, inputs, axis=0) if step.ndim else self.emit(op, inputs)
 
     def write(self, node: Node) -> None:
-        self.metadata = {
-            SECTION_KEY: node.section,
-            **({FLOAT_KEY: "1"} if node.attrs.get("stays_float") else {}),
-        }
         scales = self.graph.scales
         inputs = [
             self.rescale("DequantizeLinear", name, name) if name in scales else name for name in node.inputs
@@ -164,12 +161,11 @@ class _Writer:
 
     def foreign(self, model: onnx.ModelProto, inputs: list[str]) -> str:
         # What we write means the same in every opset from ours on, and imports are raised to that.
-        self.opsets |= {entry.domain: entry.version for entry in model.opset_import}
+        for entry in model.opset_import:
+            self.opsets[entry.domain] = max(entry.version, self.opsets.get(entry.domain, 1))
         part = compose.add_prefix_graph(model.graph, self.unused(f"part{len(self.nodes)}") + "/")
         for source, value in zip(inputs, part.input, strict=True):
             self.emit("Identity", [source], value.name)
-        for node in part.node:
-            helper.set_metadata_props(node, self.metadata)
         self.nodes += part.node
         self.initializers += part.initializer
         return self.emit("Identity", [part.output[0].name])

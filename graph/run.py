@@ -1,7 +1,7 @@
 """The run folder: a trained or imported model, with all that quantizing and exporting need."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,14 @@ from safetensors.numpy import load_file, save
 from ..edge.errors import InputError
 from ..edge.folders import check_replaceable, partial_name, replace_file, replacing_folder
 from ..edge.samples import Floats, InputSpec
+from . import format_1
 from .int8 import apply_plan
-from .model import Graph, Plan, Scale, UnsupportedError
-from .onnx_reader import read_onnx
-from .onnx_writer import to_onnx
+from .model import Graph, Plan, UnsupportedError
+from .stored import dump_graph, load_graph, scale_from_json
 
-FORMAT = 1
+FORMAT = 2
 _PLAN = "int8.safetensors"
-_FILES = ("run.json", "model.onnx", "forest.txt", "samples.safetensors", _PLAN, partial_name(_PLAN))
+_GRAPH_FILES = {1: ("model.onnx",), 2: ("graph.json", "graph.safetensors")}  # by format
 _KIND = "run folder"
 
 
@@ -59,11 +59,14 @@ def save_run(run: Run, out: Path) -> None:
         "input": asdict(run.input),
         "scores": run.scores,
         "origin": run.origin,
+        "has_forest": run.forest is not None,
     }
     arrays = {name: np.ascontiguousarray(array) for name, array in vars(run.samples).items()}
+    structure, tensors = dump_graph(run.graph)
     with replacing_folder(out, _owned, _KIND) as folder:
         (folder / "run.json").write_text(json.dumps(header, indent=1), encoding="utf-8")
-        (folder / "model.onnx").write_bytes(to_onnx(run.graph).SerializeToString())
+        (folder / "graph.json").write_text(structure, encoding="utf-8")
+        (folder / "graph.safetensors").write_bytes(tensors)
         (folder / "samples.safetensors").write_bytes(save(arrays))
         if run.forest is not None:
             (folder / "forest.txt").write_text(run.forest, encoding="utf-8")
@@ -88,16 +91,20 @@ def load_run(folder: Path) -> Run:
             raise InputError(
                 f"{folder}: run format {header['format']} is newer than {FORMAT}; upgrade radaredge"
             )
-        forest, plan = folder / "forest.txt", folder / _PLAN
+        forest, arrays = folder / "forest.txt", load_file(folder / "samples.safetensors")
+        plan = _read_plan(folder / _PLAN)
+        files = [folder / name for name in _GRAPH_FILES[header["format"]]]
         run = Run(
-            read_onnx(folder / "model.onnx"),
+            format_1.read_graph(files[0], plan)
+            if header["format"] == 1
+            else load_graph(files[0].read_bytes(), files[1].read_bytes()),
             tuple(header["classes"]),
             InputSpec.from_json(header["input"]),
-            Samples(**load_file(folder / "samples.safetensors")),
+            Samples(*(arrays[part.name] for part in fields(Samples))),
             header["origin"],
-            forest.read_text(encoding="utf-8") if forest.exists() else None,
+            forest.read_text(encoding="utf-8") if header.get("has_forest", forest.exists()) else None,
             header["scores"],
-            _read_plan(plan) if plan.exists() else None,
+            plan,
         )
         if run.plan:
             apply_plan(run.graph, run.plan)  # fails on scales of another model
@@ -107,27 +114,34 @@ def load_run(folder: Path) -> Run:
     except (
         OSError,
         ValueError,
-        KeyError,
+        LookupError,
         TypeError,
         SafetensorError,
         DecodeError,
         UnsupportedError,
     ) as error:
         raise InputError(
-            f"{folder}: damaged run folder ({type(error).__name__}: {error}); train again"
+            f"{folder}: damaged run folder ({type(error).__name__}: {error}); train or import again"
         ) from None
 
 
-def _read_plan(path: Path) -> Plan:
+def _read_plan(path: Path) -> Plan | None:
+    if not path.exists():
+        return None
     with safe_open(path, "numpy") as file:
-        fields = json.loads(file.metadata()["plan"])
-    scales = {
-        name: Scale(**{**scale, "step": tuple(scale["step"])} if isinstance(scale["step"], list) else scale)
-        for name, scale in fields["scales"].items()
-    }
-    return Plan(tuple(fields["int8_nodes"]), scales, load_file(path), fields["notes"])
+        saved = json.loads(file.metadata()["plan"])
+    scales = {name: scale_from_json(scale) for name, scale in saved["scales"].items()}
+    # Format 1 also kept plans that quantize nothing.
+    return Plan(tuple(saved["int8_nodes"]), scales, load_file(path), saved["notes"]) if scales else None
 
 
 def _owned(folder: Path) -> tuple[str, ...]:
-    # A lone model.onnx is the user's own.
-    return _FILES if (folder / "run.json").exists() and (folder / "samples.safetensors").exists() else ()
+    """Only what the run.json in it vouches for: a model.onnx beside a stored graph is the user's own."""
+    try:
+        header = json.loads((folder / "run.json").read_bytes())
+        files = ("run.json", *_GRAPH_FILES[header["format"]], "samples.safetensors")
+        is_run = {"classes", "input", "origin"} <= header.keys()
+    except (OSError, ValueError, LookupError, TypeError):
+        return ()
+    forest = ["forest.txt"] if header.get("has_forest", True) else []
+    return (*files, *forest, _PLAN, partial_name(_PLAN)) if is_run else ()

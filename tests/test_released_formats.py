@@ -1,5 +1,6 @@
 """What format 1 wrote must open in every later release. Never write these fixtures again."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,8 @@ from tiny_runs import CLASSES, chips
 from radaredge.edge import load
 from radaredge.graph.executor import evaluate
 from radaredge.graph.int8 import apply_plan
-from radaredge.graph.run import load_run
+from radaredge.graph.run import load_run, save_run
+from radaredge.workflows.quantize import quantize_run
 
 FIXTURES = Path(__file__).parent / "fixtures/format-1"
 
@@ -29,3 +31,25 @@ def test_the_run_folder_opens():
     np.testing.assert_allclose(
         evaluate(apply_plan(run.graph, run.plan), kept.validation), kept.validation_scores, atol=0.03
     )
+
+
+@pytest.mark.parametrize("name", ["imported-with-data", "quantized-later"])
+def test_a_plan_finds_its_layers_whichever_names_it_was_made_with(name):
+    """Both hold a dense layer on a sequence and a foreign part, whose names changed in ONNX."""
+    run = load_run(FIXTURES / name)
+    kept, rounded = run.samples, apply_plan(run.graph, run.plan)
+    assert run.plan.scales.keys() <= run.graph.shapes.keys()
+    assert [node.name in rounded.scales for node in rounded.nodes if node.op == "Dense"] == [True, True]
+    np.testing.assert_allclose(evaluate(run.graph, kept.validation), kept.validation_scores, atol=1e-5)
+    errors = np.abs(evaluate(rounded, kept.validation) - kept.validation_scores)
+    assert np.median(errors) < 0.01 * np.ptp(kept.validation_scores)
+
+
+def test_an_old_run_folder_is_quantized_again_and_replaced(tmp_path):
+    folder = shutil.copytree(FIXTURES / "quantized-later", tmp_path / "run")
+    plan = quantize_run(folder, max_drop_points=100)
+    run = load_run(folder)
+    assert run.plan.scales == plan.scales and plan.scales.keys() <= run.graph.shapes.keys()
+    save_run(run, folder)
+    assert not (folder / "model.onnx").exists()
+    assert load_run(folder).graph.shapes == run.graph.shapes

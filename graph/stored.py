@@ -1,0 +1,105 @@
+"""A graph as JSON and safetensors. It comes back as it was, names included, which int8 plans rely on."""
+
+import json
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from safetensors.numpy import load, save
+
+from .builder import Builder
+from .foreign import Part
+from .forest import Forest, Split, Tree, walk
+from .model import Graph, Node, Scale
+
+Tensors = dict[str, NDArray[Any]]
+
+
+def dump_graph(graph: Graph) -> tuple[str, bytes]:
+    """The structure as JSON, and the constants and foreign parts as safetensors."""
+    tensors: Tensors = {
+        f"constant/{name}": np.require(array, requirements="C") for name, array in graph.constants.items()
+    }
+    nodes = [
+        {**vars(node), "attrs": {key: _encoded(value, tensors) for key, value in node.attrs.items()}}
+        for node in graph.nodes
+    ]
+    structure = {
+        "input": graph.input,
+        "shape": graph.shapes[graph.input],
+        "outputs": graph.outputs,
+        "constants": list(graph.constants),
+        "nodes": nodes,
+        "scales": {name: vars(scale) for name, scale in graph.scales.items()},
+    }
+    return json.dumps(structure), save(tensors)
+
+
+def load_graph(text: str | bytes, data: bytes) -> Graph:
+    structure, tensors = json.loads(text), load(data)
+    scales = {name: scale_from_json(scale) for name, scale in structure["scales"].items()}
+    builder = Builder(structure["input"], tuple(structure["shape"]))
+    for name in structure["constants"]:
+        builder.constant(tensors[f"constant/{name}"], name, scales.get(name))
+    for entry in structure["nodes"]:
+        attrs = {key: _decoded(value, tensors) for key, value in entry["attrs"].items()}
+        node = Node(entry["name"], entry["op"], tuple(entry["inputs"]), attrs, entry["section"])
+        builder.copy(node, node.inputs, scales.get(node.name))
+    return builder.finish(*structure["outputs"])
+
+
+def scale_from_json(saved: dict[str, Any]) -> Scale:
+    return Scale(_decoded(saved["step"], {}), saved["zero"], saved["bits"])
+
+
+def _encoded(value: Any, tensors: Tensors) -> Any:
+    """A tuple becomes a list, and what JSON has no form for an object that names its type."""
+    match value:
+        case tuple() | list():
+            return [_encoded(item, tensors) for item in value]
+        case np.generic():
+            return value.item()
+        case range():
+            return {"type": "range", "bounds": [value.start, value.stop, value.step]}
+        case Part():
+            key = f"part/{len(tensors)}"
+            tensors[key] = np.frombuffer(value.model.SerializeToString(), np.uint8)
+            return {"type": "part", "onnx": key, "input_shapes": value.input_shapes, "fault": value.fault}
+        case Forest():
+            # Flat, because a tree may be deeper than JSON's parser recurses.
+            trees = [[_encoded(node, tensors) for node in walk(tree)] for tree in value.trees]
+            return {"type": "forest", **vars(value), "trees": trees}
+        case Split():
+            return {name: _encoded(getattr(value, name), tensors) for name in _SPLIT_FIELDS}
+    return value
+
+
+def _decoded(value: Any, tensors: Tensors) -> Any:
+    match value:
+        case list():
+            return tuple(_decoded(item, tensors) for item in value)
+        case {"type": "range"}:
+            return range(*value["bounds"])
+        case {"type": "part"}:
+            model = onnx.load_model_from_string(tensors[value["onnx"]].tobytes())
+            return Part(model, _decoded(value["input_shapes"], tensors), value["fault"])
+        case {"type": "forest"}:
+            trees = tuple(map(_tree, value["trees"]))
+            return Forest(trees, value["feature_count"], value["margin_count"], value["link"])
+    return value
+
+
+_SPLIT_FIELDS = [field.name for field in fields(Split) if field.name not in ("left", "right")]
+
+
+def _tree(nodes: list[Any]) -> Tree:
+    """From the order of `walk`."""
+    subtrees: list[Tree] = []
+    for node in reversed(nodes):
+        if isinstance(node, dict):
+            test = {name: _decoded(node[name], {}) for name in _SPLIT_FIELDS}
+            node = Split(**test, left=subtrees.pop(), right=subtrees.pop())
+        subtrees.append(node)
+    return subtrees.pop()
