@@ -35,16 +35,30 @@ class Unit:
 
 
 HALF_FEATURE = "asimdhp"
-_AVX2 = ("avx2", "f16c", "fma")
-_AVX512 = (*_AVX2, "avx512bw", "avx512cd", "avx512dq", "avx512f", "avx512vl")
-_VNNI = (*_AVX512, "avx512_bf16", "avx512_bitalg", "avx512_vbmi2", "avx512_vnni", "avx512ifma", "avx512vbmi")
+_HOST = "host"
+
+# Halide has LLVM compile for a named CPU, and LLVM may then use any instruction of that CPU. So `needs`
+# lists all of its arithmetic, not only what we ask for. A profile need not name what comes with a feature.
+_COMES_WITH = {
+    "sse4_1": ("pni", "ssse3"),  # Penryn; pni is SSE3
+    "avx2": ("sse4_1", "pni", "ssse3", "sse4_2", "popcnt", "avx", "abm", "bmi1", "bmi2", "movbe"),  # Haswell
+}
+_SSE4 = ("sse4_1", *_COMES_WITH["sse4_1"])
+_AVX2 = ("avx2", "f16c", "fma", *_COMES_WITH["avx2"])
+_AVX512 = ("avx512bw", "avx512cd", "avx512dq", "avx512f", "avx512vl", *_AVX2)
+_VNNI = (
+    *("avx512_vnni", "avx512_bf16", "avx512_bitalg", "avx512_vbmi2", "avx512_vpopcntdq"),
+    *("avx512ifma", "avx512vbmi", "gfni", *_AVX512),
+)
 
 # The first that a CPU has is the best for it.
 UNITS = (
-    Unit("x86_64", _VNNI, "x86-64-linux-avx512_zen4", 16, 32, 4),
+    # Both of Halide's targets with vpdpbusd use instructions that the other maker's CPUs lack.
+    Unit("x86_64", ("sse4a", *_VNNI), "x86-64-linux-avx512_zen4", 16, 32, 4),
+    Unit("x86_64", ("avx512_fp16", "avx_vnni", *_VNNI), "x86-64-linux-avx512_sapphirerapids", 16, 32, 4),
     Unit("x86_64", _AVX512, "x86-64-linux-avx512_skylake", 16, 32, 2, widened=True),
     Unit("x86_64", _AVX2, "x86-64-linux-sse41-avx-avx2-f16c-fma", 8, 16, 2, widened=True),
-    Unit("x86_64", ("sse4_1",), "x86-64-linux-sse41", 4, 16, 2, widened=True),
+    Unit("x86_64", _SSE4, "x86-64-linux-sse41", 4, 16, 2, widened=True),
     Unit("aarch64", ("asimd", "asimddp"), "arm-64-linux-arm_dot_prod", 4, 32, 4),
     Unit("aarch64", ("asimd",), "arm-64-linux", 4, 32, 2, pairs=2),
     Unit("armv7", ("neon",), "arm-32-linux", 4, 16, 2, pairs=2),
@@ -62,17 +76,28 @@ class Target:
 
     @property
     def unit(self) -> Unit:
-        unit = next(unit for unit in UNITS if unit.arch == self.arch and self.features >= set(unit.needs))
-        if self.half and HALF_FEATURE in self.features:
+        unit = next(unit for unit in UNITS if self._has(unit))
+        if self.half and self.computes_in_half:
             return replace(
                 unit, needs=(*unit.needs, HALF_FEATURE), halide=f"{unit.halide}-arm_fp16", half=True
             )
         # Other CPUs round to float16 after each step. That is slow, but gives the same kind of answer.
         return replace(unit, half=self.half)
 
+    @property
+    def computes_in_half(self) -> bool:
+        """A 32-bit system may list the feature too, but Halide uses it only in 64-bit code."""
+        return self.arch == "aarch64" and HALF_FEATURE in self.features
+
     def runs_code_for(self, other: "Target") -> bool:
-        return self.arch == other.arch and self.features >= set(other.unit.needs)
+        return self._has(other.unit)
+
+    def _has(self, unit: Unit) -> bool:
+        features = set(self.features)
+        if self.name != _HOST:  # whose list is complete: a virtual machine may offer AVX2 without BMI2
+            features.update(*(_COMES_WITH.get(feature, ()) for feature in self.features))
+        return unit.arch == self.arch and features >= set(unit.needs)
 
 
 def host_target() -> Target:
-    return Target("host", cast(Arch, platform.machine()), cpu_features(cpuinfo()))
+    return Target(_HOST, cast(Arch, platform.machine()), cpu_features(cpuinfo()))
