@@ -11,6 +11,7 @@ from pathlib import Path
 from .errors import InputError
 
 # Given a folder, the files in it (relative, with "/") that an earlier run of the same command wrote.
+# It raises InputError where the user has edited one of them.
 Owned = Callable[[Path], Collection[str]]
 
 _DESKTOP_LITTER = {".DS_Store", "Thumbs.db"}
@@ -19,6 +20,12 @@ _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 def check_replaceable(out: Path, owned: Owned, kind: str) -> None:
     """Refuse an `out` that holds anything but an earlier `kind` of output."""
+    _check_contents(out, owned, kind)
+    if out.resolve().is_mount():
+        raise InputError(f"{out}: is a mount point, which cannot be replaced; choose an --out inside it")
+
+
+def _check_contents(out: Path, owned: Owned, kind: str) -> None:
     if not out.exists():
         return
     if not out.is_dir():
@@ -28,7 +35,8 @@ def check_replaceable(out: Path, owned: Owned, kind: str) -> None:
     ours = set(owned(out))
     for path in out.rglob("*"):
         name = path.relative_to(out).as_posix()
-        if (path.is_symlink() or not path.is_dir()) and name not in ours and path.name not in _DESKTOP_LITTER:
+        # We write no links, so one in the place of a file of ours is the user's too.
+        if path.is_symlink() or not (path.is_dir() or name in ours or path.name in _DESKTOP_LITTER):
             raise InputError(
                 f"{out}: holds {name}, which is no part of a {kind}; move it or choose another --out"
             )
@@ -39,17 +47,23 @@ def replacing_folder(out: Path, owned: Owned, kind: str) -> Iterator[Path]:
     """Yield an empty folder that takes the place of `out` once the block ends without an error."""
     check_replaceable(out, owned, kind)
     target = out.resolve()
-    staging = target.with_name(f".{target.name}.partial")
+    staging = target.with_name(partial_name(target.name))
+    if staging.is_symlink() or any(path.name not in ("new", "old") for path in staging.glob("*")):
+        raise InputError(
+            f"{staging}: is not ours, and is in the way of {out}; move it or choose another --out"
+        )
     staging.mkdir(parents=True, exist_ok=True)
     with locked(staging, out):
         fresh = staging / "new"
         try:
             shutil.rmtree(fresh, ignore_errors=True)  # left by a killed run
             fresh.mkdir()
+            _keep_mode(target, fresh)
             yield fresh
+            check_replaceable(out, owned, kind)
+            _keep_empty_folders(target, fresh)
             for path in fresh.rglob("*"):
                 _flush(path)
-            check_replaceable(out, owned, kind)
             _swap(fresh, target)
             _flush(target.parent)
         finally:
@@ -75,7 +89,7 @@ def resumable(state: Path, kind: str) -> Iterator[None]:
     """Hold `state`, in which a long command keeps its finished steps. Its parent is the command's output."""
     out = state.parent
     if not state.is_dir():
-        check_replaceable(out, lambda _: (), kind)
+        _check_contents(out, lambda _: (), kind)
     made = [folder for folder in (state, *state.parents) if not folder.exists()]
     state.mkdir(parents=True, exist_ok=True)
     with locked(state, out):
@@ -95,15 +109,37 @@ def beside(folder: Path, suffix: str) -> Path:
 
 
 def replace_file(path: Path, content: bytes) -> None:
-    partial = path.with_name(partial_name(path.name))
-    partial.write_bytes(content)
-    _flush(partial)
-    partial.replace(path)
+    """Who may read the file stays as it was, and so does a link to it."""
+    target = path.resolve()
+    partial = target.with_name(partial_name(target.name))
+    partial.unlink(missing_ok=True)  # left by a killed run
+    try:
+        with partial.open("xb") as file:
+            _keep_mode(target, partial)
+            file.write(content)
+        _flush(partial)
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def partial_name(name: str) -> str:
-    """What a kill during `replace_file` may leave beside the file."""
+    """What a kill may leave beside a file or folder that is being replaced."""
     return f".{name}.partial"
+
+
+def _keep_mode(old: Path, fresh: Path) -> None:
+    """The user may have made it private: run folders and reports hold recordings."""
+    with suppress(OSError):  # there is no old one, or the file system has no modes
+        shutil.copymode(old, fresh)
+
+
+def _keep_empty_folders(old: Path, fresh: Path) -> None:
+    """We write none, so they are the user's."""
+    for path in old.rglob("*"):
+        if path.is_dir() and not any(path.iterdir()):
+            with suppress(FileExistsError, NotADirectoryError):
+                (fresh / path.relative_to(old)).mkdir(parents=True)
 
 
 def _flush(path: Path) -> None:

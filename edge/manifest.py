@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .errors import InputError
+from .measured_files import MEASUREMENTS, measured_files
 from .samples import InputSpec
 from .tolerance import Tolerance
 
@@ -15,7 +16,6 @@ FORMAT = 2  # goes up when a reader that ignored the new fields would give wrong
 NAME = "manifest.json"
 SEEN = "seen.npy"  # hashes of the training and validation samples
 INT8_NOTES = "int8.json"  # how the accuracy budget was met, and each layer's error
-MEASUREMENTS = "measurements"  # a folder outside the checksums
 RUNNER = "bin/radaredge-run"  # built for the bundle's board, if it has compiled variants
 RUNNER_CHOICE = f"{MEASUREMENTS}/runner-default"  # the name of the variant that deploy chose for it
 # Until a machine has been measured, the first of these that runs on it is the default.
@@ -105,11 +105,17 @@ def owned_files(folder: Path) -> list[str]:
     """What export may replace, in a bundle that may well be damaged."""
     try:
         fields = json.loads((folder / NAME).read_bytes())
-        listed = [*fields["files"]] if "variants" in fields and fields["format"] <= FORMAT else None
+        if "variants" not in fields or fields["format"] > FORMAT:
+            return []
+        digests = dict(fields["files"])
     except (OSError, ValueError, KeyError, TypeError):
         return []
-    measured = [f"{MEASUREMENTS}/{path.name}" for path in (folder / MEASUREMENTS).glob("*.json*")]
-    return [] if listed is None else [NAME, *listed, *measured]
+    for name, digest in digests.items():
+        # A model or a library that differs is damaged. C source that differs is somebody's work.
+        file = folder / name
+        if file.suffix in (".c", ".h") and file.is_file() and _digest(file.read_bytes()) != digest:
+            raise InputError(f"{folder}: its {name} has been edited; move that file or choose another --out")
+    return [NAME, *digests, RUNNER_CHOICE, *measured_files(folder)]
 
 
 def _known(kind: type, fields: dict[str, Any]) -> dict[str, Any]:

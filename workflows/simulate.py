@@ -1,6 +1,7 @@
 """A simulator's recordings -> a folder with a file for each and a manifest."""
 
 import csv
+import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from ..edge.errors import InputError
 from ..edge.folders import replacing_folder
 
 _NOTICE = "SIMULATED.txt"
+_CHECKSUM = "SHA-256 of the manifest and the recordings: "
 
 
 def simulate(
@@ -42,17 +44,28 @@ def simulate(
             writer.writeheader()
             writer.writerows(rows)
         notice = f"Simulated by `radaredge simulate {kind}` with seed {seed}. No radar recorded this.\n"
-        (folder / _NOTICE).write_text(notice, encoding="utf-8")
+        checksum = _checksum(folder, [manifest.NAME, *(row["path"] for row in rows)])
+        (folder / _NOTICE).write_text(f"{notice}{_CHECKSUM}{checksum}\n", encoding="utf-8")
     return dict(Counter(row["split"] for row in rows))
 
 
 def _owned(folder: Path) -> list[str]:
-    """Recordings that the user has added since, even to the manifest, are not ours to replace."""
-    if not (folder / _NOTICE).is_file():
-        return []
+    """Recordings that the user has added or edited since, and an edited manifest, are not ours to replace."""
     try:
+        recorded = (folder / _NOTICE).read_text(encoding="utf-8").partition(_CHECKSUM)[2].strip()
         rows = manifest.read_manifest(folder / manifest.NAME)
-    except (InputError, OSError):
+    except (OSError, ValueError):
         return []
-    ours = [row.columns["path"] for row in rows if row.columns.get("source") == "simulated"]
-    return [_NOTICE, manifest.NAME, *ours] if len(ours) == len(rows) else []
+    if any(row.columns.get("source") != "simulated" for row in rows):
+        return []
+    files = [manifest.NAME, *(row.columns["path"] for row in rows)]
+    if recorded and recorded != _checksum(folder, files):
+        raise InputError(f"{folder}: has been edited since it was simulated; move it or choose another --out")
+    return [_NOTICE, *files]
+
+
+def _checksum(folder: Path, names: Sequence[str]) -> str:
+    digest = hashlib.sha256()
+    for path in (folder / name for name in names):
+        digest.update(path.read_bytes() if path.is_file() else b"")
+    return digest.hexdigest()
