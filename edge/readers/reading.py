@@ -3,11 +3,32 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import InputError
 from .dca1000_cfg import Capture, read_cfg
 from .recording import Recording
+
+FEATURE = "feature"
+# Why a table's column is no feature.
+LEFT_OUT = {
+    "label": "the labels",
+    "label code": "the labels again",
+    "counter": "a time or counter",
+    "id": "a row id",
+    "name": "by its name",
+    "text": "text",
+    "empty": "empty",
+    "beside iq": "beside I and Q",
+    "unpicked": "not picked",
+}
+_MOST_PRINTED = 40
+
+
+class TableColumn(NamedTuple):
+    name: str  # "" if it has none
+    role: str  # FEATURE, or a key of LEFT_OUT
+    holds: str = "numbers"  # or "text", or "row numbers"
 
 
 @dataclass(frozen=True)
@@ -26,6 +47,8 @@ class Reading:
     stack_axis: int | None = None  # the file holds several samples along this axis
     channel_count: int | None = None  # of the training files, where `channel` picks one
     categories: tuple[tuple[str, tuple[str, ...]], ...] = ()  # CSV: a column's words, in the order of codes
+    layout: tuple[TableColumn, ...] = ()  # CSV: every column of the training table, for tables without names
+    label_numbers: tuple[float, ...] = ()  # CSV: the labels of the training table, if they are numbers
 
     def __post_init__(self) -> None:
         for name, (kinds, is_valid, wanted) in _RULES.items():
@@ -41,14 +64,16 @@ class Reading:
         # In format 1 only WAV and DCA1000 files were swapped, so a model of other files learned no swap.
         if "stack_axis" not in saved and not (capture or saved.get("full_scale")):
             known["iq_order"] = None
-        columns = tuple(saved.get("columns", ()))
-        categories = tuple((name, tuple(words)) for name, words in saved.get("categories", ()))
-        return cls(**{**known, "columns": columns, "capture": capture, "categories": categories})
+        known |= {name: tuple(saved.get(name, ())) for name in ("columns", "label_numbers")}
+        known["categories"] = tuple((name, tuple(words)) for name, words in saved.get("categories", ()))
+        known["layout"] = tuple(TableColumn(*column) for column in saved.get("layout", ()))
+        return cls(**{**known, "capture": capture})
 
     def changed(self, options: Mapping[str, Any]) -> "Reading":
         """With a user's options laid over it. None changes nothing; `cfg` is the path of a DCA1000 .cfg."""
         given = {name: value for name, value in options.items() if value is not None}
         known = ["cfg" if field.name == "capture" else field.name for field in fields(self)]
+        known = [name for name in known if name not in _LEARNED]
         if unknown := sorted(given.keys() - set(known)):
             raise InputError(f"reading.{unknown[0]} is not a setting; there are {', '.join(known)}")
         if "cfg" in given:
@@ -57,8 +82,37 @@ class Reading:
             columns = given["columns"]
             names = columns if isinstance(columns, list | tuple) else str(columns).split(",")
             given["columns"] = tuple(str(name).strip() for name in names)
+            given["layout"] = ()  # the user speaks of the table at hand, not of the training table
         return replace(self, **given)
 
+    def column_report(self) -> dict[str, Any] | None:
+        """For JSON: the columns of the training table that are features, and why the others are not."""
+        if not self.layout:
+            return None
+        roles = {column.name or str(number): column.role for number, column in enumerate(self.layout, 1)}
+        return {
+            "used": list(self.columns) or [name for name, role in roles.items() if role == FEATURE],
+            "left_out": {name: LEFT_OUT[role] for name, role in roles.items() if role != FEATURE},
+        }
+
+    def column_lines(self) -> list[str]:
+        return column_lines(self.column_report())
+
+
+def column_lines(report: Mapping[str, Any] | None) -> list[str]:
+    """`Reading.column_report` for people."""
+    if not report:
+        return []
+    left_out = [f"{name} ({reason})" for name, reason in report["left_out"].items()]
+    lines = []
+    for title, names in (("Columns used as features", report["used"]), ("Columns left out", left_out)):
+        if names:
+            more = f" and {len(names) - _MOST_PRINTED:,} more" if len(names) > _MOST_PRINTED else ""
+            lines.append(f"{title}: {', '.join(names[:_MOST_PRINTED])}{more}")
+    return lines
+
+
+_LEARNED = ("categories", "channel_count", "label_numbers", "layout")  # from data or a model, never typed
 
 _RULES: dict[str, tuple[tuple[type, ...], Any, str]] = {
     "array": ((str,), bool, "a name"),

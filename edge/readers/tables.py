@@ -1,4 +1,4 @@
-"""CSV and TSV as people and spreadsheets save them: the header, the cells, and the numbers in them."""
+"""Tables as people and spreadsheets save them: the header, the cells, and the numbers in them."""
 
 import csv
 import math
@@ -11,11 +11,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import InputError
+from .workbooks import is_workbook, sheet_lines
 
 MAX_LINE_CHARACTERS = 2**24
 _HEAD_LINES, _HEAD_CHARACTERS = 200, 2**16  # the layout is judged by about this much
 _DELIMITERS = "\t;|, "
 _MISSING = frozenset(("", "-", "?", "#n/a", "n/a", "na", "nan", "none", "null"))
+_COLUMN_NAMES = ("label", "class", "target", "y", "id", "index", "t", "time", "timestamp")
+FLAGS = {"false": 0.0, "true": 1.0}
 _REAL = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?"
 _NUMBER = re.compile(
     rf"\(?[-+\u2212]?(?:{_REAL}(?:[ij]| ?[-+] ?{_REAL}[ij])?|inf|infinity)\)?", re.IGNORECASE
@@ -37,14 +40,15 @@ class Table:
     delimiter: str
     first_line: int  # of the rows
     decimal_comma: bool = False
+    sheet: str | None = None  # of a workbook
 
     def rows(self, pad_short_rows: bool = False) -> Iterator[Line]:
         """Rows of `width` cells, read on demand, without blank rows and repeats of the header."""
         header = list(self.header or ())
-        for number, cells in _records(self.path, _lines(self.path), self.delimiter):
-            if number < self.first_line or (_is_comment(cells) and _filled(cells) < self.width):
+        for number, cells in _records(self.path, _lines(self.path, self.sheet), self.delimiter):
+            if number < self.first_line or (is_comment(cells) and _filled(cells) < self.width):
                 continue
-            if header and cells[0].lower() == header[0] and _names(cells[: self.width]) == header:
+            if header and cells[0].lower() == header[0] and header_names(cells[: self.width]) == header:
                 continue
             if any(cells[self.width :]) or (len(cells) < self.width and not pad_short_rows):
                 cause = (
@@ -66,44 +70,58 @@ class Table:
         return [self._number(row, column) for column in columns]
 
     def _number(self, row: Line, column: int) -> float | complex:
-        cell = row.cells[column]
-        if is_missing(cell):
-            return math.nan
-        # NumPy puts brackets around complex values, and accountants around negative ones.
-        is_bracketed = cell.strip("()") != cell and cell.strip("()")[-1:].lower() not in ("i", "j")
-        if not is_number(cell) or is_bracketed or ("." if self.decimal_comma else ",") in cell:
-            mark = "comma" if self.decimal_comma else "point"
+        try:
+            return parse_number(row.cells[column], self.decimal_comma)
+        except ValueError as error:
             raise InputError(
-                f"{self.path}: line {row.number}, column {column + 1}: {cell[:40]!r} is not a plain number "
-                f"with a decimal {mark}; mend it, or pick other columns with --columns"
-            )
-        text = cell.lower().strip("()").replace(",", ".").replace("\u2212", "-").replace(" ", "")
-        return complex(text[:-1] + "j") if text[-1] in "ij" else float(text)
+                f"{self.path}: line {row.number}, column {column + 1}: {error}; "
+                "mend it, or pick other columns with --columns"
+            ) from None
 
 
-def read_table(path: Path, names: Sequence[str] = ()) -> Table:
+def parse_number(cell: str, decimal_comma: bool = False) -> float | complex:
+    """A missing value is NaN, and true and false are 1 and 0."""
+    if is_missing(cell):
+        return math.nan
+    if cell.lower() in FLAGS:
+        return FLAGS[cell.lower()]
+    # NumPy puts brackets around complex values, and accountants around negative ones.
+    is_bracketed = cell.strip("()") != cell and cell.strip("()")[-1:].lower() not in ("i", "j")
+    if not is_number(cell) or is_bracketed or ("." if decimal_comma else ",") in cell:
+        mark = "comma" if decimal_comma else "point"
+        raise ValueError(f"{cell[:40]!r} is not a plain number with a decimal {mark}")
+    text = cell.lower().strip("()").replace(",", ".").replace("\u2212", "-").replace(" ", "")
+    return complex(text[:-1] + "j") if text[-1] in "ij" else float(text)
+
+
+def shows_decimal_comma(cells: Iterable[str]) -> bool:
+    """1,234 alone does not tell, and is then refused as a number."""
+    return any("," in cell and is_number(cell) and not _THOUSANDS.fullmatch(cell) for cell in cells)
+
+
+def read_table(path: Path, names: Sequence[str] = (), sheet: str | None = None) -> Table:
     """Find the delimiter, the header and the decimal mark. Titles and comments may stand above the header.
 
     With `names` (lower case), the header is the first row that has them all, and must exist. Without,
     the table is taken to be mostly numbers, and the header is a row of words above them.
     """
-    head = _head(path)
-    readings = {delimiter: _tolerant_records(path, head, delimiter) for delimiter in _DELIMITERS}
+    head, delimiters = _head(path, sheet), "\t" if is_workbook(path) else _DELIMITERS
+    readings = {delimiter: _tolerant_records(path, head, delimiter) for delimiter in delimiters}
     if not any(readings.values()):
         raise InputError(f"{path}: holds no rows")
     if names:
         table = _under_names(path, readings, names)
     else:
-        delimiter = max(_DELIMITERS, key=lambda delimiter: _merit(readings[delimiter], delimiter))
+        delimiter = max(delimiters, key=lambda delimiter: _merit(readings[delimiter], delimiter))
         table = _of_numbers(path, readings[delimiter], delimiter)
         if _is_one_column(table, readings[delimiter]):
             table = _of_numbers(path, readings[";"], ";")
     if twice := [name for name, count in Counter(table.header or ()).items() if name and count > 1]:
         raise InputError(f"{path}: has two columns named {twice[0]!r}")
     body = [row for row in readings[table.delimiter] if row.number >= table.first_line]
-    # 1,234 alone does not tell, and is then refused as a number.
-    commas = (cell for row in body for cell in row.cells if "," in cell and is_number(cell))
-    return replace(table, decimal_comma=any(not _THOUSANDS.fullmatch(cell) for cell in commas))
+    return replace(
+        table, sheet=sheet, decimal_comma=shows_decimal_comma(cell for row in body for cell in row.cells)
+    )
 
 
 def is_number(cell: str) -> bool:
@@ -117,14 +135,14 @@ def is_missing(cell: str) -> bool:
 def _under_names(path: Path, readings: dict[str, list[Line]], names: Sequence[str]) -> Table:
     for delimiter, rows in readings.items():
         for row in rows:
-            if set(names) <= set(header := _names(row.cells[: _filled(row.cells)])):
+            if set(names) <= set(header := header_names(row.cells[: _filled(row.cells)])):
                 return Table(path, tuple(header), len(header), delimiter, row.number + 1)
     raise InputError(f"{path}: has no header row with the columns {' and '.join(map(repr, names))}")
 
 
 def _merit(rows: list[Line], delimiter: str) -> tuple[bool, float]:
     """Whether the delimiter splits most rows, and the share of their cells that it leaves as numbers."""
-    body = [row.cells for row in rows if not _is_comment(row.cells)]
+    body = [row.cells for row in rows if not is_comment(row.cells)]
     body = body[len(body) // 2 :][:20]
     cells = [cell for row in body for cell in row[:50] if cell]
     share = sum(map(is_number, cells)) / max(1, len(cells))
@@ -134,7 +152,7 @@ def _merit(rows: list[Line], delimiter: str) -> tuple[bool, float]:
 
 
 def _of_numbers(path: Path, rows: list[Line], delimiter: str) -> Table:
-    plain = [row for row in rows if not _is_comment(row.cells)]
+    plain = [row for row in rows if not is_comment(row.cells)]
     lower_half = plain[len(plain) // 2 :][:20]
     numeric = {place for row in lower_half for place, cell in enumerate(row.cells) if is_number(cell)}
     if not numeric:
@@ -153,8 +171,8 @@ def _of_numbers(path: Path, rows: list[Line], delimiter: str) -> Table:
     while start and not is_words(plain[start - 1]) and len(plain[start - 1].cells) > max(numeric):
         start -= 1
     body = plain[start:]
-    if _is_pandas_header(body):
-        header = _names(body[0].cells)
+    if _is_header_of_numbers(body):
+        header = header_names(body[0].cells)
         return Table(path, tuple(header), len(header), delimiter, body[0].number + 1)
     above = [row for row in rows if row.number < body[0].number]
     least = min(max(numeric) + 1, len(body[0].cells))
@@ -162,9 +180,9 @@ def _of_numbers(path: Path, rows: list[Line], delimiter: str) -> Table:
     if len(headers) > 1 and _is_units(headers[-1].cells):
         headers.pop()
     if headers:
-        header = _names(headers[-1].cells[: _filled(headers[-1].cells)])
+        header = header_names(headers[-1].cells[: _filled(headers[-1].cells)])
         width = max(_filled(row.cells) for row in body)
-        if not _is_comment(headers[-1].cells) or len(header) == width:  # np.savetxt puts # before its header
+        if not is_comment(headers[-1].cells) or len(header) == width:  # np.savetxt puts # before its header
             lost = [row for row in plain[:start] if row.number > headers[-1].number and count(row)]
             return Table(path, tuple(header), len(header), delimiter, (lost or body)[0].number)
     lost = [row for row in plain[:start] if all(is_number(cell) or is_missing(cell) for cell in row.cells)]
@@ -180,7 +198,7 @@ def _is_one_column(table: Table, rows: list[Line]) -> bool:
         return False
     if any(re.match(r"-0,|-?\d+,0\d", line) for line in lines):
         return True
-    if any(row.number == table.first_line - 1 and not _is_comment(row.cells) for row in rows):
+    if any(row.number == table.first_line - 1 and not is_comment(row.cells) for row in rows):
         raise InputError(
             f"{table.path}: line {table.first_line}: {lines[0]!r} may be one number or two; "
             "use decimal points, or give each of two columns a name"
@@ -188,13 +206,22 @@ def _is_one_column(table: Table, rows: list[Line]) -> bool:
     return False
 
 
-def _is_pandas_header(body: list[Line]) -> bool:
-    """0,1,2,... over values that are not all whole, or after the empty corner of an index."""
+def _is_header_of_numbers(body: list[Line]) -> bool:
+    """Bins beside "label", or 0,1,2,... over values that are not all whole or after an index's empty corner."""
     first = body[0].cells[: _filled(body[0].cells)]
-    numbers = first if first[0] else first[1:]
-    if len(numbers) < 2 or numbers != [str(place) for place in range(len(numbers))]:
+    named = [place for place, name in enumerate(header_names(first)) if name in _COLUMN_NAMES]
+    # A class may be called "target" too, and is then met again below.
+    if any(all(row.cells[at : at + 1] != [first[at]] for row in body[1:]) for at in named) and body[1:]:
+        return True
+    if not counts_columns(first):
         return False
     return not first[0] or any("." in cell or "," in cell for row in body[1:] for cell in row.cells)
+
+
+def counts_columns(cells: Sequence[str]) -> bool:
+    """Whether the numbers among the cells are 0, 1, 2, ..., as pandas names columns that have no names."""
+    numbers = [cell for cell in cells if is_number(cell)]
+    return len(numbers) > 1 and numbers == [str(place) for place in range(len(numbers))]
 
 
 def _is_units(cells: list[str]) -> bool:
@@ -202,7 +229,7 @@ def _is_units(cells: list[str]) -> bool:
     return len(set(units)) < len(units) or all(unit[0] in "([-" for unit in units)
 
 
-def _is_comment(cells: list[str]) -> bool:
+def is_comment(cells: list[str]) -> bool:
     return cells[0].startswith(("#", "%")) and not _SPREADSHEET_ERROR.fullmatch(cells[0])
 
 
@@ -211,11 +238,14 @@ def _filled(cells: list[str]) -> int:
     return next(place for place in range(len(cells), 0, -1) if cells[place - 1])
 
 
-def _names(cells: list[str]) -> list[str]:
+def header_names(cells: list[str]) -> list[str]:
     return [cell.lstrip("#% ").lower() for cell in cells]
 
 
-def _lines(path: Path) -> Iterator[str]:
+def _lines(path: Path, sheet: str | None = None) -> Iterator[str]:
+    if is_workbook(path):
+        yield from sheet_lines(path, sheet)
+        return
     try:
         with path.open(encoding="utf-8-sig") as file:
             while line := file.readline(MAX_LINE_CHARACTERS):
@@ -228,9 +258,9 @@ def _lines(path: Path) -> Iterator[str]:
         raise InputError(f"{path}: is not UTF-8 text; save it as 'CSV UTF-8'") from None
 
 
-def _head(path: Path) -> list[str]:
+def _head(path: Path, sheet: str | None = None) -> list[str]:
     head, characters = [], 0
-    for line in islice(_lines(path), _HEAD_LINES):
+    for line in islice(_lines(path, sheet), _HEAD_LINES):
         head.append(line)
         characters += len(line)
         if characters > _HEAD_CHARACTERS and sum(2 * len(other) > len(line) for other in head) > 3:
@@ -261,3 +291,15 @@ def _tolerant_records(path: Path, head: list[str], delimiter: str) -> list[Line]
     except InputError:
         pass
     return rows
+
+
+def read_cells(path: Path) -> list[list[str]]:
+    """All rows of a small table that may hold no numbers, header included, padded to one width."""
+    head = _head(path)
+    widths = {mark: {len(row.cells) for row in _tolerant_records(path, head, mark)} for mark in _DELIMITERS}
+    # Spaces part numbers, but lie within labels such as "large truck".
+    marks = _DELIMITERS if all(map(is_number, "".join(head).split())) else _DELIMITERS.replace(" ", "")
+    delimiter = next((mark for mark in marks if min(widths[mark], default=0) > 1), "\t")
+    rows = [row.cells for row in _records(path, _lines(path), delimiter) if not is_comment(row.cells)]
+    width = max(map(_filled, rows), default=0)
+    return [cells[:width] + [""] * (width - len(cells)) for cells in rows]

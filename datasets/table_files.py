@@ -1,0 +1,118 @@
+"""Which tables make one collection: train.csv with test.csv, and X.csv with the labels in y.csv."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..edge.errors import InputError
+from ..edge.readers.column_matching import pick_columns
+from ..edge.readers.counters import is_row_number
+from ..edge.readers.survey import survey
+from ..edge.readers.tables import is_number, read_cells
+from .rows import SPLIT_NAMES
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
+_SAMPLES = ("x", "features", "data", "samples", "inputs")
+_LABELS = ("y", "labels", "label", "targets", "target", "classes")
+_SPLIT_ORDER = ("train", "", "validation", "test")
+
+
+class TableFile(NamedTuple):
+    samples: Path
+    labels: Path | None  # if they are not among its columns
+    split: str  # as its name gives it, or ""
+
+
+def table_files(path: Path) -> list[TableFile]:
+    """The table, or a folder's tables if they belong together. The training table comes first."""
+    if not path.is_dir():
+        return [TableFile(path, _labels_beside(path, _tables_in(path.parent)), "")]
+    tables = _tables_in(path)
+    files = [TableFile(table, _labels_beside(table, tables), _split(table)) for table in tables]
+    files = [file for file in files if file.samples not in {other.labels for other in files}]
+    # Notes are .txt too, so they count only where there is no better table.
+    files = [file for file in files if file.labels or file.samples.suffix.lower() != ".txt"] or files
+    if len(files) == 1:
+        return [files[0]._replace(split="")]
+    splits = {file.split for file in files}
+    if "" in splits or len(splits) < len(files):
+        return []
+    return sorted(files, key=lambda file: _SPLIT_ORDER.index(file.split))
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    return sorted(
+        path
+        for path in folder.iterdir()
+        if path.suffix.lower() in SUFFIXES
+        and not path.name.lower().startswith((".", "~$", "readme", "licen"))
+        and path.is_file()
+    )
+
+
+def _words(path: Path) -> list[str]:
+    """Of X_train, train-x or trainX."""
+    return [
+        word.lower() for word in re.findall(r"[XY](?=[a-z]{3})|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", path.stem)
+    ]
+
+
+def _split(path: Path) -> str:
+    return next((SPLIT_NAMES[word] for word in _words(path) if word in SPLIT_NAMES), "")
+
+
+def _labels_beside(samples: Path, tables: list[Path]) -> Path | None:
+    words = _words(samples)
+    if any(word in _LABELS for word in words):
+        return None
+    rest = [word for word in words if word not in _SAMPLES]
+    found = [
+        table
+        for table in tables
+        if [word for word in _words(table) if word not in _LABELS] == rest != _words(table)
+    ]
+    if len(found) > 1:
+        raise InputError(f"{samples}: its labels may be in {found[0].name} or {found[1].name}; keep one")
+    return found[0] if found else None
+
+
+def read_labels(file: TableFile, count: int, label_column: str | None) -> list[str]:
+    """A label for each of `count` samples. That count tells whether the file has a header."""
+    assert file.labels
+    rows = read_cells(file.labels)
+    if len(rows) == 1 and len(rows[0]) == count:
+        rows = [[cell] for cell in rows[0]]
+    header = None
+    if len(rows) == count + 1 and _may_be_header(rows):
+        header, rows = [cell.lstrip("#% ").lower() for cell in rows[0]], rows[1:]
+    if len(rows) != count or (rows[0][-1].lower() in _LABELS and _may_be_header(rows)):
+        raise InputError(
+            f"{file.labels}: does not hold one label for each of the {count:,} rows of {file.samples.name}"
+        )
+    table = survey(file.labels, header, rows)
+    places = [
+        place for place in range(table.width) if table.name(place) in _LABELS or table.name(place) == "class"
+    ]
+    if label_column:
+        places = pick_columns(table, [label_column])
+    elif table.width > 1 and np.isin(table.values, (0, 1)).all() and (table.values.sum(axis=1) == 1).all():
+        return [table.name(place) or str(place) for place in table.values.argmax(axis=1).tolist()]  # one-hot
+    places = places or [
+        place
+        for place in range(table.width)
+        if table.width == 1 or not (table.is_named_otherwise(place) or is_row_number(table.values[:, place]))
+    ]
+    if len(places) != 1:
+        raise InputError(f"{file.labels}: cannot tell which column holds the labels; give --label-column")
+    labels = [row[places[0]] for row in rows]
+    if "" in labels:
+        raise InputError(f"{file.labels}: row {labels.index('') + 1} has no label")
+    return labels
+
+
+def _may_be_header(rows: list[list[str]]) -> bool:
+    """pandas calls a column without a name 0. Any other name is no number, and is not among the labels."""
+    first = rows[0][-1]
+    return first == "0" or (not is_number(first) and all(row[-1] != first for row in rows[1:]))

@@ -1,0 +1,179 @@
+"""Tell clocks, counters and row ids from measurements by how a column's values run.
+
+Classes are usually recorded one after another, so a model given such a column learns the order of the rows.
+A table may also be sorted by a measurement. Its steps give that away: a clock's are even, and those of
+sorted values are erratic, and wider in the tails.
+"""
+
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Values = NDArray[np.float64]
+Codes = NDArray[np.intp]  # a class or a group for each row
+
+_FEWEST_ROWS = 8  # fewer may rise evenly by chance
+_FEWEST_STEPS = 20  # for a judgement that allows for jitter
+_SIGNIFICANT = 3.5  # standard deviations
+
+
+class Course(Enum):
+    MEASUREMENT = auto()
+    COUNTER = auto()  # equal steps
+    CLOCK = auto()  # even steps, but for jitter or rounding
+    ROW_ID = auto()  # a shuffled counter
+    UNSURE = auto()  # an irregular clock, or a measurement that the rows are sorted by
+
+
+def course_of(
+    values: Values, is_hinted: bool = False, labels: Codes | None = None, groups: Codes | None = None
+) -> Course:
+    """`is_hinted`: its name suggests a counter, which settles what its values leave open."""
+    known = np.isfinite(values)
+    if 10 * np.count_nonzero(known) < 9 * len(values):
+        return Course.MEASUREMENT
+    values = values[known]
+    labels, groups = (None if codes is None else codes[known] for codes in (labels, groups))
+    if len(values) < _FEWEST_ROWS:
+        rises = len(values) > 1 and np.all(np.diff(values) > 0)
+        return Course.COUNTER if is_hinted and rises else Course.MEASUREMENT
+    if _is_unix_time(values):
+        return Course.COUNTER
+    # Classes or groups that take turns may each have a clock of their own.
+    for key in (None, *(codes for codes in (labels, groups) if codes is not None)):
+        order: Any = slice(None) if key is None else np.argsort(key, kind="stable")
+        if (rising := _as_rising(values[order])) is not None:
+            course = _course_of_rising(rising, is_hinted, None if labels is None else labels[order])
+            if course is Course.COUNTER or not _is_jittered(values):
+                return course
+        if key is None and _is_jittered(values):
+            return Course.CLOCK
+    by_class = (
+        [] if labels is None else np.split(values[np.argsort(labels)], np.bincount(labels).cumsum()[:-1])
+    )
+    is_id = _is_shuffled_counter(values) or (len(by_class) > 1 and all(map(_is_shuffled_counter, by_class)))
+    return Course.ROW_ID if is_id else Course.MEASUREMENT
+
+
+def is_row_number(values: Values, fewest_rows: int = 4) -> bool:
+    return len(values) >= fewest_rows and values[0] in (0, 1) and bool(np.all(np.diff(values) == 1))
+
+
+def _as_rising(values: Values) -> Values | None:
+    """The values, negated if they count down, if they mostly go one way. A step back is a restart."""
+    steps = np.diff(values)
+    up, down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    if max(up, down) < 3 * max(1, min(up, down)):
+        return None
+    return values if up > down else -values
+
+
+def _course_of_rising(values: Values, is_hinted: bool, labels: Codes | None) -> Course:
+    steps = np.diff(values)
+    ahead = steps[steps > 0]
+    has_ties = 10 * np.count_nonzero(steps == 0) > len(steps)
+    is_exact = _near_median(ahead, 0.01).mean() >= 0.8
+    is_even = is_exact or _is_even(ahead)
+    if is_even and not has_ties:
+        return Course.COUNTER if is_exact else Course.CLOCK
+    is_mixed = labels is not None and _is_mixed(labels)
+    if labels is not None and is_mixed and _follow_the_rows(labels):
+        return Course.MEASUREMENT
+    if _has_tails(steps, None if is_mixed else labels):
+        return Course.MEASUREMENT
+    if is_hinted:
+        return Course.COUNTER
+    is_few = len(np.unique(values)) <= _FEWEST_STEPS
+    if is_few and (not is_even or np.any(steps < 0)):  # such as a setting that each class was recorded at
+        return Course.MEASUREMENT
+    if is_even and _has_even_ties(steps):
+        return Course.CLOCK
+    # Where classes are mixed, even a clock would tell a model nothing.
+    if is_mixed or _are_tracks(values) or (labels is None and _drift(ahead) > 0.5):
+        return Course.MEASUREMENT
+    return Course.UNSURE
+
+
+def _near_median(steps: Values, tolerance: float) -> NDArray[np.bool_]:
+    median = np.median(steps)
+    return np.abs(steps - median) < tolerance * abs(median)
+
+
+def _is_even(steps: Values) -> bool:
+    """Of the steps between sorted random values, a third are this near their median."""
+    near = _near_median(steps, 0.5)
+    return len(steps) >= _FEWEST_STEPS and near.mean() >= 0.7 and _drift(steps[near]) < 0.5
+
+
+def _drift(steps: Values) -> float:
+    """The correlation of each step with the next: about 1 along a smooth curve, and 0 or less for jitter."""
+    centred = steps - steps.mean()
+    return float(centred[1:] @ centred[:-1] / (centred @ centred or 1))
+
+
+def _has_even_ties(steps: Values) -> bool:
+    """A coarse clock gives each value about as many rows. Counts by chance have a variance of their mean."""
+    counts = np.diff(np.flatnonzero(steps))
+    return bool(counts.var() < counts.mean() / 4)
+
+
+def _is_jittered(values: Values, lag: int = 10) -> bool:
+    """Arrival times may overtake each other, and yet advance evenly over several rows."""
+    if len(values) < 2 * _FEWEST_STEPS + lag:
+        return False
+    strides = values[lag:] - values[:-lag]
+    back = np.diff(values) * np.median(strides) < 0
+    return bool(back.mean() > 0.02 and _near_median(strides, 0.35).mean() >= 0.85)
+
+
+def _is_unix_time(values: Values) -> bool:
+    """Within a year, in this century, in seconds or a thousandth, millionth or billionth of one."""
+    low, high = float(values.min()), float(values.max())
+    in_range = any(1e9 <= low / unit <= 4e9 and high - low < 3.2e7 * unit for unit in (1, 1e3, 1e6, 1e9))
+    return in_range and len(np.unique(values)) >= _FEWEST_ROWS
+
+
+def _is_shuffled_counter(values: Values) -> bool:
+    """Values on a grid so full that measurements would have hit some point twice, and yet none repeats."""
+    gaps = np.diff(np.sort(values))
+    if len(values) < _FEWEST_STEPS or not gaps.min():
+        return False
+    gaps /= gaps.min()
+    on_grid = np.mean(np.abs(gaps - gaps.round()) < 0.02) >= 0.9
+    return bool(on_grid and np.median(gaps) <= max(1.02, len(values) / 40))
+
+
+def _is_mixed(labels: Codes) -> bool:
+    """Whether classes change from row to row, and not from one recording to the next."""
+    lengths = np.diff(np.flatnonzero(np.diff(labels, prepend=-1, append=-1)))
+    return np.count_nonzero(lengths == 1) >= max(2, len(lengths) / 5)
+
+
+def _follow_the_rows(labels: Codes) -> bool:
+    """Whether some class lies nearer one end of the table than chance would put it."""
+    offsets = np.bincount(labels, np.linspace(-0.5, 0.5, len(labels)))
+    return bool(np.any(np.abs(offsets) > _SIGNIFICANT * np.sqrt(np.bincount(labels) / 12)))
+
+
+def _has_tails(steps: Values, labels: Codes | None) -> bool:
+    """Whether steps are wider at the ends of each run, as those of a sorted bell or skewed shape are."""
+    ends = steps < 0 if labels is None else (steps < 0) | (np.diff(labels) != 0)
+    lower: list[float] = []
+    upper: list[float] = []
+    for run in np.split(steps, np.flatnonzero(ends)):
+        if (count := len(run := run[1:]) // 10) > 0:
+            ordered = np.sort(run)
+            ranks = (ordered.searchsorted(run) + ordered.searchsorted(run, "right")) / (2 * len(run))
+            lower += list(ranks[:count] - 0.5)
+            upper += list(ranks[-count:] - 0.5)
+    return any(sum(tail) > _SIGNIFICANT * np.sqrt(len(tail) / 12) for tail in (lower, upper, lower + upper))
+
+
+def _are_tracks(values: Values) -> bool:
+    """Runs that overlap but start at different values. A clock that restarts does so from the same one."""
+    steps = np.diff(values)
+    starts = values[np.flatnonzero(np.append(True, steps < 0))]
+    ahead = steps[steps > 0]
+    return bool(ahead.sum() > 1.2 * np.ptp(values) and starts.std() > 3 * ahead.mean())
