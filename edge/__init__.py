@@ -3,9 +3,10 @@
 import os
 from typing import TYPE_CHECKING, Any
 
+from .as_read import open_recording, read_array
 from .errors import CheckError, InputError, NoAnswerError
 from .model import Model, Prediction, load
-from .readers import Reading, open_recording, read_array
+from .readers import Reading
 
 if TYPE_CHECKING:
     from .streams import Answer, BadFrames, Dropped, stream

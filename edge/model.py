@@ -1,22 +1,29 @@
 """A bundle, loaded."""
 
+import math
 import os
 import platform
 from collections.abc import Sequence
+from itertools import repeat
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from . import vectors
-from .errors import CheckError, InputError
+from .as_read import ReadArray, for_model, needs_origin
+from .dead_sensor import DEAD, LIVE, dead_rows
+from .errors import CheckError, InputError, NoAnswerError
 from .manifest import GPU_VARIANT, Manifest, Variant, read_manifest
 from .measurements import ranked, read_measurement
+from .readers import check_options, open_recording
 from .runtimes import BadSampleError, Runtime, UnavailableError, open_runtime
-from .samples import Floats, check_values, fit
+from .samples import Floats, check_values, fit, samples_in
 
 UNKNOWN = "unknown"
+NO_ANSWER = "makes NaN or infinity inside the model, as by a division by zero, so it has no answer"
+_LIVE = np.array([LIVE], np.float32)
 
 
 class Prediction(NamedTuple):
@@ -35,7 +42,8 @@ class Model:
         self.classes = list(manifest.classes)
         self.input_shape = manifest.input.shape
         self.input_dtype = np.dtype(manifest.input.dtype)
-        self._float_shape = manifest.input.float_shape
+        self._spec, self._float_shape = manifest.input, manifest.input.float_shape
+        self._needs_origin = needs_origin(self._spec)
         self._tolerance = manifest.variants[variant].tolerance
         self.providers: dict[str, int] | None = None  # on a GPU: the nodes that each provider ran
         if provider == "cpu":
@@ -43,7 +51,8 @@ class Model:
         else:
             self._open_on_gpu(provider)
         if shortcut := getattr(self._runtime, "shortcut", None):
-            quick = shortcut((1, *self.input_shape), self.input_dtype, self.scores)
+            subclass = np.ndarray if self._needs_origin else ReadArray
+            quick = shortcut((1, *self.input_shape), self.input_dtype, subclass, self.scores)
             self.scores = quick  # type: ignore[method-assign]
 
     def _open_on_gpu(self, provider: str) -> None:
@@ -59,49 +68,79 @@ class Model:
         if not self.passes_self_test():
             raise CheckError(f"{self.folder}: {provider} gives wrong scores for the bundle's test vectors")
 
+    def read(self, path: str | os.PathLike[str], **options: Any) -> NDArray[Any]:
+        """(n, *input_shape): a file's samples or windows, read as the training files were."""
+        check_options(options, [Path(path)])
+        recording = open_recording(Path(path), self._spec.reading.changed(options))
+        floats = np.concatenate([batch for _, batch in samples_in(recording, self._spec)])
+        return floats.view(self.input_dtype).reshape(-1, *self.input_shape)
+
     def scores(self, batch: ArrayLike) -> Floats:
         """(n, *input_shape) -> (n, classes)"""
-        return self._outputs(batch)[0]
+        return self._outputs(self._floats(batch))[0]
 
     def assess(self, batch: ArrayLike) -> tuple[Floats, Floats | None]:
-        """Probabilities (n, classes) and, if the bundle has them, unknown scores (n,): above 0 is unknown."""
-        scores, *extras = self._outputs(batch)
+        """Probabilities (n, classes), and unknown scores (n,) unless none is given: above 0 is unknown."""
+        floats = self._floats(batch)
+        scores, *extras = self._outputs(floats)
         if self.manifest.scores == "logits":
             scores = np.exp(scores - scores.max(axis=1, keepdims=True))
             scores /= scores.sum(axis=1, keepdims=True)
-        return scores, extras[0][:, 0] if extras else None
+        unknown_scores = extras[0][:, 0] if extras else None
+        if self._spec.dead_period and not self._runtime.checks_values:
+            if unknown_scores is None:
+                unknown_scores = _LIVE.repeat(len(floats))
+            for row in dead_rows(floats, self._spec):
+                unknown_scores[row] = DEAD
+        return scores, unknown_scores
 
     def decide(self, probabilities: Floats, unknown_scores: Floats | None) -> list[Prediction]:
-        best = zip(probabilities.argmax(axis=1).tolist(), probabilities.max(axis=1).tolist(), strict=True)
-        predictions = [Prediction(self.classes[index], confidence) for index, confidence in best]
-        for row in () if unknown_scores is None else np.flatnonzero(unknown_scores > 0):
-            predictions[row] = Prediction(UNKNOWN, predictions[row].confidence)
-        return predictions
+        best, confidence_of = probabilities.argmax(axis=1).tolist(), probabilities.item
+        unknown = repeat(LIVE) if unknown_scores is None else unknown_scores.tolist()
+        return [
+            Prediction(UNKNOWN if score > 0 else self.classes[index], confidence_of(row, index))
+            for row, (index, score) in enumerate(zip(best, unknown, strict=False))
+        ]
 
     def predict(self, batch: ArrayLike) -> list[Prediction]:
         return self.decide(*self.assess(batch))
 
-    def _outputs(self, batch: ArrayLike) -> Sequence[Floats]:
-        spec, runtime = self.manifest.input, self._runtime
-        ready = (
-            type(batch) is np.ndarray and batch.dtype == np.float32 and batch.shape[1:] == self._float_shape
-        )
-        floats = np.ascontiguousarray(batch) if ready else fit(batch, spec, "input")
+    def _floats(self, batch: ArrayLike) -> Floats:
+        if type(batch) is np.ndarray and batch.dtype == np.float32 and batch.shape[1:] == self._float_shape:
+            return np.ascontiguousarray(batch)
+        return fit(for_model(batch, self._spec) if self._needs_origin else batch, self._spec, "input")
+
+    def _outputs(self, floats: Floats) -> Sequence[Floats]:
         if not len(floats):
             return [np.empty((0, len(self.classes)), np.float32)]
-        if not runtime.checks_values:
-            check_values(floats, spec, "input")
+        if not self._runtime.checks_values:
+            check_values(floats, self._spec, "input")
         try:
-            return runtime.run(floats)
+            outputs = self._runtime.run(floats)
         except BadSampleError:
-            check_values(floats, spec, "input")
+            check_values(floats, self._spec, "input")
             raise
+        # Quicker than NumPy for one sample. A sum of finite scores is finite.
+        if len(floats) > 1 or not math.isfinite(sum(outputs[0].tolist()[0])):
+            _check_answered(outputs[0])
+        return outputs
 
     def passes_self_test(self) -> bool:
         """Whether the bundle's test vectors get their scores on this machine."""
-        found = self.scores(vectors.read_samples(self.folder, self.manifest))
+        try:
+            found = self.scores(vectors.read_samples(self.folder, self.manifest))
+        except NoAnswerError:
+            return False
         expected = vectors.read_scores(self.folder, self.manifest, self.variant)
         return bool(self._tolerance.agreeing(found, expected).all())
+
+
+def _check_answered(scores: Floats) -> None:
+    """A logit of minus infinity rules a class out, and is an answer."""
+    if not np.isfinite(scores).all() and (rows := np.flatnonzero(~np.isfinite(scores.max(axis=1))).tolist()):
+        raise NoAnswerError(
+            f"input: {f'sample {rows[0]}' if len(scores) > 1 else 'the sample'} {NO_ANSWER}", rows
+        )
 
 
 def load(

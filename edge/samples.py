@@ -1,53 +1,21 @@
-"""What a model takes as one sample, and the one place where arrays are fitted to that."""
+"""The one place where recordings and arrays are fitted to a model's input."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .errors import InputError
-from .readers import Reading, Recording
-from .readers.recording import PIECE_BYTES
+from .input_spec import Floats, InputSpec
+from .readers import Recording
 from .stacks import recorded_shape, squeezed, stacked_in
-from .windows import Windowing, along_time, cut_windows
+from .windows import along_time, cut_windows
 
-Floats = NDArray[np.float32]
+__all__ = ["Floats", "InputSpec"]
 
 # Front ends square and sum their input. Beyond this they could overflow float32 without a trace.
 MAX_MAGNITUDE = 1e12
-
-
-@dataclass(frozen=True)
-class InputSpec:
-    shape: tuple[int, ...]
-    dtype: Literal["float32", "complex64"] = "float32"
-    crop: bool = False  # larger input is centre-cropped along the last two axes
-    allow_missing: bool = False  # trees on ready-made features: NaN means missing, and any value goes
-    reading: Reading = field(default_factory=Reading)  # how the training files were read
-    window: Windowing | None = None  # if set, `shape` is (window.length, *frame)
-
-    @property
-    def float_shape(self) -> tuple[int, ...]:
-        """The shape in the graph, the files and C, where I and Q are a last axis of two."""
-        return (*self.shape, 2) if self.dtype == "complex64" else self.shape
-
-    @property
-    def batch_size(self) -> int:
-        """Enough samples to spread a call's cost, and few enough to stay in the cache."""
-        return max(1, min(256, PIECE_BYTES // (4 * math.prod(self.float_shape))))
-
-    def as_trained(self, floats: Floats) -> Floats:
-        """(n, *float_shape) -> the values that training saw."""
-        return floats
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "InputSpec":
-        reading = Reading.from_json(fields["reading"])
-        window = Windowing(**fields["window"]) if fields["window"] else None
-        return cls(**{**fields, "shape": tuple(fields["shape"]), "reading": reading, "window": window})
 
 
 def samples_in(recording: Recording, spec: InputSpec) -> Iterator[tuple[range | None, Floats]]:
@@ -55,16 +23,17 @@ def samples_in(recording: Recording, spec: InputSpec) -> Iterator[tuple[range | 
 
     A place is a window's first frame, or a sample's number in a stack. A file that is one sample has None.
     """
-    parts = cut_windows(frames_in(recording, spec), spec.window) if spec.window else None
-    for places, batch in parts or stacked_in(recording, spec):
+    trained = spec.trained  # the recording was opened with the reading options
+    parts = cut_windows(frames_in(recording, trained), spec.window) if spec.window else None
+    for places, batch in parts or stacked_in(recording, trained):
         for first in range(0, len(batch), size := spec.batch_size):
-            floats = fit(batch[first : first + size], spec, recording.source)
+            floats = fit(batch[first : first + size], trained, recording.source)
             some = places[first : first + size] if places else None
             if faults := value_faults(floats, spec):
                 row, fault = next(iter(faults.items()))
                 kind = "the window from frame" if spec.window else "sample"
                 raise InputError(f"{recording.source}: {f'{kind} {some[row]} ' if some else ''}holds {fault}")
-            yield some, floats
+            yield some, spec.as_recorded(floats)
 
 
 def frames_in(recording: Recording, spec: InputSpec) -> Recording:
@@ -83,6 +52,15 @@ def frames_in(recording: Recording, spec: InputSpec) -> Recording:
 def fit(batch: ArrayLike, spec: InputSpec, source: str) -> Floats:
     """(n, *sample) as recorded -> contiguous (n, *spec.float_shape). `source` is named in errors."""
     try:
+        return _fit(batch, spec, source)
+    except InputError:
+        if spec.channel_axis is None:
+            raise
+    return spec.with_all_channels(_fit(batch, spec.trained, source))  # the caller has picked the channel
+
+
+def _fit(batch: ArrayLike, spec: InputSpec, source: str) -> Floats:
+    try:
         array = np.asarray(batch)
     except ValueError:
         raise InputError(f"{source}: the samples differ in shape; give them one at a time") from None
@@ -91,7 +69,7 @@ def fit(batch: ArrayLike, spec: InputSpec, source: str) -> Floats:
     given = array.shape
     with np.errstate(over="ignore"):
         if array.dtype.kind == "c":
-            if spec.dtype != "complex64":
+            if not spec.takes_complex:
                 raise InputError(f"{source}: is complex, but the model takes real values")
             array = np.ascontiguousarray(array, np.complex64).view(np.float32).reshape(*given, 2)
         if spec.shape[0] == 1 and array.ndim == len(spec.float_shape):
@@ -113,12 +91,7 @@ def check_values(floats: Floats, spec: InputSpec, source: str) -> None:
 
 def value_faults(floats: Floats, spec: InputSpec) -> dict[int, str]:
     """The rows that no runtime may be given, and what each holds."""
-    # A NaN fails both comparisons.
-    if (
-        spec.allow_missing
-        or not floats.size
-        or -MAX_MAGNITUDE <= floats.min() <= floats.max() <= MAX_MAGNITUDE
-    ):
+    if spec.allow_missing or not floats.size or _is_in_range(floats):
         return {}
     peaks = np.abs(floats).reshape(len(floats), -1).max(axis=1)
     too_large = f"a value beyond {MAX_MAGNITUDE:g}; rescale it"
@@ -128,12 +101,20 @@ def value_faults(floats: Floats, spec: InputSpec) -> dict[int, str]:
     }
 
 
+def _is_in_range(floats: Floats) -> bool:
+    # A NaN fails both comparisons. The methods `min` and `max` would add a microsecond to each call.
+    return bool(
+        -MAX_MAGNITUDE <= np.minimum.reduce(floats, None) <= np.maximum.reduce(floats, None) <= MAX_MAGNITUDE
+    )
+
+
 def _centre_crop(array: NDArray[Any], spec: InputSpec, source: str) -> NDArray[Any]:
     first = len(spec.shape) - 1
     (height, width), (rows, columns) = array.shape[first : first + 2], spec.shape[-2:]
     if height < rows or width < columns:
         raise InputError(
-            f"{source}: a chip of {height}x{width} is too small; the model needs {rows}x{columns}"
+            f"{source}: a chip of {height}x{width} is too small; the model needs {rows}x{columns}; "
+            f"to classify such chips, train with --set front_end.size={min(height, width)}"
         )
     top, left = (height - rows) // 2, (width - columns) // 2
     return array[(slice(None),) * first + (slice(top, top + rows), slice(left, left + columns))]

@@ -8,7 +8,7 @@ from ..samples import Floats
 
 
 class Runtime(Protocol):
-    checks_values: bool  # if so, `run` raises BadSampleError rather than score NaN
+    checks_values: bool  # if so, `run` raises BadSampleError, and gives a dead sensor its unknown score
 
     def run(self, batch: Floats) -> Sequence[Floats]:
         """Contiguous (n, *sample) -> each output as (n, values). Safe to call from several threads."""

@@ -1,20 +1,26 @@
 """Our own libraries, through the C interface of radaredge.h."""
 
 import ctypes
+import os
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..machine import cpu_features, cpuinfo
 from ..samples import Floats
 from . import BadSampleError, UnavailableError
 
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
 INTERFACE = 1
+_BAD_SAMPLE = 3  # after the status for no answer, the sample's scores are NaN
 Scorer = Callable[[Any], Floats]
 
 
@@ -81,21 +87,27 @@ class NativeRuntime:
         self._library, self._model = library, model
         self._call = library.radaredge_run
         if self._call(None, c_size_t(0), None, None, None, c_size_t(0)):
-            raise UnavailableError(
-                f"it needs a CPU with {model.cpu_needs.decode()}; export again for this machine"
-            )
+            needs, features = model.cpu_needs.decode().split(), cpu_features(cpuinfo())
+            lacking = [feature for feature in needs if feature not in features] or needs
+            raise UnavailableError(f"it needs a CPU with {' '.join(lacking)}; export again for this machine")
         self._workspace = _Workspace(model)
         self._threads = threads
-        if threads > 1:
-            from concurrent.futures import ThreadPoolExecutor
+        self._pools: dict[int, ThreadPoolExecutor] = {}
 
-            self._pool = ThreadPoolExecutor(threads - 1)
+    @property
+    def _pool(self) -> "ThreadPoolExecutor":
+        """One for each process: a forked child has its parent's pool, but none of its threads."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        if (process := os.getpid()) not in self._pools:
+            self._pools = {process: ThreadPoolExecutor(self._threads - 1)}
+        return self._pools[process]
 
     def run(self, batch: Floats) -> Sequence[Floats]:
         sample, outputs, arguments = self._workspace.single
         if len(batch) == 1:
             sample[:] = batch.ravel()
-            if self._call(*arguments):
+            if self._call(*arguments) == _BAD_SAMPLE:
                 raise BadSampleError
             return [output.copy() for output in outputs]
         results = [np.empty((len(batch), output.size), np.float32) for output in outputs]
@@ -108,19 +120,22 @@ class NativeRuntime:
             )
 
         others = [self._pool.submit(score, start) for start in range(share, len(batch), share)]
-        if any([score(0), *(other.result() for other in others)]):
+        if _BAD_SAMPLE in [score(0), *(other.result() for other in others)]:
             raise BadSampleError
         return results
 
-    def shortcut(self, shape: tuple[int, ...], dtype: np.dtype[Any], general: Scorer) -> Scorer:
-        """`general`, but with a short way for one sample of just that shape and type.
+    def shortcut(
+        self, shape: tuple[int, ...], dtype: np.dtype[Any], subclass: type, general: Scorer
+    ) -> Scorer:
+        """`general`, but with a short way for one sample of just that shape and type, in an array or `subclass`.
 
         A small model takes less time than the general way's checks.
         """
         workspace, call, array, bound = self._workspace, self._call, np.ndarray, threading.local()
 
         def scores(batch: Any) -> Floats:
-            if type(batch) is not array or batch.shape != shape or batch.dtype is not dtype:
+            is_array = type(batch) is array or type(batch) is subclass
+            if not is_array or batch.shape != shape or batch.dtype is not dtype:
                 return general(batch)
             try:
                 sample, copy_output, run = bound.single
@@ -141,8 +156,10 @@ class NativeRuntime:
         """The median time of each group of fused layers, with some 0.02 us for reading the clock."""
         arena, times_ns = self._workspace.arena, np.empty((len(batch), self._model.step_count))
         for sample, row in zip(batch, times_ns, strict=True):
-            if self._library.radaredge_time_steps(
-                sample.ctypes, row.ctypes, arena.ctypes, c_size_t(arena.size)
+            size = c_size_t(arena.size)
+            if (
+                self._library.radaredge_time_steps(sample.ctypes, row.ctypes, arena.ctypes, size)
+                == _BAD_SAMPLE
             ):
                 raise BadSampleError
         times_us: dict[str, float] = {}
