@@ -3,6 +3,8 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
+import radaredge.edge  # noqa: F401  # turns ONNX Runtime's telemetry off before any test file imports it
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

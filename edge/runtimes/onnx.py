@@ -1,7 +1,9 @@
 """ONNX Runtime."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,16 @@ from ..samples import Floats
 from .probe import import_first
 
 
-def open_session(path: Path, threads: int) -> Any:
+def import_onnxruntime() -> ModuleType:
     onnxruntime = import_first(("onnxruntime",), "onnx")
+    # A program that imported it before radaredge was too early for this variable to take effect.
+    if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":
+        onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+def open_session(path: Path, threads: int) -> Any:
+    onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
