@@ -37,7 +37,7 @@ FORMATS = (
     Format("MATLAB", ".mat", "matlab.read_matlab", (b"MATLAB ",), _ARRAYS),
     Format("HDF5", ".h5 .hdf5 .hdf", "hdf5.read_hdf5", (b"\x89HDF",), _ARRAYS),
     Format("CSV", ".csv .tsv .txt .dat", "columns.read_columns", (), ("columns", "time_axis")),
-    Format("Excel", ".xlsx", "columns.read_columns", (b"PK\x03\x04",), ("columns", "time_axis")),
+    Format("Excel", ".xlsx", "columns.read_columns", (b"PK\x03\x04",), ("columns", *_ARRAYS)),
     Format(
         "picture",
         ".bmp .jpeg .jpg .png .tif .tiff",
@@ -51,6 +51,13 @@ FORMATS = (
 )
 READERS = {suffix: entry for entry in FORMATS for suffix in entry.suffixes.split()}
 _AS_IS = Reading()
+# Version 7.3 of MATLAB's format is HDF5, and a workbook is a ZIP file as an .npz is.
+_SAME_MARKS = ({"MATLAB", "HDF5"}, {".npz", "Excel"})
+_DESKTOP_NAMES = ("__macosx", "@eadir", "thumbs.db", "desktop.ini")  # Finder's zip, a NAS and Windows
+_DOCUMENTS = re.compile(
+    r"readme(\..*)?|manifest\.(csv|tsv|txt|xlsx)|(licen[cs]e|copying|notes?|changelog)(\.txt)?"
+    r"|.*_raw_logfile\.csv"  # of TI's recorder
+)
 _PART_NAMES = (("real", "imag"), ("re", "im"), ("r", "i"), ("i", "q"), ("real", "imaginary"))
 
 
@@ -65,17 +72,18 @@ def format_marked(start: bytes) -> Format | None:
 
 
 def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir")  # left by Finder's zip and by a NAS
+    return name.startswith((".", "~$")) or name.lower() in _DESKTOP_NAMES
+
+
+def is_document(name: str) -> bool:
+    return _DOCUMENTS.fullmatch(name.lower()) is not None
 
 
 def is_readable(path: Path) -> bool:
-    """Whether a file met in a folder is a recording, not a README, a listing or a desktop's hidden file."""
-    name = path.name.lower()
+    """Whether its name alone says that a file is a recording. `walk` looks into those in doubt."""
     # A SigMF pair counts once, by its metadata.
-    is_other = (
-        name.startswith((".", "~$", "readme.")) or name.endswith(".sigmf-data") or name == "manifest.csv"
-    )
-    return not is_other and format_of(path) is not None
+    is_doubtful = path.suffix.lower() in (".txt", ".dat", ".xlsx", ".sigmf-data")
+    return not (is_doubtful or is_hidden(path.name) or is_document(path.name)) and format_of(path) is not None
 
 
 def open_recording(path: Path, reading: Reading = _AS_IS) -> Recording:
@@ -90,20 +98,28 @@ def open_recording(path: Path, reading: Reading = _AS_IS) -> Recording:
         _check_mark(path, entry)
     try:
         with blaming(path, f"is not a whole {entry.name} file"):
-            recording = _numbers(entry.read(path, reading))
+            recording = as_numbers(entry.read(path, reading))
     except InputError:
         _check_mark(path, entry)
         raise
-    if reading.time_axis and "time_axis" in entry.options and recording.ndim > 1:
+    if reading.time_axis and "time_axis" not in entry.options:
+        reading = replace(reading, time_axis=0)
+    recording = arranged(recording, reading)
+    # Short ones are read now and closed, so that thousands can be open at once.
+    is_short = math.prod(recording.shape) * recording.dtype.itemsize <= PIECE_BYTES
+    return recording.holding(recording[:]) if is_short else recording
+
+
+def arranged(recording: Recording, reading: Reading) -> Recording:
+    """With its axes, and I and Q, in the order that the options give."""
+    if reading.time_axis and recording.ndim > 1:
         recording = _axis_first(recording, reading.time_axis, "--time-axis")
     if reading.stack_axis is not None:
         recording = replace(_axis_first(recording, reading.stack_axis, "--stack-axis"), is_stack=True)
     # A DCA1000 capture's order is counted from its lanes, so its reader has seen to that.
     if reading.iq_order == "none" or (reading.iq_order == "qi" and "capture" not in recording.settled):
         recording = recording.mapped(swap_iq if reading.iq_order == "qi" else _as_pairs)
-    # Short ones are read now and closed, so that thousands can be open at once.
-    is_short = math.prod(recording.shape) * recording.dtype.itemsize <= PIECE_BYTES
-    return recording.holding(recording[:]) if is_short else recording
+    return recording
 
 
 def read_array(path: Path, reading: Reading = _AS_IS) -> Array:
@@ -134,6 +150,12 @@ def check_options(options: Mapping[str, Any], paths: Iterable[Path]) -> None:
         raise InputError(f"{first}: --{flag} does not apply to it, only to {formats} files; leave it out")
 
 
+def options_in(reading: Reading) -> dict[str, Any]:
+    """The options that would give these settings, as far as `check_options` needs them."""
+    given = {name: value for name, value in vars(reading).items() if value != getattr(_AS_IS, name)}
+    return {"cfg" if name == "capture" else name: value for name, value in given.items()}
+
+
 def swap_iq(values: Array) -> Array:
     """Of complex values, or of a last axis of two. Other values have no I and Q, and stay as they are."""
     if values.dtype.kind == "c":
@@ -153,7 +175,8 @@ def _axis_first(recording: Recording, axis: int, option: str) -> Recording:
     return replace(recording.holding(np.moveaxis(recording[:], axis, 0)), columns=())
 
 
-def _numbers(recording: Recording) -> Recording:
+def as_numbers(recording: Recording) -> Recording:
+    """Compounds of two parts become complex. Anything else but numbers is refused."""
     if not recording.shape or min(recording.shape) < 1:
         raise InputError(f"{recording.source}: holds no samples (its shape is {recording.shape})")
     fields = {name.lower(): name for name in recording.dtype.names or ()}
@@ -168,8 +191,7 @@ def _numbers(recording: Recording) -> Recording:
 def _check_mark(path: Path, expected: Format) -> None:
     with blaming(path, "cannot be read"), path.open("rb") as file:
         found = format_marked(file.read(16))
-    # Version 7.3 of MATLAB's format is HDF5.
-    if found not in (None, expected) and {found.name, expected.name} != {"MATLAB", "HDF5"}:
+    if found not in (None, expected) and {found.name, expected.name} not in _SAME_MARKS:
         raise InputError(
             f"{path}: is named {path.suffix}, but its content is {found.name} ({found.suffixes}); rename it"
         ) from None

@@ -28,6 +28,16 @@ def read_npy(path: Path, reading: Reading) -> Recording:
 
 
 def read_npz(path: Path, reading: Reading) -> Recording:
+    return choose(path, npz_entries(path), reading.array)
+
+
+def npy_entry(path: Path) -> Entry:
+    with path.open("rb") as file:
+        shape, _, dtype = read_header(file)
+    return Entry(shape, dtype, partial(read_npy, path, Reading()))
+
+
+def npz_entries(path: Path) -> dict[str, Entry]:
     from zipfile import ZipFile
 
     archive, entries = ZipFile(path), {}
@@ -36,7 +46,7 @@ def read_npz(path: Path, reading: Reading) -> Recording:
             with archive.open(member) as file:
                 shape, _, dtype = read_header(file)
             entries[member.filename[:-4]] = Entry(shape, dtype, partial(_member, path, archive, member))
-    return choose(path, entries, reading.array)
+    return entries
 
 
 def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:

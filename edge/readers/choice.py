@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import InputError
 from .recording import Recording, as_complex
 
+LABEL_NAMES = ("y", "label", "labels", "target", "targets", "class", "classes", "category")  # likeliest first
 _MOST_LISTED = 20
 
 
@@ -31,7 +32,7 @@ def choose(path: Path, entries: Mapping[str, Entry], wanted: str | None) -> Reco
     if wanted is None:
         if plausible := _only_plausible(arrays):
             return replace(arrays[plausible].open(), array=plausible if len(arrays) > 1 else None)
-        raise InputError(f"{path}: holds several arrays, {_listed(arrays)}; pick one with --array NAME")
+        raise InputError(f"{path}: holds several arrays, {listed(arrays)}; pick one with --array NAME")
     if wanted in entries:
         return entries[wanted].open()
     first, *others = (_named(path, arrays, name.strip()).open() for name in wanted.split(",", 1))
@@ -39,7 +40,7 @@ def choose(path: Path, entries: Mapping[str, Entry], wanted: str | None) -> Reco
 
 
 def _only_plausible(arrays: Mapping[str, Entry]) -> str | None:
-    """The only array; or the only one that is not a real vector (times, labels), if complex or named x."""
+    """The only array; or the only one that is not a real vector (times, labels), if complex or labelled."""
     if len(arrays) == 1:
         return next(iter(arrays))
     rest = [
@@ -50,7 +51,8 @@ def _only_plausible(arrays: Mapping[str, Entry]) -> str | None:
     if len(rest) != 1:
         return None
     is_largest = all(math.prod(entry.shape) <= math.prod(arrays[rest[0]].shape) for entry in arrays.values())
-    is_signal = arrays[rest[0]].dtype.kind == "c" or (rest == ["x"] and "y" in arrays)
+    is_labelled = any(name.lower() in LABEL_NAMES and name != rest[0] for name in arrays)
+    is_signal = arrays[rest[0]].dtype.kind == "c" or is_labelled
     return rest[0] if is_largest and is_signal else None
 
 
@@ -64,7 +66,7 @@ def _named(path: Path, arrays: Mapping[str, Entry], wanted: str) -> Entry:
     if len(found) != 1:
         raise InputError(
             f"{path}: has {'several arrays' if found else 'no array'} named {wanted!r}; "
-            f"it holds {_listed(arrays)}; pick one with --array NAME"
+            f"it holds {listed(arrays)}; pick one with --array NAME"
         )
     return found[0]
 
@@ -79,7 +81,7 @@ def _joined(real: Recording, imaginary: Recording, names: str) -> Recording:
     )
 
 
-def _listed(arrays: Mapping[str, Entry]) -> str:
+def listed(arrays: Mapping[str, Entry]) -> str:
     largest = sorted(arrays, key=lambda name: -math.prod(arrays[name].shape))
     shown = [f"{name!r} {arrays[name].shape}" for name in largest[:_MOST_LISTED]]
     return ", ".join(shown) + (f" and {len(arrays) - len(shown)} more" if len(arrays) > len(shown) else "")

@@ -1,29 +1,37 @@
 """Raw ADC captures from TI's DCA1000 board."""
 
+import time
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from ..errors import InputError
 from .dca1000_cfg import Capture, read_cfg
+from .dca1000_files import capture_name, sent_bytes
 from .reading import Reading, pick_channel
-from .recording import Array, Recording, as_complex, stored
+from .recording import Array, Recording, as_complex
+from .spans import as_frames
 
 
 def read_dca1000(path: Path, reading: Reading) -> Recording:
     """(frames, chirps, receivers, samples), without the receivers' axis if `reading.channel` picks one."""
-    capture, frames, origin = _layout(path, reading)
-    size, frame_bytes = path.stat().st_size, 2 * capture.frame_words
-    if size % frame_bytes or size < frames * frame_bytes:
-        expected = max(frames, -(-size // frame_bytes)) * frame_bytes
+    capture, least_frames, origin = _layout(path, reading)
+    content = sent_bytes(path)
+    size, frame_bytes = len(content), 2 * capture.frame_words
+    expected = (capture.frames or -(-size // frame_bytes)) * frame_bytes
+    if size % frame_bytes or not least_frames * frame_bytes <= size <= expected:
+        cause = "it holds several captures" if size > expected else "it is cut off"
         raise InputError(
             f"{path}: has {size:,} bytes, but {origin} implies {expected:,} ({frame_bytes:,} a frame: "
             f"{capture.chirps} chirps, {capture.receivers} receivers, {capture.samples} samples); "
-            "it is cut off, or the .cfg belongs to another capture"
+            f"{cause}, or the .cfg belongs to another capture"
         )
     q_first = is_q_first(capture, reading)
-    words = stored(path, (size // frame_bytes, capture.frame_words), "<i2")
+    words = as_frames(content, (capture.frame_words,), "<i2")
+    # Other captures with this layout may be of any length.
+    settled = replace(capture, frames=0, was_found=not reading.capture or reading.capture.was_found)
     recording = replace(
-        words.mapped(lambda piece: decode_frames(piece, capture, q_first)), settled={"capture": capture}
+        words.mapped(lambda piece: decode_frames(piece, capture, q_first)), settled={"capture": settled}
     )
     return recording if reading.channel is None else pick_channel(recording, reading.channel, axis=2)
 
@@ -34,11 +42,14 @@ def is_q_first(capture: Capture, reading: Reading) -> bool:
 
 
 def _layout(path: Path, reading: Reading) -> tuple[Capture, int, str]:
-    """The layout, the frames to expect, and where they came from."""
-    own = [cfg for suffix in (".cfg", ".CFG") if (cfg := path.with_suffix(suffix)).is_file()][:1]
-    if reading.capture and not own:
+    """The layout, the fewest frames to accept, and where they came from."""
+    names = (stem + suffix for stem in (path.stem, capture_name(path)) for suffix in (".cfg", ".CFG"))
+    own = [cfg for name in names if (cfg := path.with_name(name)).is_file()][:1]
+    if reading.capture and not reading.capture.was_found and not own:
         return reading.capture, 0, "the .cfg given"
-    beside = own or [cfg for cfg in path.parent.glob("*.[cC][fF][gG]") if not cfg.name.startswith(".")]
+    beside = own or _cfg_files(path.parent)
+    if len(beside) != 1 and reading.capture:
+        return reading.capture, 0, "the .cfg of the training files"
     if len(beside) != 1:
         found = ", ".join(sorted(cfg.name for cfg in beside)[:6]) or "none"
         raise InputError(
@@ -51,7 +62,18 @@ def _layout(path: Path, reading: Reading) -> tuple[Capture, int, str]:
             f"{path}: {beside[0].name} describes other frames than the .cfg that was given or trained with; "
             "name it with --cfg, or remove it"
         )
-    return capture, frames, beside[0].name
+    return capture, frames if own or not reading.capture else 0, beside[0].name
+
+
+def _cfg_files(folder: Path) -> list[Path]:
+    """A folder of many captures is listed once, unless it changed so lately that its time may not show it."""
+    changed_ns = folder.stat().st_mtime_ns
+    return _listed_cfg_files(folder, changed_ns if time.time_ns() - changed_ns > 2e9 else time.time_ns())
+
+
+@lru_cache(maxsize=1)
+def _listed_cfg_files(folder: Path, changed_ns: int) -> list[Path]:
+    return [cfg for cfg in folder.glob("*.[cC][fF][gG]") if not cfg.name.startswith(".")]
 
 
 def decode_frames(words: Array, capture: Capture, q_first: bool) -> Array:

@@ -1,6 +1,6 @@
 """The mmWave SDK's .cfg file, which alone says how a DCA1000 capture is laid out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import InputError
@@ -18,6 +18,8 @@ class Capture:
     bits: int = 16
     q_first: bool = False
     interleaved: bool = False  # receivers take turns by the sample (four LVDS lanes), not by the chirp (two)
+    frames: int = field(default=0, compare=False)  # that the radar was told to send; 0 for no end
+    was_found: bool = field(default=False, compare=False)  # beside a training file, not named by the user
 
     @property
     def frame_words(self) -> int:
@@ -68,9 +70,8 @@ def read_cfg(path: Path) -> tuple[Capture, int]:
         if not is_valid:
             raise InputError(f"{path}: its {command} line has a value that the radar would not take")
     chirps = (last_chirp - first_chirp + 1) * loops
-    capture = Capture(
-        chirps, receiver_mask.bit_count(), samples, not is_real, 12 + 2 * depth, bool(swapped), not by_chirp
-    )
+    receivers, bits = receiver_mask.bit_count(), 12 + 2 * depth
+    capture = Capture(chirps, receivers, samples, not is_real, bits, bool(swapped), not by_chirp, frames)
     check_size(path, (chirps, capture.receivers, samples), "c8")
     if capture.interleaved and capture.receivers != 4:
         raise InputError(f"{path}: interleaved captures are read only with all four receivers on")

@@ -16,6 +16,10 @@ _MATLAB_NUMBERS = ("double", "single", "int", "uint")
 
 
 def read_hdf5(path: Path, reading: Reading) -> Recording:
+    return choose(path, hdf5_entries(path), reading.array)
+
+
+def hdf5_entries(path: Path) -> dict[str, Entry]:
     import h5py
 
     entries = {}
@@ -33,7 +37,7 @@ def read_hdf5(path: Path, reading: Reading) -> Recording:
 
     # Without locking, a file on a read-only or network drive opens too.
     h5py.File(path, "r", locking=False).visititems(note)
-    return choose(path, entries, reading.array)
+    return entries
 
 
 def _dataset(path: Path, dataset: Any, from_matlab: bool) -> Recording:

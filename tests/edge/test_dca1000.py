@@ -1,4 +1,5 @@
 import shutil
+import struct
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from recordings import cfg_text, noise, real_sample, save_dca1000
 
-from radaredge.edge import InputError, Reading, read_array
+from radaredge.edge import InputError, Reading, open_recording, read_array
 from radaredge.edge.readers import remember
 from radaredge.edge.readers.dca1000_cfg import Capture, read_cfg
 
@@ -60,6 +61,88 @@ def test_missing_frames_give_expected_and_actual_bytes(tmp_path):
     (tmp_path / "a.cfg").write_text(cfg_text(4, 2, 8, frames=3))
     with pytest.raises(InputError, match=r"has 512 bytes, but a\.cfg implies 768"):
         read_array(tmp_path / "a.bin")
+
+
+def test_more_frames_than_the_radar_sent_mean_another_layout(tmp_path):
+    path = tmp_path / "a.bin"
+    save_dca1000(path, noise(2, 4, 2, 8, dtype=complex))
+    path.with_suffix(".cfg").unlink()
+    (tmp_path / "radar.cfg").write_text(cfg_text(4, 2, 4, frames=2))
+    for reading in (Reading(), Reading().changed({"cfg": tmp_path / "radar.cfg"})):
+        with pytest.raises(InputError, match=r"has 512 bytes, but .*cfg.* implies 256"):
+            read_array(path, reading)
+
+
+def test_a_remembered_layout_neither_counts_frames_nor_hides_a_folders_own(tmp_path):
+    save_dca1000(tmp_path / "a.bin", noise(2, 4, 2, 8, dtype=complex))
+    (tmp_path / "a.cfg").write_text(cfg_text(4, 2, 8, frames=2))
+    reading = remember(tmp_path / "a.bin")
+    save_dca1000(tmp_path / "a.bin", noise(6, 4, 2, 4, dtype=complex))
+    (tmp_path / "a.cfg").rename(tmp_path / "radar.cfg")
+    with pytest.raises(InputError, match=r"radar\.cfg describes other frames"):
+        read_array(tmp_path / "a.bin", reading)
+    (tmp_path / "radar.cfg").unlink()
+    assert len(read_array(tmp_path / "a.bin", reading)) == 3
+
+
+def sent(folder, count=5):
+    """Frames, and their bytes. The .cfg has the name that the recorder was given."""
+    frames = noise(count, 8, 4, 16, dtype=complex)
+    save_dca1000(folder / "adc.bin", frames)
+    (folder / "other.cfg").touch()
+    return frames, (folder / "adc.bin").read_bytes()
+
+
+def packets(content):
+    """As the recorder saves them with sequence numbers on."""
+    payloads = {start: content[start : start + 1456] for start in range(0, len(content), 1456)}
+    return [
+        struct.pack("<II", number, len(payload)) + start.to_bytes(6, "little") + payload
+        for number, (start, payload) in enumerate(payloads.items(), 1)
+    ]
+
+
+@settings(derandomize=True, max_examples=25)
+@given(st.data(), st.booleans())
+def test_parts_and_packets_make_one_capture(tmp_path_factory, data, has_headers):
+    folder = tmp_path_factory.mktemp("capture")
+    frames, content = sent(folder)
+    if has_headers:
+        content = b"".join(data.draw(st.permutations([*packets(content), packets(content)[2]])))
+    cuts = sorted(data.draw(st.sets(st.integers(1, len(content) - 1), max_size=2)))
+    for number, (start, stop) in enumerate(zip([0, *cuts], [*cuts, None], strict=True)):
+        (folder / f"adc_Raw_{number}.bin").write_bytes(content[start:stop])
+    assert_array_equal(read_array(folder / "adc_Raw_0.bin"), frames)
+    if cuts:
+        with pytest.raises(InputError, match=r"goes on from adc_Raw_0\.bin"):
+            read_array(folder / "adc_Raw_1.bin")
+
+
+def test_a_long_capture_of_packets_is_sliced(tmp_path):
+    frames, content = sent(tmp_path)
+    (tmp_path / "adc.bin").write_bytes(b"".join(packets(content * 220)))
+    recording = open_recording(tmp_path / "adc.bin")
+    assert len(recording) == 1100
+    assert_array_equal(recording[511:514], frames[1:4])
+
+
+@pytest.mark.parametrize("lost", [0, 3, -1])
+def test_lost_packets_give_no_frames(tmp_path, lost):
+    kept = packets(sent(tmp_path)[1])
+    del kept[lost]
+    (tmp_path / "adc.bin").write_bytes(b"".join(kept))
+    with pytest.raises(InputError, match="cut off" if lost == -1 else "packets were lost"):
+        read_array(tmp_path / "adc.bin")
+
+
+def test_zeros_in_place_of_lost_packets_give_no_frames(tmp_path):
+    frames, _ = sent(tmp_path)
+    path, log = (tmp_path / "adc.bin").rename(tmp_path / "adc_Raw_0.bin"), tmp_path / "adc_Raw_LogFile.csv"
+    log.write_text("Raw Data :\nNumber of zero filled packets - 0\n")
+    assert_array_equal(read_array(path), frames)
+    log.write_text("Raw Data :\nNumber of zero filled packets - 12\n")
+    with pytest.raises(InputError, match="12 packets were lost"):
+        read_array(path)
 
 
 @pytest.mark.parametrize(

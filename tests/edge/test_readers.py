@@ -1,4 +1,5 @@
 import json
+import struct
 import subprocess
 import sys
 import tarfile
@@ -13,7 +14,7 @@ import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
+from PIL import Image, ImageOps
 from recordings import (
     WRITERS,
     noise,
@@ -123,6 +124,41 @@ def test_pictures_in_depth_and_colour(tmp_path):
     same(read_array(tmp_path / "flat.png"), noise(6, 9, dtype=np.uint8))
 
 
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_pictures_are_turned_as_a_viewer_shows_them(tmp_path, orientation):
+    stored = np.kron(noise(2, 3, dtype=np.uint8), np.ones((8, 8), np.uint8))  # whole JPEG blocks stay exact
+    exif = Image.Exif()
+    exif[274] = orientation
+    for name in ("a.png", "a.jpg", "a.tif"):
+        Image.fromarray(stored).save(tmp_path / name, exif=exif, quality=100)
+    with Image.open(tmp_path / "a.png") as picture:
+        shown = np.asarray(ImageOps.exif_transpose(picture))
+    for name, pixels in (
+        ("deep.tif", stored * 1.0),
+        ("16.tif", stored.astype("u2")),
+        ("pages.tif", [stored] * 2),
+    ):
+        tifffile.imwrite(tmp_path / name, pixels, extratags=[(274, "H", 1, orientation, False)])
+    for name in ("a.png", "a.jpg", "a.tif", "deep.tif", "16.tif"):
+        same(read_array(tmp_path / name), shown)
+    same(read_array(tmp_path / "pages.tif"), np.array([shown] * 2))
+
+
+@pytest.mark.parametrize("claimed", [0x8000_0000, 0x7FFF_FFFF, 0x7FFF_F000, 0xFFFF_FFFF])
+def test_a_wav_from_a_pipe_is_read_to_its_end(tmp_path, claimed):
+    """The sizes are those of arecord, sox and ffmpeg. A recorder that is killed stops within a sample."""
+    path, samples = tmp_path / "a.wav", noise(500)
+    save_wav(path, samples)
+    content = bytearray(path.read_bytes())
+    path.write_bytes(content[:-100])
+    with pytest.raises(InputError, match="cut off"):
+        read_array(path)
+    struct.pack_into("<I", content, 4, min(claimed + 36, 0xFFFF_FFFF))
+    struct.pack_into("<I", content, 40, claimed)
+    path.write_bytes(content + b"\1")
+    same(read_array(path), samples)
+
+
 def test_wav_is_mono_or_i_and_q(tmp_path):
     path, samples = tmp_path / "a.wav", noise(200_000, 2)
     save_wav(path, samples[:, 0])
@@ -156,6 +192,26 @@ def test_sigmf(tmp_path, datatype, dtype):
     save_sigmf(tmp_path / "one", parts[:, 0], datatype)
     sigmf.fromfile(tmp_path / "one.sigmf-meta").archive(tmp_path / "packed.sigmf")
     same(read_array(tmp_path / "packed.sigmf"), signal[:, 0])
+
+
+@settings(derandomize=True, max_examples=30)
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(1, 5)), min_size=1, max_size=3), st.data())
+def test_sigmf_headers_trailers_and_offsets_are_no_samples(tmp_path, segments, data):
+    offset, trailing = data.draw(st.sampled_from([0, 1000])), data.draw(st.integers(0, 9))
+    parts = noise(sum(count for _, count in segments), 2, dtype="<i2")
+    content, captures, start = b"", [], 0
+    for header, count in segments:
+        captures.append({"core:sample_start": offset + start, "core:header_bytes": header})
+        content += b"h" * header + parts[start : (start := start + count)].tobytes()
+    fields = {"core:datatype": "ci16_le", "core:offset": offset, "core:trailing_bytes": trailing}
+    annotations = [{"core:sample_start": offset, "core:sample_count": len(parts)}]
+    path = tmp_path / "a.sigmf-meta"
+    path.write_text(json.dumps({"global": fields, "captures": captures, "annotations": annotations}))
+    (tmp_path / "a.sigmf-data").write_bytes(content + b"t" * trailing)
+    same(read_array(path), parts[:, 0] + 1j * parts[:, 1])
+    (tmp_path / "a.sigmf-data").write_bytes((b"h" + content + b"t" * trailing)[:-5] or b"h")
+    with pytest.raises(InputError, match="cut off"):
+        read_array(path)
 
 
 @settings(max_examples=30)
