@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from ..edge.readers.reading import column_lines
 from . import options
 from .printing import one_line, print_json, print_table
 from .reading import ReadingOptions, with_reading_options
@@ -34,6 +35,8 @@ def inspect(
 
 
 def _print_report(report: dict[str, Any]) -> None:
+    from ..datasets.passed_over import PassedOver
+
     name = one_line(report["data"])
     groups = f", {report['groups']:,} groups" if report["groups"] else ""
     print(
@@ -51,13 +54,19 @@ def _print_report(report: dict[str, Any]) -> None:
             for entry in report["classes"]
         ),
     )
+    if counts := report["split_for_training"]:
+        print(f"Training would split them into {', '.join(f'{n:,} {split}' for split, n in counts.items())}.")
+    for entry in report["passed_over"]:
+        print(one_line(str(PassedOver(**entry))))
+    for line in column_lines(report["columns"]):
+        print(one_line(line))
     print("Shapes:")
     _print_some(
         [f"{tuple(entry['shape'])} {entry['dtype']}: {entry['count']:,}" for entry in report["shapes"]]
     )
     for title, findings in (("Leak", report["leaks"]), ("Note", report["notes"])):
         for finding in findings:
-            print(f"{title}: {finding['message']}")
+            print(f"{title}: {one_line(finding['message'])}")
             _print_some(finding["examples"])
     if report["unreadable"]:
         print("Unreadable:")

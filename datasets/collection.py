@@ -2,36 +2,65 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..edge.errors import InputError
-from ..edge.readers import READERS, Reading, Recording, is_readable, open_recording, read_array, remember
-from ..edge.readers.recording import held
+from ..edge.readers import (
+    READERS,
+    Reading,
+    Recording,
+    arranged,
+    check_options,
+    open_recording,
+    options_in,
+    remember,
+)
+from ..edge.readers.recording import Array, held
+from ..edge.readers.walk import Found, check_link, walk
 from ..edge.samples import Floats, InputSpec, samples_in
-from . import manifest
-from .archive import read_archive, read_samples
+from . import manifest, tabular
+from .archive import Archive, is_archive, open_archive, open_npy_files
 from .class_folders import read_class_folders
-from .rows import MAX_BYTES, Row, as_number, gist, sorted_labels, split_name
-from .tabular import read_tabular
+from .passed_over import PassedOver, tally_files, unlisted
+from .rows import MAX_BYTES, Row, as_number, gist, printable, sorted_labels, split_name
 
 _FORMS = (
-    f"a folder with {manifest.NAME}, a folder of class folders, an .npz file with x and y, or a CSV table"
+    f"a folder with {manifest.NAME}, a folder of class folders, a table, "
+    "or arrays of samples and labels (.npz, .npy, MATLAB or HDF5)"
 )
-_TABLES = (".csv", ".tsv")
+_NOT_IN_SOURCE = "beside the samples and labels that are read"
 _AS_IS = Reading()
+
+
+class Source(Protocol):
+    """Files that hold a sample for each of many rows."""
+
+    @property
+    def rows(self) -> Sequence[Row]: ...
+
+    @property
+    def files(self) -> Sequence[Path]: ...
+
+    def settled(self, reading: Reading) -> Reading: ...
+
+    def read(self, path: Path, reading: Reading) -> Array:
+        """(rows, ...), in the order of `Row.index`."""
 
 
 @dataclass(frozen=True)
 class Dataset:
     path: Path
     rows: tuple[Row, ...]
-    value_columns: tuple[str, ...] = ()  # of a table with a sample in each row
+    source: Source | None = None  # None where each row is a file
+    passed_over: tuple[PassedOver, ...] = ()
+    reading: Reading = _AS_IS  # that it was opened with
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -57,19 +86,34 @@ class Dataset:
 
     def recordings(self, reading: Reading = _AS_IS) -> Iterator[Recording]:
         """Each row's values as recorded."""
-        table = replace(reading, columns=reading.columns or self.value_columns)
-        whole = cache(lambda path: read_array(path, table) if self.value_columns else read_samples(path))
-        for row in self.rows:
-            if row.index is None:
-                yield open_recording(row.path, reading)
-            else:
-                yield held(row.name, np.atleast_1d(whole(row.path)[row.index]))
+        if self.source is None:
+            return (open_recording(row.path, reading) for row in self.rows)
+        named = zip(self.rows, self.values(reading), strict=True)
+        recordings = (held(row.name, values) for row, values in named)
+        if not isinstance(self.source, Archive):
+            return recordings
+        of_one_sample = replace(reading, stack_axis=None)
+        return (arranged(recording, of_one_sample) for recording in recordings)
 
-    def settled(self, reading: Reading) -> Reading:
-        """`reading`, with what the first file settles for all the others."""
-        if self.rows[0].index is None:
-            return remember(self.rows[0].path, reading)
-        return replace(reading, columns=reading.columns or self.value_columns)
+    def values(self, reading: Reading) -> Iterator[Array]:
+        """Each row's part of the `source`."""
+        assert self.source
+        whole = cache(partial(self.source.read, reading=reading))
+        return (np.atleast_1d(whole(row.path)[row.index]) for row in self.rows)
+
+    def settled(self, reading: Reading, options: Mapping[str, Any] | None = None) -> Reading:
+        """`reading`, with what the first file settles for all the others.
+
+        An option that applies to no file is refused. `options` are those that the user gave, if `reading`
+        holds others too.
+        """
+        self.check_options(options_in(reading) if options is None else options)
+        return self.source.settled(reading) if self.source else remember(self.rows[0].path, reading)
+
+    def check_options(self, options: Mapping[str, Any]) -> None:
+        # --array picks among .npy files as it does among the arrays of one file.
+        is_npy = isinstance(self.source, Archive) and self.path.is_dir()
+        check_options({**options, "array": None} if is_npy else options, (row.path for row in self.rows))
 
     def batches(self, spec: InputSpec) -> Iterator[tuple[list[Row], Floats]]:
         """A row for each window or stacked sample, and their values as (rows, *spec.float_shape).
@@ -130,42 +174,93 @@ class Dataset:
         return cells
 
 
-def open_dataset(path: Path, label_column: str | None = None, labelled: bool = True) -> Dataset:
+def open_dataset(
+    path: Path, label_column: str | None = None, labelled: bool = True, reading: Reading = _AS_IS
+) -> Dataset:
     """Unless `labelled`, data without labels is accepted too."""
     try:
-        dataset = _listed(path, label_column)
+        dataset = (_of_folder if path.is_dir() else _of_file)(path, label_column, labelled, reading)
     except OSError as error:
         raise InputError(f"{error.filename or path}: {error.strerror or error}") from None
     if not dataset.rows:
-        raise InputError(f"{path}: holds no samples ({', '.join(sorted(READERS))}); data is {_FORMS}")
+        found = f"{dataset.passed_over[0]}. " if dataset.passed_over else ""
+        raise InputError(f"{path}: holds no samples ({', '.join(sorted(READERS))}). {found}Data is {_FORMS}")
     spellings: dict[str, str] = {}
     for label in dataset.classes:
+        # Python keeps a name's bytes that are not UTF-8 as surrogates, and a C string ends at a NUL.
+        if re.search("[\0\ud800-\udfff]", label):
+            raise InputError(
+                f"{path}: the name of the class {printable(label)!r} is not UTF-8 text; rename it "
+                "(for a ZIP file from Windows, give unzip its encoding, as in -O gbk)"
+            )
         if (other := spellings.setdefault(gist(label), label)) != label:
             raise InputError(
                 f"{path}: has the classes {other!r} and {label!r}; spell them alike, or rename one"
             )
-    return dataset
+    return replace(dataset, reading=reading)
 
 
-def _listed(path: Path, label_column: str | None) -> Dataset:
-    if path.is_dir():
-        files = sorted(path.iterdir())
-        listing = next((file for file in files if file.name.lower() == manifest.NAME), None)
-        rows = manifest.read_manifest(listing) if listing else read_class_folders(path)
-        tables = [file for file in files if file.suffix.lower() in _TABLES and is_readable(file)]
+def _of_folder(root: Path, label_column: str | None, labelled: bool, reading: Reading) -> Dataset:
+    if listing := next((file for file in sorted(root.iterdir()) if file.name.lower() == manifest.NAME), None):
+        return _of_manifest(root, listing, labelled)
+    found = list(walk(root))
+    for entry in found:
+        check_link(entry)
+    files = [path for path, reason in found if not reason]
+    rows, outside = read_class_folders(root, files, labelled)
+    by_folders = Dataset(root, tuple(rows), passed_over=tally_files(root, [*found, *outside]))
+    if len(by_folders.classes) > 1:
+        return by_folders
+    # One folder, such as images or plots, is a class only if no file at the top has the labels.
+    try:
         return (
-            _listed(tables[0], label_column) if not rows and len(tables) == 1 else Dataset(path, tuple(rows))
+            _of_top_files(root, found, label_column, labelled or by_folders.is_labelled, reading)
+            or by_folders
         )
+    except InputError:
+        if by_folders.is_labelled:
+            return by_folders
+        raise
+
+
+def _of_top_files(
+    root: Path, found: list[Found], label_column: str | None, labelled: bool, reading: Reading
+) -> Dataset | None:
+    top = [path for path, reason in found if not reason and path.parent == root]
+    tables = [path for path in top if path.suffix.lower() in tabular.SUFFIXES]
+    if len(tables) == 1 and manifest.lists_files(tables[0]):
+        return _of_manifest(root, tables[0], labelled)
+    source: Source | None = open_npy_files(root, top, label_column, reading)
+    if not source and len(top) == 1 and is_archive(top[0]):
+        source = open_archive(top[0], label_column, labelled, reading)
+    # Among recordings without labels, a table is one more of them, or says something about them.
+    if not source and (labelled or len(top) == len(tables)):
+        source = tabular.open_tables(root, label_column, labelled, reading)
+    if not source:
+        return None
+    others = (Found(path, reason or _NOT_IN_SOURCE) for path, reason in found if path not in source.files)
+    return Dataset(root, tuple(source.rows), source, tally_files(root, others))
+
+
+def _of_file(path: Path, label_column: str | None, labelled: bool, reading: Reading) -> Dataset:
     if not path.exists():
         raise InputError(f"{path}: no such folder or file")
-    if path.suffix.lower() == ".npz":
-        return Dataset(path, tuple(read_archive(path)))
-    if path.suffix.lower() not in _TABLES:
+    source: Source | None = None
+    if is_archive(path):
+        source = open_archive(path, label_column, labelled, reading)
+    elif path.suffix.lower() in tabular.SUFFIXES:
+        if manifest.lists_files(path):
+            return _of_manifest(path, path, labelled)
+        source = tabular.open_tables(path, label_column, labelled, reading)
+    if source is None:
         raise InputError(f"{path}: is not {_FORMS}")
-    if manifest.lists_files(path):
-        return Dataset(path, tuple(manifest.read_manifest(path)))
-    rows, value_columns = read_tabular(path, label_column)
-    return Dataset(path, tuple(rows), value_columns)
+    return Dataset(path, tuple(source.rows), source)
+
+
+def _of_manifest(data: Path, listing: Path, labelled: bool) -> Dataset:
+    rows = manifest.read_manifest(listing, labelled)
+    others = unlisted(listing, rows, is_data_folder=data != listing)
+    return Dataset(data, tuple(rows), passed_over=tally_files(listing.parent, others))
 
 
 def _terms(where: Sequence[str]) -> Iterator[tuple[str, list[str]]]:

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from ..edge.readers import Reading, Recording, open_recording
 from ..edge.readers.recording import Array
 from .collection import Dataset
 from .inspection_leaks import Finding, Print, duplicates, find_leaks, fingerprint
+from .passed_over import PassedOver
 from .rows import Row
+from .splits import TEST_SHARE, VALIDATION_SHARE, split_dataset
 
 PREVIEWS_PER_CLASS, PREVIEWED_CLASSES = 5, 24
 IMBALANCE = 3  # of the largest class to the smallest, from which it is pointed out
@@ -26,13 +29,15 @@ class Inspection:
 
 def inspect_dataset(dataset: Dataset, reading: Reading) -> Inspection:
     """Files that cannot be read are listed, and the rest are still looked at."""
+    with suppress(InputError):  # a bad first file is listed below
+        reading = dataset.settled(reading, options={})
     shown = _previewed_rows(dataset)
     previews: dict[str, list[Array]] = defaultdict(list)
     prints: dict[Row, Print] = {}
     unreadable = []
-    in_one_file = dataset.subset(row for row in dataset.rows if row.index is not None).recordings(reading)
+    in_source = dataset.recordings(reading) if dataset.source else None
     for row in dataset.rows:
-        part = None if row.index is None else next(in_one_file)
+        part = next(in_source) if in_source else None
         try:
             recording = open_recording(row.path, reading) if part is None else part
             prints[row] = fingerprint(recording, row.path.stat().st_size if part is None else None)
@@ -42,21 +47,39 @@ def inspect_dataset(dataset: Dataset, reading: Reading) -> Inspection:
             unreadable.append(str(error))
     counts = Counter(row.label for row in dataset.rows)
     shapes = Counter((found.shape, found.dtype) for found in prints.values())
+    sides, passed_over, refusals = _as_training_splits(dataset)
+    as_split = {
+        replace(row, columns={**row.columns, "split": sides.get(row, row.split)}): found
+        for row, found in prints.items()
+    }
     report = {
         "data": str(dataset.path),
         "samples": len(dataset.rows),
         "groups": len({row.group for row in dataset.rows} - {""}),
         "splits": dict(Counter(row.split for row in dataset.rows if row.split)),
+        "split_for_training": dict(Counter(sides.values())),
         "classes": _classes(dataset),
         "imbalance": max(counts.values()) / min(counts.values()),
         "shapes": [
             {"shape": list(shape), "dtype": dtype, "count": n} for (shape, dtype), n in shapes.most_common()
         ],
-        "leaks": [finding._asdict() for finding in find_leaks(prints)],
-        "notes": [finding._asdict() for finding in _notes(dataset, counts, prints)],
+        "columns": reading.column_report(),
+        "leaks": [finding._asdict() for finding in find_leaks(as_split)],
+        "notes": [finding._asdict() for finding in (*_notes(dataset, counts, prints), *refusals)],
         "unreadable": unreadable,
+        "passed_over": [entry._asdict() for entry in passed_over],
     }
     return Inspection(report, {label: previews[label] for label in dataset.classes if label in previews})
+
+
+def _as_training_splits(dataset: Dataset) -> tuple[dict[Row, str], tuple[PassedOver, ...], list[Finding]]:
+    """Each used row's split by default, what is passed over, and why training would refuse the data."""
+    try:
+        parts = split_dataset(dataset, validation_share=VALIDATION_SHARE, test_share=TEST_SHARE)
+    except InputError as error:
+        return {}, dataset.passed_over, [Finding("cannot_be_split", f"training would stop: {error}", [])]
+    named = {"train": parts.training, "validation": parts.validation, "test": parts.test}
+    return {row: split for split, part in named.items() for row in part.rows}, parts.passed_over, []
 
 
 def _classes(dataset: Dataset) -> list[dict[str, Any]]:

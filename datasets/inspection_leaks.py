@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 
 import numpy as np
 
 from ..edge.readers import Recording
+from .copies import sharing
 from .hashes import sample_hashes
 from .rows import Row
 
@@ -57,20 +58,22 @@ def fingerprint(recording: Recording, file_bytes: int | None) -> Print:
 
 
 def duplicates(prints: Mapping[Row, Print]) -> list[list[Row]]:
-    return _sharing((found.digest, row) for row, found in prints.items())
+    return sharing((found.digest, row) for row, found in prints.items())
 
 
 def find_leaks(prints: Mapping[Row, Print]) -> Iterator[Finding]:
     if copies := _across_splits(duplicates(prints)):
         yield Finding.of("duplicates_across_splits", "sets of equal samples in more than one split", copies)
-    if groups := _across_splits(_sharing((row.group, row) for row in prints if row.group)):
+    if groups := _across_splits(sharing((row.group, row) for row in prints if row.group)):
         finding = Finding.of("group_across_splits", "recordings (groups) in more than one split", groups)
         named = zip(groups, finding.examples, strict=False)
         yield finding._replace(examples=[f"{rows[0].group}: {example}" for rows, example in named])
-    sharing = _across_splits(
-        _sharing((key, row) for row, found in prints.items() for key in set(found.anchors))
+    anchored = _across_splits(
+        sharing((key, row) for row, found in prints.items() for key in set(found.anchors))
     )
-    if overlaps := list({tuple(rows): rows for rows in sharing if len({prints[r].digest for r in rows}) > 1}):
+    if overlaps := list(
+        {tuple(rows): rows for rows in anchored if len({prints[r].digest for r in rows}) > 1}
+    ):
         what = "sets of samples in more than one split that share a stretch of one recording"
         yield Finding.of("overlap_across_splits", what, overlaps)
     shapes = sorted({found.shape for found in prints.values()}, key=lambda shape: (math.prod(shape), shape))
@@ -123,13 +126,6 @@ def _guessing_score(measures: np.ndarray, labels: np.ndarray) -> float:
         nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, measures[asked])
         right[asked] = guesses[nearest] == labels[asked]
     return float((np.bincount(labels, right) / counts).mean())
-
-
-def _sharing(keyed: Iterable[tuple[Hashable, Row]]) -> list[list[Row]]:
-    sets = defaultdict(list)
-    for key, row in keyed:
-        sets[key].append(row)
-    return [rows for rows in sets.values() if len(rows) > 1]
 
 
 def _across_splits(sets: list[list[Row]]) -> list[list[Row]]:

@@ -1,5 +1,6 @@
 """One labelled sample as a collection lists it, and the order of classes."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -14,6 +15,8 @@ SPLIT_NAMES = {
     **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+# The test split where no other is, and else the validation split.
+HELD_OUT_WORDS = ("eval", "evaluation", "holdout", "hold-out", "hold_out", "heldout", "held-out", "held_out")
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 
@@ -39,7 +42,12 @@ class Row:
 
     @property
     def name(self) -> str:
-        return str(self.path) if self.index is None else f"{self.path}[{self.index}]"
+        return printable(self.path) + ("" if self.index is None else f"[{self.index}]")
+
+
+def printable(path: str | Path) -> str:
+    """A file's name may hold any bytes, but a report must be UTF-8."""
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def tidy(cell: str) -> str:

@@ -1,13 +1,18 @@
 """Which rows train a model, which choose among its epochs, and which are kept for the test."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import dataclass, replace
 from hashlib import blake2b
+from itertools import chain, pairwise
 
 from ..edge.errors import InputError
 from .collection import Dataset
-from .rows import Row
+from .copies import find_copies, sharing
+from .passed_over import PassedOver, tally
+from .rows import HELD_OUT_WORDS, Row
+
+VALIDATION_SHARE, TEST_SHARE = 0.1, 0.2  # unless a recipe says otherwise
 
 # Neighbouring rows are often near copies (MSTAR's are a degree apart), so they are held out in runs.
 _LONGEST_RUN = 6
@@ -20,6 +25,11 @@ class Parts:
     validation: Dataset
     test: Dataset  # may be empty
 
+    @property
+    def passed_over(self) -> tuple[PassedOver, ...]:
+        """The files, and the rows, that are in no part although no selection left them out."""
+        return self.training.passed_over
+
 
 def test_rows(dataset: Dataset, where: Sequence[str] = ()) -> Dataset:
     """The selection if there is one, else the `test` rows, else all rows of data without a split."""
@@ -27,7 +37,7 @@ def test_rows(dataset: Dataset, where: Sequence[str] = ()) -> Dataset:
         return dataset.select(where)
     if not _has_split(dataset):
         return dataset
-    if not (rows := _in_split(dataset.rows, "test")):
+    if not (rows := _in_split(dataset.rows, "test", *_held_out_words(dataset, "test"))):
         raise InputError(f"{dataset.path}: no row has the split 'test'; select rows with --test-where")
     return dataset.subset(rows)
 
@@ -41,29 +51,49 @@ def split_dataset(
     test_where: Sequence[str] = (),
 ) -> Parts:
     """No seed enters, so that every model of one collection is judged on the same rows."""
-    test = list(dataset.select(test_where).rows) if test_where else _in_split(dataset.rows, "test")
-    wanted = dataset.select(train_where).rows if train_where else _default_training_rows(dataset)
-    reserved = set(test)
-    pool = [row for row in wanted if row not in reserved]
+    test = _in_split(dataset.rows, "test", *_held_out_words(dataset, "test"))
+    test = list(dataset.select(test_where).rows) if test_where else test
+    validating = ("validation", *_held_out_words(dataset, "validation"))
+    # Some people mark only the rows that they hold out.
+    default = _in_split(dataset.rows, "train" if _in_split(dataset.rows, "train") else "", *validating)
+    wanted = dataset.select(train_where).rows if train_where else default
+    pool = _without(wanted, test)
     if not pool and train_where and not test_where:  # the user asked for `test` rows and nothing else
         pool, test = list(wanted), _without(test, wanted)
     if not pool:
         raise InputError(f"{dataset.path}: no rows are left to train on; select some with --train-where")
-    _check_classes(dataset.subset(pool))
+    strays = [] if train_where else _without(dataset.rows, [*pool, *test])
+    unused = [(row.name, _stray_reason(row)) for row in strays if not (test_where and row.split == "test")]
 
-    validation = _in_split(pool, "validation")
-    if len(validation) in (0, len(pool)):
-        validation = _hold_out(pool, validation_share)
-        if lacking := set(dataset.subset(pool).classes) - {row.label for row in validation}:
-            raise InputError(
-                f"{dataset.path}: no group of class {min(lacking)!r} can be spared for validation; "
-                "add a group, or leave the class's group cells empty"
-            )
+    copies = find_copies(dataset.subset(pool))
+    validation = _in_split(pool, *validating)
+    validation = [] if len(validation) == len(pool) else validation
     training = _without(pool, validation)
+    if known := _copies_among(validation, copies):
+        unused += ((row.name, "a validation row that is a copy of a training row") for row in known)
+        validation = _without(validation, known)
+    _check_classes(dataset.subset(training), validation)
+    validation += _spared(dataset.subset(training), validation, validation_share, copies)
+    training = _without(training, validation)
     if not test_where and not _has_split(dataset):
-        test = _hold_out(training, test_share * len(pool) / len(training))
+        test = _hold_out(training, test_share * len(pool) / len(training), copies)
         training = _without(training, test)
-    return Parts(*map(dataset.subset, (training, validation, test)))
+    accounted = replace(dataset, passed_over=dataset.passed_over + tally(unused))
+    return Parts(*map(accounted.subset, (training, validation, test)))
+
+
+def _held_out_words(dataset: Dataset, split: str) -> tuple[str, ...]:
+    """Words such as `eval`, if it is for this split that they stand."""
+    named = {row.split for row in dataset.rows}
+    free = next((name for name in ("test", "validation") if name not in named), None)
+    return HELD_OUT_WORDS if split == free else ()
+
+
+def _stray_reason(row: Row) -> str:
+    cause = (
+        "a split that is not train, validation or test" if row.split else "no split, while others say train"
+    )
+    return f"a row with {cause}; --train-where or --test-where can select it"
 
 
 def _has_split(dataset: Dataset) -> bool:
@@ -79,30 +109,60 @@ def _without(rows: Sequence[Row], others: Sequence[Row]) -> list[Row]:
     return [row for row in rows if row not in taken]
 
 
-def _default_training_rows(dataset: Dataset) -> list[Row]:
-    # Some people mark only the rows that they hold out.
-    return _in_split(dataset.rows, "train" if _in_split(dataset.rows, "train") else "", "validation")
+def _copies_among(validation: Sequence[Row], copies: Sequence[Sequence[Row]]) -> list[Row]:
+    """The validation rows that have a copy which is none."""
+    inside = set(validation)
+    return [row for rows in copies if not inside.issuperset(rows) for row in rows if row in inside]
 
 
-def _check_classes(pool: Dataset) -> None:
-    counts = Counter(row.label for row in pool.rows)
-    if len(counts) < 2:
-        raise InputError(f"{pool.path}: every training row has the class {pool.classes[0]!r}; two are needed")
-    if lone := next((row for row in pool.rows if counts[row.label] == 1), None):
+def _check_classes(training: Dataset, validation: Sequence[Row]) -> None:
+    counts = Counter(row.label for row in training.rows)
+    if stranger := next((row for row in validation if row.label not in counts), None):
         raise InputError(
-            f"{pool.path}: class {lone.label!r} has one example to train on ({lone.name}); "
+            f"{training.path}: class {stranger.label!r} is only in the validation split ({stranger.name}); "
+            "move some of its rows to train, or remove it"
+        )
+    if len(counts) < 2 and training.is_labelled:
+        raise InputError(
+            f"{training.path}: every training row has the class {training.classes[0]!r}; two are needed"
+        )
+    counts.update(row.label for row in validation)
+    if lone := next((row for row in training.rows if counts[row.label] == 1), None):
+        raise InputError(
+            f"{training.path}: class {lone.label!r} has one example to train on ({lone.name}); "
             "add another or remove it"
         )
 
 
-def _hold_out(rows: Sequence[Row], share: float) -> list[Row]:
-    """About `share` of each class, in whole blocks. Every class keeps a block for training."""
-    if not share:
-        return []
+def _spared(
+    training: Dataset, validation: Sequence[Row], share: float, copies: Sequence[Sequence[Row]]
+) -> list[Row]:
+    """Training rows to validate on, for the classes that `validation` lacks."""
+    needed = set(training.classes) - {row.label for row in validation}
+    spared = _hold_out(training.rows, share, copies, needed)
+    # A class whose rows are all one sample, such as silence, can only be validated on a copy.
+    if lacking := needed - {row.label for row in spared}:
+        copies = [[row for row in rows if row.label not in lacking] for rows in copies]
+        spared = _hold_out(training.rows, share, copies, needed)
+    if lacking := needed - {row.label for row in spared}:
+        raise InputError(
+            f"{training.path}: no group of class {min(lacking)!r} can be spared for validation; "
+            "add a group, or leave the class's group cells empty"
+        )
+    return spared
+
+
+def _hold_out(
+    rows: Sequence[Row], share: float, copies: Sequence[Sequence[Row]], classes: Set[str] | None = None
+) -> list[Row]:
+    """About `share` of each class (of `classes`), in whole blocks. Each keeps a block for training."""
     totals = Counter(row.label for row in rows)
+    classes = totals.keys() if classes is None else classes
+    if not share or not classes:
+        return []
     held: Counter[str] = Counter()
     chosen: set[Row] = set()
-    blocks = _blocks(rows, share)
+    blocks = _blocks(rows, share, copies)
     # A fixed hash shuffles them alike under every version of Python and NumPy.
     for place in sorted(range(len(blocks)), key=lambda place: blake2b(str(place).encode()).digest()):
         counts = Counter(row.label for row in blocks[place])
@@ -111,21 +171,43 @@ def _hold_out(rows: Sequence[Row], share: float) -> list[Row]:
         closer = sum(
             abs(held[label] / totals[label] - share) - abs((held[label] + count) / totals[label] - share)
             for label, count in counts.items()
+            if label in classes
         )
-        if closer > 0 or any(not held[label] for label in counts):
+        if closer > 0 or any(not held[label] for label in counts if label in classes):
             held.update(counts)
             chosen.update(blocks[place])
     return [row for row in rows if row in chosen]
 
 
-def _blocks(rows: Sequence[Row], share: float) -> list[list[Row]]:
-    """Each group, and runs of one class's neighbouring rows among those that have no group."""
-    groups: dict[str, list[Row]] = defaultdict(list)
-    loose: dict[str, list[Row]] = defaultdict(list)
-    for row in rows:
-        (groups[row.group] if row.group else loose[row.label]).append(row)
-    blocks = list(groups.values())
+def _blocks(rows: Sequence[Row], share: float, copies: Sequence[Sequence[Row]]) -> list[list[Row]]:
+    """Each group, and runs of one class's neighbouring rows among those that have no group.
+
+    A row's copies are in its block.
+    """
+    blocks: list[list[Row]] = []
+    loose: dict[str, list[list[Row]]] = defaultdict(list)
+    for tied in _tied(rows, copies):
+        (blocks if any(row.group for row in tied) else loose[tied[0].label]).append(tied)
     for members in loose.values():
         run = max(1, min(_LONGEST_RUN, int(len(members) * share / _RUNS_PER_CLASS)))
-        blocks += [members[start : start + run] for start in range(0, len(members), run)]
+        blocks += [list(chain(*members[start : start + run])) for start in range(0, len(members), run)]
     return blocks
+
+
+def _tied(rows: Sequence[Row], copies: Sequence[Sequence[Row]]) -> Iterable[list[Row]]:
+    """The sets of rows that groups and copies tie together, in the order of their first rows."""
+    parents = {row: row for row in rows}
+
+    def root(row: Row) -> Row:
+        while parents[row] is not row:
+            parents[row] = parents[parents[row]]
+            row = parents[row]
+        return row
+
+    for some in (*sharing((row.group, row) for row in rows if row.group), *copies):
+        for one, other in pairwise(row for row in some if row in parents):
+            parents[root(other)] = root(one)
+    sets = defaultdict(list)
+    for row in rows:
+        sets[root(row)].append(row)
+    return sets.values()

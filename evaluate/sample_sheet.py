@@ -1,5 +1,6 @@
 """A picture of a few samples of each class."""
 
+import io
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -7,13 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.signal import spectrogram
 
+from ..edge.readers.images import SAMPLE_SHEET_MARK
 from ..edge.readers.recording import Array, as_complex
 
 _LONGEST_LINE = 4096  # longer signals are drawn as spectrograms
 _PANEL_IN = 1.9
 
 
-def sample_sheet(samples: Mapping[str, Sequence[Array]]) -> Figure:
+def sample_sheet_png(samples: Mapping[str, Sequence[Array]]) -> bytes:
     """A row for each class. Every panel has its own scale."""
     across = max(map(len, samples.values()))
     figure = Figure((across * _PANEL_IN + 0.4, len(samples) * _PANEL_IN), layout="constrained")
@@ -23,7 +25,9 @@ def sample_sheet(samples: Mapping[str, Sequence[Array]]) -> Figure:
             _draw(axes, array)
             if not column:
                 axes.set_ylabel(label[:24], parse_math=False)
-    return figure
+    content = io.BytesIO()
+    figure.savefig(content, format="png", dpi=110, metadata={"Software": SAMPLE_SHEET_MARK})
+    return content.getvalue()
 
 
 def _draw(axes: Axes, array: Array) -> None:

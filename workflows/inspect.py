@@ -9,6 +9,7 @@ from ..datasets.inspection import inspect_dataset
 from ..edge.errors import CheckError, InputError
 from ..edge.folders import replace_file
 from ..edge.readers import Reading
+from ..edge.readers.images import is_sample_sheet
 
 
 def inspect_data(
@@ -17,17 +18,22 @@ def inspect_data(
     """The report. `picture` is a PNG file to draw a few samples of each class in."""
     if picture and picture.suffix.lower() != ".png":
         raise InputError(f"{picture}: the picture's name must end in .png")
-    dataset = open_dataset(data, label_column)
+    if picture and (picture.exists() or picture.is_symlink()) and not is_sample_sheet(picture):
+        raise InputError(
+            f"{picture}: exists, and inspect did not draw it; remove it, or choose another --picture"
+        )
+    settings = Reading().changed(reading)
+    dataset = open_dataset(data, label_column, reading=settings)
+    dataset.check_options(reading)
     if picture and data.is_dir() and data.resolve() in picture.resolve().parents[1:]:
         raise InputError(f"{picture}: would be taken for a sample of {data}; choose another --picture")
-    inspection = inspect_dataset(dataset, Reading().changed(reading))
+    inspection = inspect_dataset(dataset, settings)
     if not picture or not inspection.previews:
         return {**inspection.report, "picture": None}
-    from ..evaluate.figures import png
-    from ..evaluate.sample_sheet import sample_sheet
+    from ..evaluate.sample_sheet import sample_sheet_png
 
     picture.parent.mkdir(parents=True, exist_ok=True)
-    replace_file(picture, png(sample_sheet(inspection.previews)))
+    replace_file(picture, sample_sheet_png(inspection.previews))
     return {**inspection.report, "picture": str(picture)}
 
 

@@ -123,8 +123,8 @@ def test_an_archive_gives_its_other_arrays_as_columns(tmp_path):
 @pytest.mark.parametrize(
     ("arrays", "cause"),
     [
-        ({"data": np.zeros((2, 4, 4))}, "needs arrays named x and y"),
-        ({"x": np.zeros((2, 4, 4)), "y": np.eye(2)}, r"y has shape \(2, 2\)"),
+        ({"data": np.zeros((2, 4, 4))}, "cannot tell which array holds the labels.*--label-column"),
+        ({"x": np.zeros((2, 4, 4)), "y": np.ones((2, 2))}, r"y has shape \(2, 2\)"),
         ({"x": np.zeros((2, 4, 4)), "y": np.array(["a", "b"], object)}, "pickle"),
         ({"x": np.zeros((2, 4, 4)), "y": [1, np.nan]}, "sample 1 has no label"),
         ({"x": [np.zeros((4, 4)), np.full((4, 4), np.inf)], "y": [0, 1]}, r"d.npz\[1\].*infinity"),
@@ -144,7 +144,7 @@ def test_an_archive_that_is_cut_off_or_claims_an_absurd_size_is_refused(tmp_path
     )
     with zipfile.ZipFile(path, "a") as archive:
         archive.writestr("x.npy", header.getvalue())
-    with pytest.raises(InputError, match="too short for its shape"):
+    with pytest.raises(InputError, match="cut off, or its header is wrong"):
         open_dataset(path).load(SPEC)
     path.write_bytes(path.read_bytes()[:-30])
     with pytest.raises(InputError, match="not a whole"):

@@ -4,7 +4,8 @@ import scipy.io
 from PIL import Image
 from recordings import noise
 
-from radaredge.edge import CheckError, InputError
+from radaredge.edge import CheckError, InputError, read_array
+from radaredge.edge.readers.walk import recordings_under
 from radaredge.workflows.inspect import check_report, inspect_data
 
 
@@ -109,3 +110,35 @@ def test_the_picture_takes_every_kind_of_sample(tmp_path):
         assert len(np.unique(np.asarray(picture.convert("L")))) > 100
     with pytest.raises(InputError, match="taken for a sample"):
         inspect_data(tmp_path, {}, tmp_path / "b" / "samples.png")
+
+
+def test_the_split_that_training_would_make_is_judged(tmp_path):
+    signal = noise(3000)
+    np.savez(tmp_path / "a.npz", x=[signal[20 * i :][:400] for i in range(80)], y=np.arange(80) // 40)
+    report = inspect_data(tmp_path / "a.npz", {})
+    assert report["split_for_training"] == {"train": 56, "validation": 8, "test": 16}
+    assert kinds(report["leaks"]) == ["overlap_across_splits"]
+
+
+def test_rows_and_files_that_training_would_not_use_are_reported(tmp_path):
+    collection(tmp_path, [*sound_rows(), (noise(200, seed=99), "a", "trian", "")])
+    np.save(tmp_path / "new.npy", noise(200))
+    examples = [entry["examples"] for entry in inspect_data(tmp_path, {})["passed_over"]]
+    assert examples == [("new.npy",), (f"{tmp_path}/40.npy",)]
+    with pytest.raises(InputError, match="--columns does not apply"):
+        inspect_data(tmp_path, {"columns": "a"})
+
+
+def test_the_picture_replaces_only_an_earlier_one_and_is_never_a_sample(tmp_path):
+    np.savez(tmp_path / "a.npz", x=noise(2, 9), y=[0, 1])
+    (folder := tmp_path / "chips").mkdir()
+    Image.fromarray(noise(9, 9, dtype=np.uint8)).save(own := folder / "own.png")
+    before = own.read_bytes()
+    with pytest.raises(InputError, match="inspect did not draw it"):
+        inspect_data(tmp_path / "a.npz", {}, own)
+    for _ in range(2):
+        inspect_data(tmp_path / "a.npz", {}, folder / "sheet.png")
+    assert own.read_bytes() == before
+    assert list(recordings_under(folder)) == [own]
+    with pytest.raises(InputError, match="not a sample"):
+        read_array(folder / "sheet.png")

@@ -1,12 +1,16 @@
 from collections import Counter
 from itertools import groupby
 
+import numpy as np
 import pytest
+import scipy.io
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from labelled_data import listed
+from recordings import noise, save_sigmf
 
 from radaredge.datasets import splits
+from radaredge.datasets.collection import open_dataset
 from radaredge.edge.errors import InputError
 
 
@@ -54,6 +58,10 @@ def test_neighbours_are_held_out_in_runs():
 def test_named_splits_are_obeyed_and_others_left_alone():
     dataset = listed(label="ababababab", split=["train"] * 4 + ["val"] * 2 + ["test"] * 2 + ["extra", ""])
     assert [places(part) for part in vars(split(dataset)).values()] == [[0, 1, 2, 3], [4, 5], [6, 7]]
+    assert [(entry.number, entry.examples) for entry in split(dataset).passed_over] == [
+        (1, ("listed[8]",)),
+        (1, ("listed[9]",)),
+    ]
     assert places(splits.test_rows(dataset)) == [6, 7]
     assert places(splits.test_rows(dataset, ["split=extra"])) == [8]
 
@@ -95,9 +103,66 @@ def test_all_rows_are_test_candidates_only_where_there_is_no_split():
         ({"label": "aaab"}, r"class 'b' has one example to train on \(listed\[3\]\)"),
         ({"label": "aaaa"}, "two are needed"),
         ({"label": "aabb", "group": "pqrr"}, "no group of class 'b'"),
+        ({"label": "aabbc", "split": ["train"] * 4 + ["val"]}, "class 'c' is only in the validation split"),
+        ({"label": "aaba", "split": ["train"] * 3 + ["val"]}, "class 'b' has one example"),
         ({"label": "aabb", "split": ["test"] * 4}, "no rows are left"),
     ],
 )
 def test_data_that_cannot_be_split_is_refused(columns, cause):
     with pytest.raises(InputError, match=cause):
         split(listed(**columns))
+
+
+def test_validation_is_filled_with_the_classes_that_it_lacks():
+    parts = split(listed(label="a" * 30 + "b" * 30 + "aa", split=["train"] * 60 + ["val"] * 2))
+    assert Counter((row.label, row.split) for row in parts.validation.rows) == {
+        ("a", "validation"): 2,
+        ("b", "train"): 3,
+    }
+    assert len(parts.training.rows) == 57
+
+
+def save_rows(folder, form, x, y):
+    if form == "npz":
+        np.savez(folder / "d.npz", x=x, y=y)
+    elif form == "table":
+        np.savetxt(folder / "d.csv", np.c_[x, y], delimiter=",", header="a,b,c,d,label", comments="")
+    for place, (sample, label) in enumerate(zip(x, y, strict=True)):
+        if form in ("npy", "mat", "sigmf"):
+            (path := folder / str(label) / f"{place}.{form}").parent.mkdir(exist_ok=True)
+            if form == "mat":
+                scipy.io.savemat(path, {"x": sample})
+                path.write_bytes(path.read_bytes().replace(b"Created on", b"%10d" % place))
+            else:
+                np.save(path, sample) if form == "npy" else save_sigmf(path, sample, "rf32_le")
+    return open_dataset(folder)
+
+
+@pytest.mark.parametrize("form", ["npz", "table", "npy", "mat", "sigmf"])
+def test_equal_rows_stay_on_one_side(tmp_path, form):
+    originals = np.random.default_rng(0).permutation(np.arange(90) % 30)
+    parts = split(save_rows(tmp_path, form, noise(30, 4)[originals], originals % 2))
+    sides = [{recording[:].tobytes() for recording in part.recordings()} for part in vars(parts).values()]
+    assert [len(side) for side in sides] in ([20, 4, 6], [22, 2, 6])
+    assert len(set.union(*sides)) == 30
+
+
+def test_copies_tie_groups_and_leave_a_named_validation_split(tmp_path):
+    x = noise(24, 4)
+    x[[4, 8, 20]] = x[0]
+    split_names, groups = ["train"] * 20 + ["val"] * 4, np.arange(24) // 2
+    np.savez(tmp_path / "named.npz", x=x, y=[0, 1] * 12, split=split_names)
+    parts = split(open_dataset(tmp_path / "named.npz"))
+    assert places(parts.validation) == [21, 22, 23]
+    assert [entry.examples for entry in parts.passed_over] == [(f"{tmp_path}/named.npz[20]",)]
+    np.savez(tmp_path / "grouped.npz", x=x, y=[0, 1] * 12, group=groups)
+    tied = {0, 1, 4, 5, 8, 9, 20, 21}
+    assert any(
+        tied <= set(places(part)) for part in vars(split(open_dataset(tmp_path / "grouped.npz"))).values()
+    )
+
+
+def test_a_class_of_one_repeated_sample_can_be_trained(tmp_path):
+    y = np.arange(40) % 2
+    parts = split(save_rows(tmp_path, "npz", noise(40, 4) * y[:, None], y))
+    assert parts.training.classes == parts.validation.classes == ("0", "1")

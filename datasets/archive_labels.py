@@ -1,0 +1,62 @@
+"""Labels as arrays hold them: words, numbers, one-hot rows, or places in a list of class names."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from ..edge.errors import InputError
+from ..edge.readers.choice import Entry
+from .rows import MAX_ROWS, tidy
+
+
+def labels_of(source: Path, name: str, entries: Mapping[str, Entry], class_list: str) -> list[str]:
+    """A label for each sample, from the array `name`. `class_list` names another array, or is ""."""
+    entry = entries[name]
+    if max(entry.shape, default=0) > MAX_ROWS:
+        raise InputError(f"{source}: holds more than {MAX_ROWS:,} samples")
+    is_one_hot = math.prod(entry.shape) > max(entry.shape, default=0)
+    labels = _hot_places(source, name, entry) if is_one_hot else cells_of(entry)
+    if "" in labels:
+        raise InputError(f"{source}: sample {labels.index('')} has no label in {name}")
+    if not class_list or not all(label.isdecimal() for label in labels):
+        return labels
+    try:
+        classes = cells_of(entries[class_list])
+    except InputError:  # a pickle, without which the numbers serve as well
+        return labels
+    places = list(map(int, labels))
+    counts_from_one = max(places) == len(classes) or source.suffix.lower() == ".mat"
+    first = int(counts_from_one and min(places) > 0 and not is_one_hot)
+    if max(places) - first >= len(classes):
+        raise InputError(
+            f"{source}: {name} has labels from {min(places)} to {max(places)}, "
+            f"but {class_list} names {len(classes)} classes; mend one of them"
+        )
+    return [classes[place - first] for place in places]
+
+
+def is_vector(entry: Entry) -> bool:
+    return 1 < math.prod(entry.shape) == max(entry.shape)
+
+
+def cells_of(entry: Entry) -> list[str]:
+    return [_text(value) for value in entry.open()[:].ravel().tolist()]
+
+
+def _hot_places(source: Path, name: str, entry: Entry) -> list[str]:
+    """MATLAB has a column for each sample, where others have a row."""
+    values = entry.open()[:] if len(entry.shape) == 2 and entry.dtype.kind in "buif" else None
+    for hot in () if values is None else (values, values.T):
+        if np.isin(hot, (0, 1)).all() and (np.count_nonzero(hot, axis=1) == 1).all():
+            return list(map(str, hot.argmax(axis=1).tolist()))
+    raise InputError(
+        f"{source}: {name} has shape {entry.shape}, not a label or a one-hot row for each sample"
+    )
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float):  # MATLAB and pandas keep whole numbers as floats, and blanks as NaN
+        return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
+    return tidy(value.decode() if isinstance(value, bytes) else str(value))

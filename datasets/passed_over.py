@@ -1,0 +1,62 @@
+"""The account of what lies with the data and is not used."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ..edge.readers.walk import Found, files_in, walk
+from .rows import Row, printable
+
+NOT_LISTED = "not listed in the manifest"
+_EXAMPLES = 3
+
+
+class PassedOver(NamedTuple):
+    reason: str  # never names a file, so a bundle may keep it
+    number: int
+    examples: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        more = ", ..." if self.number > len(self.examples) else ""
+        examples = f" ({', '.join(self.examples)}{more})" if self.examples else ""
+        return f"Passed over {self.number:,}: {self.reason}{examples}"
+
+
+def tally(names_and_reasons: Iterable[tuple[str, str]]) -> tuple[PassedOver, ...]:
+    """The commonest reason first."""
+    names: dict[str, list[str]] = defaultdict(list)
+    for name, reason in names_and_reasons:
+        names[reason].append(name)
+    entries = (PassedOver(reason, len(some), tuple(some[:_EXAMPLES])) for reason, some in names.items())
+    return tuple(sorted(entries, key=lambda entry: -entry.number))
+
+
+def tally_files(root: Path, found: Iterable[Found]) -> tuple[PassedOver, ...]:
+    return tally(
+        (printable(path.relative_to(root) if path.is_relative_to(root) else path), reason)
+        for path, reason in found
+        if reason
+    )
+
+
+def unlisted(manifest: Path, rows: Sequence[Row], is_data_folder: bool) -> Iterator[Found]:
+    """The files under the data folder that no row names.
+
+    A manifest that is named itself may lie anywhere, so only the recordings beside its own count then.
+    """
+    real = {folder: folder.resolve() for folder in sorted({row.path.parent for row in rows}, reverse=True)}
+    if is_data_folder:
+        found: Iterable[Found] = walk(manifest.parent)
+    else:
+        folders = {target: folder for folder, target in real.items()}.values()
+        beside = (entry for folder in folders if folder.is_dir() for entry in files_in(folder))
+        found = (entry for entry in beside if not entry.reason)
+
+    def identity(path: Path) -> tuple[Path, str]:
+        if path.parent not in real:
+            real[path.parent] = path.parent.resolve()
+        return real[path.parent], path.name.replace(".sigmf-data", ".sigmf-meta")
+
+    listed = {identity(path) for path in (manifest, *(row.path for row in rows))}
+    return (Found(path, reason or NOT_LISTED) for path, reason in found if identity(path) not in listed)
