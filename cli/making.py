@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -10,12 +10,15 @@ from ..evaluate.metrics import MAX_DROP_POINTS
 from . import options
 from .bench import print_bench
 from .compare import print_comparison
-from .printing import print_bundle, print_json, print_table
+from .printing import print_bundle, print_json
 from .reading import ReadingOptions, with_reading_options
 from .recipe import chosen_recipe
+from .run_summary import budget_outcome, print_data_notes, print_plan, row_counts
+
+if TYPE_CHECKING:
+    from ..graph.run import Run
 
 _KEEP = 0.95
-_LAYERS_SHOWN = 8
 
 
 def demo(
@@ -71,15 +74,17 @@ def build(
         print_json(
             {
                 **asdict(manifest),
+                "columns": manifest.input.reading.column_report(),
                 "int8": report.findings.int8,
                 "report": str(report.file),
                 "verdict": report.verdict,
             }
         )
         return
-    print(_rows(manifest.origin))
+    print(row_counts(manifest.origin))
+    print_data_notes(manifest.input, manifest.origin)
     if report.findings.int8:
-        print(_outcome(report.findings.int8))
+        print(budget_outcome(report.findings.int8))
     print_bundle(out, manifest)
     print(f"{report.verdict}\nThe report is {report.file}")
 
@@ -99,17 +104,23 @@ def train(
     reading: ReadingOptions,
 ) -> None:
     """Train a model. After a kill, the same command carries on."""
+    from ..evaluate.chance import chance_warning
     from ..workflows.train import train_run
 
     chosen = chosen_recipe(recipe, overrides, label_column, reading)
     run = train_run(chosen, data, out, seed=seed, train_where=train_where or (), test_where=test_where or ())
+    warning = chance_warning(run)
     if as_json:
-        print_json({"classes": run.classes, **run.origin})
+        columns = run.input.reading.column_report()
+        print_json({"classes": run.classes, **run.origin, "columns": columns, "at_chance": bool(warning)})
         return
-    print(f"{out}: {len(run.classes)} classes. {_rows(run.origin)}")
+    print(f"{out}: {len(run.classes)} classes. {row_counts(run.origin)}")
+    print_data_notes(run.input, run.origin)
     print(
         f"Balanced accuracy on the validation rows: {run.origin['validation_balanced_accuracy'] * 100:.2f} %"
     )
+    if warning:
+        print(warning)
 
 
 @with_reading_options
@@ -119,7 +130,16 @@ def import_model(
     ],
     out: options.RunOut,
     data: Annotated[
-        Path | None, Option("--data", metavar="DATA", help="Labelled samples, for class names and int8.")
+        Path | None,
+        Option(
+            "--data",
+            metavar="DATA",
+            help="Samples for int8. Their labels, if any, name and check the classes.",
+        ),
+    ] = None,
+    classes: Annotated[
+        str | None,
+        Option("--classes", metavar="A,B,C", help="The names of the model's columns, in its order."),
     ] = None,
     label_column: options.LabelColumn = None,
     *,
@@ -128,10 +148,10 @@ def import_model(
     """Make a run folder of a model that was trained elsewhere."""
     from ..workflows.importing import import_run
 
-    run = import_run(model, out, data, label_column, reading)
-    print(f"{out}: its columns are the classes {', '.join(run.classes)}")
+    run = import_run(model, out, data, label_column, reading, None if classes is None else classes.split(","))
+    _print_classes(out, run)
     if run.plan:
-        print(_outcome(dict(run.plan.notes)))
+        print(budget_outcome(run.plan.notes))
 
 
 def quantize(
@@ -143,30 +163,19 @@ def quantize(
     as_json: options.Json = False,
 ) -> None:
     """Set the int8 scales that every format will carry, within an accuracy budget."""
+    from ..graph.run import load_run
     from ..workflows.quantize import quantize_run
 
-    notes = dict(quantize_run(run, data, max_drop).notes)
+    plan = quantize_run(run, data, max_drop)
     if as_json:
-        print_json(notes)
+        print_json(dict(plan.notes) if plan else {"layers": []})
         return
-    print_table(
-        ("worst layers", "signal to noise, dB", "clipped", "points lost alone", "labels changed alone"),
-        (
-            (
-                row["layer"],
-                f"{row['sqnr_db']:.1f}",
-                f"{row['clipped_share']:.2%}",
-                f"{row['lost_alone_points']:.3f}",
-                str(row["changed_alone"]),
-            )
-            for row in sorted(notes["layers"], key=lambda row: -row["lost_alone_points"])[:_LAYERS_SHOWN]
-        ),
-    )
-    print()
-    print_table(
-        ("step", "points lost"), ((step["step"], f"{step['drop_points']:.2f}") for step in notes["steps"])
-    )
-    print(_outcome(notes))
+    if data:
+        _print_classes(run, load_run(run))
+    if plan:
+        print_plan(plan.notes)
+    else:
+        print(f"{run}: has no layer that can be int8, so it needs no scales; export it as it is")
 
 
 def export(
@@ -187,14 +196,11 @@ def export(
         print_bundle(out, manifest)
 
 
-def _rows(origin: dict[str, Any]) -> str:
-    return "Rows: " + ", ".join(f"{count:,} {part}" for part, count in origin["rows"].items() if count) + "."
+def _print_classes(folder: Path, run: "Run") -> None:
+    from ..evaluate.chance import chance_warning
 
-
-def _outcome(notes: dict[str, Any]) -> str:
-    result = "was met by" if notes["met"] else "was missed; the best step was"
-    floats = f" In float: {', '.join(notes['left_float'])}." if notes["left_float"] else ""
-    return (
-        f"The int8 budget of {notes['max_drop_points']:g} points {result}: {notes['step']} "
-        f"(judged by {notes['judged_by']} on {notes['validation_rows']:,} validation rows).{floats}"
-    )
+    source = f", as named by {run.origin['classes_from']}" if run.origin.get("classes_from") else ""
+    print(f"{folder}: its columns are the classes {', '.join(run.classes)}{source}")
+    print_data_notes(run.input, run.origin)
+    if warning := chance_warning(run):
+        print(warning)

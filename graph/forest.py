@@ -1,8 +1,8 @@
 """A LightGBM classifier as plain data, with its odd rules settled once for every writer."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..edge.samples import Floats
 from .builder import Builder
 from .model import Graph, UnsupportedError
+from .pandas_categories import Levels, category_columns, levels_of
 
 # LightGBM takes anything this small for zero.
 ZERO = np.float32(1e-35)
@@ -26,8 +27,11 @@ class Split:
     zero_is_missing: bool
     left: "Tree"
     right: "Tree"
+    levels: Levels = ()  # of a pandas category: the test is then of the value's code
 
     def goes_left(self, values: Floats) -> NDArray[np.bool_]:
+        if self.levels:
+            values = _codes(values, self.levels)
         if self.categories is not None:
             return np.isin(np.trunc(values), self.categories)
         missing = np.isnan(values) | (self.zero_is_missing & (np.abs(values) <= ZERO))
@@ -51,6 +55,10 @@ class Forest:
     def splits(self) -> Iterator[Split]:
         return (node for tree in self.trees for node in walk(tree) if isinstance(node, Split))
 
+    def levels(self) -> dict[int, Levels]:
+        """The features that splits read by their codes, and the values of each code."""
+        return {split.feature: split.levels for split in self.splits() if split.levels}
+
     def feature_rules(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """The features whose zeros are missing, and the categorical ones, for formats that must be told."""
         zero_is_missing, categorical = np.zeros((2, self.feature_count), bool)
@@ -60,7 +68,7 @@ class Forest:
         for split in self.splits():
             if (
                 zero_is_missing[split.feature]
-                and split.goes_left(np.zeros(1, np.float32))[0] != split.missing_left
+                and replace(split, levels=()).goes_left(np.zeros(1, np.float32))[0] != split.missing_left
             ):
                 raise UnsupportedError(f"feature {split.feature} has zero_as_missing in only some trees")
         return zero_is_missing, categorical
@@ -86,8 +94,23 @@ def booster_scores(booster: Any, features: Floats) -> Floats:
     """(n, ...) -> (n, classes), by LightGBM itself."""
     if not len(features):
         return np.empty((0, max(2, booster.num_model_per_iteration())), np.float32)
-    scores = booster.predict(features.reshape(len(features), -1))
+    rows = features.reshape(len(features), -1).copy()
+    for feature, levels in _levels(booster).items():
+        rows[:, feature] = _codes(rows[:, feature], levels)
+    scores = booster.predict(rows)
     return (np.stack([1 - scores, scores], axis=1) if scores.ndim == 1 else scores).astype(np.float32)
+
+
+def _levels(booster: Any) -> dict[int, Levels]:
+    columns = category_columns(booster).items()
+    return {feature: levels for feature, categories in columns if (levels := levels_of(categories))}
+
+
+def _codes(values: Floats, levels: Levels) -> Floats:
+    """As LightGBM reads a DataFrame: a value that is not among the categories is missing."""
+    lows, highs = np.array(levels, np.float32).T
+    matches = (lows <= values[:, None]) & (values[:, None] <= highs)
+    return np.where(matches.any(axis=1), matches.argmax(axis=1), np.nan).astype(np.float32)
 
 
 def parse_forest(booster: Any) -> Forest:
@@ -99,30 +122,34 @@ def parse_forest(booster: Any) -> Forest:
     gain = float(dict(setting.split(":") for setting in settings).get("sigmoid", 1))
     if model["average_output"]:
         gain /= len(trees) // margins
+    levels = _levels(booster)
     return Forest(
-        tuple(_tree(tree["tree_structure"], gain) for tree in trees),
+        tuple(_tree(tree["tree_structure"], gain, levels) for tree in trees),
         model["max_feature_idx"] + 1,
         margins,
         "softmax" if objective == "multiclass" else "sigmoid",
     )
 
 
-def _tree(node: dict[str, Any], gain: float) -> Tree:
+def _tree(node: dict[str, Any], gain: float, levels: Mapping[int, Levels]) -> Tree:
     if "leaf_coeff" in node:
         raise UnsupportedError("linear_tree is not supported; train with linear_tree=false")
     if "leaf_value" in node:
         return float(node["leaf_value"] * gain)
-    children = _tree(node["left_child"], gain), _tree(node["right_child"], gain)
+    feature = node["split_feature"]
+    rest = (
+        _tree(node["left_child"], gain, levels),
+        _tree(node["right_child"], gain, levels),
+        levels.get(feature, ()),
+    )
     if node["decision_type"] == "==":
         # NaN is no category, whatever the split says about missing values.
         categories = tuple(int(category) for category in str(node["threshold"]).split("||"))
-        return Split(node["split_feature"], 0.0, categories, False, False, *children)
+        return Split(feature, 0.0, categories, False, False, *rest)
     threshold = _float32_threshold(node["threshold"])
     # A feature that was never missing in training takes NaN for zero.
     missing_left = threshold >= 0 if node["missing_type"] == "None" else node["default_left"]
-    return Split(
-        node["split_feature"], threshold, None, missing_left, node["missing_type"] == "Zero", *children
-    )
+    return Split(feature, threshold, None, missing_left, node["missing_type"] == "Zero", *rest)
 
 
 def _float32_threshold(threshold: float) -> float:

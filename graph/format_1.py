@@ -1,4 +1,4 @@
-"""The graph of a format 1 run folder, which was kept as ONNX."""
+"""What differs in a run folder of format 1, which kept its graph as ONNX."""
 
 import re
 from collections import Counter
@@ -8,6 +8,8 @@ import onnx
 import onnx_ir as ir
 from onnx import helper, numpy_helper
 
+from ..edge.samples import Floats
+from .forest import booster_scores, load_booster
 from .model import Graph, Plan
 from .onnx_reader import from_onnx
 
@@ -29,6 +31,11 @@ def read_graph(path: Path, plan: Plan | None) -> Graph:
         return as_written
     as_read = from_onnx(ir.from_proto(onnx.load_model_from_string(content)))
     return min(as_read, as_written, key=lambda graph: len(plan.scales.keys() - graph.shapes.keys()))
+
+
+def forest_scores(forest: str, rows: Floats, kept_scores: Floats) -> Floats:
+    """The scores that were kept took the values of pandas categories for their codes."""
+    return booster_scores(load_booster(forest), rows) if "\npandas_categorical:[[" in forest else kept_scores
 
 
 def _restore_dense_layers(graph: onnx.GraphProto) -> None:

@@ -1,49 +1,104 @@
 """Anyone's ONNX classifier -> a graph of one sample, with its front end and head marked."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import onnx
 import onnx_ir as ir
 from onnx import TensorProto, version_converter
+from onnx_ir.passes.common import NameFixPass, RemoveUnusedNodesPass
 
 from ..edge.samples import Floats
 from .builder import Builder
 from .foreign import plain_session
-from .model import Graph, Section, UnsupportedError
+from .model import Graph, Node, Section, UnsupportedError
 from .onnx_reader import from_onnx
+from .onnx_rewrites import dequantize, remove_zip_map, repeat_sample, shrink_reshapes, spell_out_scalers
 from .onnx_writer import OPSET
 from .operators import WEIGHTED
 
-
-def import_onnx(model: onnx.ModelProto) -> Graph:
-    """Its output is (1, columns), as the model has them."""
-    single = onnx.ModelProto()
-    single.CopyFrom(model)
-    if next(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")) < OPSET:
-        single = version_converter.convert_version(single, OPSET)
-    source, output = _input(single), _output(single)
-    source.type.tensor_type.shape.dim[0].dim_value = 1
-    output.type.tensor_type.ClearField("shape")
-    inputs, outputs = (
-        [onnx.ValueInfoProto.FromString(source.SerializeToString())],
-        [onnx.ValueInfoProto.FromString(output.SerializeToString())],
-    )
-    for field, values in (("input", inputs), ("output", outputs), ("value_info", [])):
-        single.graph.ClearField(field)
-        getattr(single.graph, field).extend(values)
-    return _with_sections(from_onnx(ir.from_proto(onnx.shape_inference.infer_shapes(single, data_prop=True))))
+_ROUNDING = 1e-4
 
 
-def original_scores(model: onnx.ModelProto, samples: Floats) -> Floats:
-    """(n, *sample) -> (n, columns), by ONNX Runtime from the untouched model."""
-    session, source, output = plain_session(model), _input(model), _output(model).name
-    batch = max(1, source.type.tensor_type.shape.dim[0].dim_value)
-    rows = [
-        session.run([output], {source.name: sample.repeat(batch, axis=0)})[0].reshape(batch, -1)[0]
-        for sample in samples[:, None]
-    ]
-    return np.stack(rows)
+class Original:
+    """The user's model in ONNX Runtime, which is what our reading of it is held to."""
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        source = _input(model)
+        self.shape = tuple(size.dim_value for size in source.type.tensor_type.shape.dim[1:])
+        self._batch = max(1, source.type.tensor_type.shape.dim[0].dim_value)
+        plain = ir.from_proto(_without_map_types(model))
+        plain.opset_imports.setdefault("", OPSET)
+        remove_zip_map(plain)
+        _keep_only(plain, source.name, _scores(plain))
+        self.was_quantized = dequantize(plain)
+        self._model, self._input = _serialized(plain), source.name
+        self._session = plain_session(self._model)
+
+    def scores(self, samples: Floats) -> Floats:
+        """(n, *sample) -> (n, columns)"""
+        batches = (sample.repeat(self._batch, axis=0) for sample in samples[:, None])
+        outputs = (self._session.run(None, {self._input: batch})[0] for batch in batches)
+        return np.stack([output.reshape(self._batch, -1)[0] for output in outputs])
+
+    def readings(self) -> Iterator[Callable[[], Graph]]:
+        """Ways to make a graph of one sample of it, the cheapest to run first. The output is (1, columns)."""
+        rewrites = [None, shrink_reshapes, repeat_sample] if self._batch > 1 else [None]
+        return (partial(self._read, rewrite) for rewrite in rewrites)
+
+    def _read(self, rewrite: Callable[[ir.Model, int], None] | None) -> Graph:
+        model = self._model
+        if next(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")) < OPSET:
+            model = version_converter.convert_version(model, OPSET)
+        single = ir.from_proto(model)
+        spell_out_scalers(single)
+        if rewrite:
+            rewrite(single, self._batch)
+        for node in single.graph:
+            for value in node.outputs:
+                value.shape = None
+        single.graph.inputs[0].shape = ir.Shape((1, *self.shape))
+        inferred = onnx.shape_inference.infer_shapes(_serialized(single), data_prop=True)
+        return _with_sections(from_onnx(ir.from_proto(inferred)))
+
+
+def _without_map_types(model: onnx.ModelProto) -> onnx.ModelProto:
+    """onnx-ir cannot read the type of a ZipMap's result. It is cleared in place."""
+    for value in (*model.graph.output, *model.graph.value_info):
+        if value.type.sequence_type.elem_type.HasField("map_type"):
+            value.ClearField("type")
+    return model
+
+
+def _keep_only(model: ir.Model, source: str, scores: ir.Value) -> None:
+    """Old exporters list the weights as inputs too."""
+    model.graph.inputs[:] = [value for value in model.graph.inputs if value.name == source]
+    model.graph.outputs[:] = [scores]
+    model.ir_version = max(model.ir_version, 4)  # before which they had to
+
+
+def _serialized(model: ir.Model) -> onnx.ModelProto:
+    RemoveUnusedNodesPass()(model)
+    NameFixPass()(model)
+    return ir.serde.serialize_model(model)
+
+
+def gives_probabilities(graph: Graph, scores: Floats) -> bool:
+    """Going by the graph's end and its `scores` for some probes. Log-probabilities count as logits."""
+    if any(node.section == "head" and node.op == "Sigmoid" for node in graph.nodes):
+        return True
+    scores = scores[np.isfinite(scores).all(axis=1)]
+    if not len(scores):
+        return any(node.section == "head" for node in graph.nodes)
+    if scores.min() < 0 or scores.max() > 1 + _ROUNDING:
+        return False
+    if scores.shape[1] > 1:
+        return bool(np.allclose(scores.sum(axis=1), 1, atol=_ROUNDING))
+    # One column of a softmax, a clipped value or a forest's vote. A logit can lie in this range by chance.
+    last = _last_computed(graph)
+    return last is not None and last.op in ("Softmax", "Min", "Foreign")
 
 
 def with_two_columns(graph: Graph, probability: bool) -> Graph:
@@ -70,12 +125,24 @@ def _input(model: onnx.ModelProto) -> onnx.ValueInfoProto:
     return inputs[0]
 
 
-def _output(model: onnx.ModelProto) -> onnx.ValueInfoProto:
-    floats = [value for value in model.graph.output if value.type.tensor_type.elem_type == TensorProto.FLOAT]
+def _scores(model: ir.Model) -> ir.Value:
+    floats = [
+        value
+        for value in model.graph.outputs
+        if isinstance(value.type, ir.TensorType) and value.dtype == ir.DataType.FLOAT
+    ]
     if len(floats) != 1:
-        names = ", ".join(value.name for value in floats) or "none"
+        names = ", ".join(str(value.name) for value in floats) or "none"
         raise UnsupportedError(f"it needs one float output with the class scores, and has these: {names}")
     return floats[0]
+
+
+def _last_computed(graph: Graph) -> Node | None:
+    """The node whose values are the output, or some of them."""
+    node = graph.makers.get(graph.outputs[0])
+    while node and node.op in ("Reshape", "Slice"):
+        node = graph.makers.get(node.inputs[0])
+    return node
 
 
 def _with_sections(graph: Graph) -> Graph:
@@ -83,9 +150,7 @@ def _with_sections(graph: Graph) -> Graph:
     shape = graph.shapes[graph.outputs[0]]
     if sum(size > 1 for size in shape) > 1:
         raise UnsupportedError(f"its output has shape {shape}, not one score for each class")
-    head = graph.makers.get(graph.outputs[0])
-    while head and head.op == "Reshape":
-        head = graph.makers.get(head.inputs[0])
+    head = _last_computed(graph)
     builder = Builder.after(graph)
     sections: dict[str, Section] = {}
     for node in graph.nodes:

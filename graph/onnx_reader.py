@@ -1,10 +1,11 @@
 """ONNX -> Graph: fold the constants, then translate node by node."""
 
 import logging
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import onnx_ir as ir
+from numpy.typing import NDArray
 from onnx_ir.passes.common import InlinePass, RemoveUnusedNodesPass
 from onnxscript.optimizer import fold_constants
 
@@ -20,8 +21,13 @@ SECTION_KEY, FLOAT_KEY = "radaredge.section", "radaredge.stays_float"
 _TRANSLATED_TYPES = (None, ir.DataType.FLOAT, ir.DataType.BOOL)
 
 
-def from_onnx(model: ir.Model) -> Graph:
-    """`model` has one float input of a static shape. It is changed in place."""
+def constant_of(value: ir.Value) -> NDArray[Any] | None:
+    tensor = ir.convenience.get_const_tensor(value)
+    return None if tensor is None else np.asarray(tensor.numpy())
+
+
+def fold(model: ir.Model) -> None:
+    """Work out all that does not depend on the input, in place."""
     # Not the whole optimiser: its rules delete `x + 1e-8`.
     logging.getLogger("onnxscript").setLevel(logging.ERROR)
     InlinePass()(model)
@@ -33,6 +39,11 @@ def from_onnx(model: ir.Model) -> Graph:
         should_fold=lambda _: True,
     )
     RemoveUnusedNodesPass()(model)
+
+
+def from_onnx(model: ir.Model) -> Graph:
+    """`model` has one float input of a static shape. It is changed in place."""
+    fold(model)
     reader = _Reader(model)
     for node in model.graph:
         if node.op_type != "Constant":
@@ -61,9 +72,9 @@ class _Reader:
             )
         if value in self.names:
             return self.names[value]
-        tensor = ir.convenience.get_const_tensor(value)
-        assert tensor is not None
-        return np.asarray(tensor.numpy())
+        constant = constant_of(value)
+        assert constant is not None
+        return constant
 
     def read(self, node: ir.Node) -> None:
         self.builder.section = cast(Section, node.metadata_props.get(SECTION_KEY, self.builder.section))

@@ -12,6 +12,7 @@ from .forest import ZERO, Forest
 from .model import Graph, Node
 from .onnx_forest import ensemble_attributes
 from .operators import COMPARISONS, OPERATORS, WEIGHTED
+from .pandas_categories import Levels
 
 OPSET = 18
 
@@ -145,6 +146,8 @@ class _Writer:
 
     def forest(self, forest: Forest, features: str) -> str:
         zero_is_missing, categorical = forest.feature_rules()
+        for feature, levels in forest.levels().items():
+            features = self.coded(features, feature, levels)
         if zero_is_missing.any():
             limits = self.constant(np.where(zero_is_missing, ZERO, -1), np.float32)
             missing = self.emit("LessOrEqual", [self.emit("Abs", [features]), limits])
@@ -158,6 +161,17 @@ class _Writer:
         self.opsets["ai.onnx.ml"] = 3
         wide = self.emit("Cast", [features], to=TensorProto.DOUBLE)  # so that the sums are, too
         return self.emit("TreeEnsembleRegressor", [wide], domain="ai.onnx.ml", **ensemble_attributes(forest))
+
+    def coded(self, features: str, feature: int, levels: Levels) -> str:
+        """With one feature's value replaced by its code, or by NaN if it has none."""
+        value = self.emit("Gather", [features, self.constant([feature])], axis=1)
+        lows, highs = (self.constant(ends, np.float32) for ends in zip(*levels, strict=True))
+        bounds = [self.emit("LessOrEqual", [lows, value]), self.emit("LessOrEqual", [value, highs])]
+        each, none = self.constant(range(len(levels)), np.float32), self.constant(-1, np.float32)
+        found = self.emit("ReduceMax", [self.emit("Where", [self.emit("And", bounds), each, none])])
+        is_missing = self.emit("Equal", [found, none])
+        codes = self.emit("Where", [is_missing, self.constant(np.nan, np.float32), found])
+        return self.emit("ScatterElements", [features, self.constant([[feature]]), codes], axis=1)
 
     def foreign(self, model: onnx.ModelProto, inputs: list[str]) -> str:
         # What we write means the same in every opset from ours on, and imports are raised to that.

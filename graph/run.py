@@ -1,7 +1,7 @@
 """The run folder: a trained or imported model, with all that quantizing and exporting need."""
 
 import json
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -106,6 +106,9 @@ def load_run(folder: Path) -> Run:
             header["scores"],
             plan,
         )
+        if header["format"] == 1 and run.forest is not None:
+            scores = format_1.forest_scores(run.forest, run.samples.validation, run.samples.validation_scores)
+            run = replace(run, samples=replace(run.samples, validation_scores=scores))
         if run.plan:
             apply_plan(run.graph, run.plan)  # fails on scales of another model
         return run

@@ -2,9 +2,12 @@
 
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 
 from radaredge.edge import InputError, load
+from radaredge.edge.readers import read_array
+from radaredge.graph.forest import booster_scores, load_booster
 from radaredge.workflows.export import export_run
 from radaredge.workflows.importing import import_run
 
@@ -117,4 +120,79 @@ def test_a_cut_off_model_is_refused(tmp_path):
     text = trained(CASES["binary"])[0].model_to_string()
     (tmp_path / "model.txt").write_text(text[: len(text) // 3])
     with pytest.raises(InputError, match="cut off"):
+        import_run(tmp_path / "model.txt", tmp_path / "run")
+
+
+def frame(count=600, seed=0, **categories):
+    """A table whose classes depend on a number and on each categorical column, and its labels."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame({"Range m": random.normal(size=count), "speed": random.normal(size=count)}).round(3)
+    signal = table["Range m"] + table["speed"] / 3
+    for name, kind in categories.items():
+        codes = random.integers(len(kind.categories), size=count)
+        table.insert(1, name, pd.Categorical.from_codes(codes, dtype=kind))
+        signal += np.array([1, -1, 2, -2])[codes]
+    return table, np.digitize(signal, [-1, 1])
+
+
+def fitted(folder, table, labels, **dataset):
+    settings = {"objective": "multiclass", "num_class": 3, "verbose": -1, "num_threads": 1, "num_leaves": 12}
+    booster = lightgbm.train(
+        {**settings, "min_data_per_group": 5}, lightgbm.Dataset(table, labels, **dataset), 6
+    )
+    booster.save_model(folder / "model.txt")
+    return booster
+
+
+def test_pandas_categories_that_are_numbers_reach_every_variant_as_values(tmp_path):
+    table, labels = frame(
+        sensor=pd.CategoricalDtype([7, -3, 0, 100_000]),
+        band=pd.CategoricalDtype([24.125, 60.0, 0.1]),
+        gain=pd.CategoricalDtype([30, 20, 10, 5], ordered=True),
+        site=pd.CategoricalDtype(["10", "2", "1"]),
+    )
+    booster = fitted(tmp_path, table, labels)
+    assert booster.feature_importance().all()
+    import_run(tmp_path / "model.txt", tmp_path / "run")
+    manifest = export_run(tmp_path / "run", tmp_path / "bundle")
+    assert len(manifest.variants) == 3
+    # Values that training never saw, among them some that are codes, and missing ones.
+    for place, (name, unseen) in enumerate({"sensor": 2, "band": 24.0, "gain": 1, "site": "0"}.items()):
+        table[name] = table[name].cat.add_categories([unseen])
+        table.loc[place::9, name], table.loc[place + 4 :: 9, name] = unseen, np.nan
+    rows = table.astype(object).to_numpy(np.float32)
+    for variant in manifest.variants:
+        found = load(tmp_path / "bundle", variant).scores(rows)
+        np.testing.assert_allclose(found, booster.predict(table), atol=1e-5, err_msg=variant)
+
+
+@pytest.mark.parametrize("with_data", [False, True])
+def test_a_table_is_read_by_the_models_names_and_words(tmp_path, with_data):
+    table, labels = frame(mount=pd.CategoricalDtype(["roof", "door", "None", "mast"]))
+    booster = fitted(tmp_path, table, labels)
+    table["mount"] = table["mount"].cat.add_categories(["pole"])
+    table.loc[::7, "mount"] = "pole"
+    table[["speed", "mount", "Range m"]].assign(label=labels).to_csv(
+        path := tmp_path / "rows.csv", index=False
+    )
+    run = import_run(tmp_path / "model.txt", tmp_path / "run", path if with_data else None)
+    found = booster_scores(load_booster(run.forest), read_array(path, run.input.reading).astype(np.float32))
+    np.testing.assert_allclose(found, booster.predict(table), atol=1e-6)
+
+
+def test_columns_gives_the_features_other_names(tmp_path):
+    table, labels = frame(mount=pd.CategoricalDtype(["roof", "door"]))
+    booster = fitted(tmp_path, table, labels)
+    table.set_axis(["c", "b", "a"], axis=1)[["a", "b", "c"]].to_csv(
+        path := tmp_path / "rows.csv", index=False
+    )
+    run = import_run(tmp_path / "model.txt", tmp_path / "run", reading={"columns": "c,b,a"})
+    found = booster_scores(load_booster(run.forest), read_array(path, run.input.reading).astype(np.float32))
+    np.testing.assert_allclose(found, booster.predict(table), atol=1e-6)
+
+
+def test_categories_that_could_be_either_of_two_columns_are_refused(tmp_path):
+    table, labels = frame(gain=pd.CategoricalDtype([5, 6, 7], ordered=True))
+    fitted(tmp_path, table.assign(speed=np.arange(len(table)) % 3), labels)
+    with pytest.raises(InputError, match="which columns its pandas categories belong to"):
         import_run(tmp_path / "model.txt", tmp_path / "run")

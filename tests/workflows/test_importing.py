@@ -3,13 +3,16 @@ import onnx
 import onnxruntime
 import pytest
 import torch
-from onnx import parser
+from onnx_models import saved
 from tiny_runs import chips
 from torch import nn
 
 from radaredge.edge import InputError, load
 from radaredge.evaluate.comparison import compare
 from radaredge.evaluate.scoring import score_variants
+from radaredge.graph.executor import evaluate
+from radaredge.graph.int8 import apply_plan
+from radaredge.graph.run import load_run
 from radaredge.workflows.export import export_run
 from radaredge.workflows.importing import import_run
 from radaredge.workflows.quantize import quantize_run
@@ -17,22 +20,9 @@ from radaredge.workflows.quantize import quantize_run
 
 @pytest.fixture
 def data(tmp_path):
-    x, y = chips(90)
-    np.savez(tmp_path / "data.npz", x=x[:, 0], y=np.array([10, 2, 33])[y])
+    """Labelled by column number, and in a way that no model could learn, since these are not trained."""
+    np.savez(tmp_path / "data.npz", x=chips(90)[0][:, 0], y=np.arange(90) // 30)
     return tmp_path / "data.npz"
-
-
-def saved(folder, signature, body, opset=13, **weights):
-    model = parser.parse_model(f'<ir_version: 8, opset_import: ["": {opset}]> net {signature} {{ {body} }}')
-    random = np.random.default_rng(0)
-    for name, shape in weights.items():
-        model.graph.initializer.append(
-            onnx.numpy_helper.from_array(
-                (random.normal(size=shape) / np.sqrt(np.prod(shape))).astype(np.float32), name
-            )
-        )
-    onnx.save(model, folder / "model.onnx")
-    return folder / "model.onnx"
 
 
 def check_against_the_original(path, bundle, batch):
@@ -73,7 +63,7 @@ def test_a_torch_export_gets_all_six_variants(tmp_path, data):
     )
     run = import_run(tmp_path / "model.onnx", tmp_path / "run", data)
     manifest = export_run(tmp_path / "run", tmp_path / "bundle")
-    assert (run.classes, len(manifest.variants), manifest.scores) == (("2", "10", "33"), 6, "logits")
+    assert (run.classes, len(manifest.variants), manifest.scores) == (("0", "1", "2"), 6, "logits")
     check_against_the_original(tmp_path / "model.onnx", tmp_path / "bundle", chips(20, seed=4)[0])
     assert 1 / 3 <= load(tmp_path / "bundle").predict(chips(1)[0])[0].confidence <= 1
     report = compare(score_variants(tmp_path / "bundle", data))
@@ -101,7 +91,7 @@ def test_a_channels_last_model_takes_pictures_and_is_quantized_later(tmp_path, d
     quantize_run(tmp_path / "run", data, max_drop_points=100)
     manifest = export_run(tmp_path / "run", tmp_path / "bundle")
     assert (manifest.classes, len(manifest.variants), manifest.scores) == (
-        ["2", "10", "33"],
+        ["0", "1", "2"],
         6,
         "probabilities",
     )
@@ -162,3 +152,131 @@ def test_a_damaged_file_and_the_wrong_data_are_refused(tmp_path, data):
     with pytest.raises(InputError, match=r"model\.onnx: is not an ONNX model"):
         import_run(path, tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def original_scores(path, batch):
+    session = onnxruntime.InferenceSession(path)
+    return session.run(None, {"x": batch})[-1]
+
+
+ROWS = np.random.default_rng(0).normal(size=(96, 4, 6)).astype(np.float32)
+ON_ROWS = "(float[N, 4, 6] x) => (float[N, 3] y)"
+LAST = "flat = Flatten (b) y = Gemm (flat, m)"
+
+
+@pytest.fixture
+def rows(tmp_path):
+    np.savez(tmp_path / "rows.npz", x=ROWS)
+    return tmp_path / "rows.npz"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a = MatMul (x, w) b = Relu (a)",
+        "a = MatMul (x, w) b = LayerNormalization (a, g)",
+        'p = Constant <value_ints = [0, 0, 2, 0, 0, -2]> () b = Pad <mode = "reflect"> (x, p)',
+        "a = Log (x) n = IsNaN (a) b = Where (n, g, a)",
+        "s = Constant <value_ints = [1, 3, 8]> () b = Resize (x, , , s)",
+    ],
+)
+def test_a_run_imported_with_data_opens_with_its_plan(tmp_path, rows, body):
+    path = saved(tmp_path, ON_ROWS, f"{body} {LAST}", opset=17, w=(6, 6), g=(6,), m=(24, 3))
+    import_run(path, tmp_path / "run", rows)
+    run, expected = load_run(tmp_path / "run"), np.concatenate([original_scores(path, x[None]) for x in ROWS])
+    np.testing.assert_allclose(evaluate(run.graph, ROWS), expected, atol=1e-5)
+    assert np.median(np.abs(evaluate(apply_plan(run.graph, run.plan), ROWS) - expected)) < 0.02
+
+
+def test_calibration_needs_no_labels(tmp_path, rows):
+    path = saved(tmp_path, ON_ROWS, f"b = Relu (x) {LAST}", m=(24, 3))
+    run = import_run(path, tmp_path / "run", rows, classes=["c", "a", "b"])
+    assert run.plan.int8_nodes and run.classes == ("c", "a", "b") and run.origin["labelled"] is False
+    np.savez(tmp_path / "labelled.npz", x=ROWS, y=np.take(run.classes, original_scores(path, ROWS).argmax(1)))
+    quantize_run(tmp_path / "run", tmp_path / "labelled.npz")
+    assert load_run(tmp_path / "run").origin["labelled"] is True
+
+
+@pytest.mark.parametrize(
+    ("body", "multiplies_work"),
+    [
+        ("s = Constant <value_ints = [8, -1]> () flat = Reshape (x, s)", False),
+        (
+            "s = Constant <value_ints = [32, 6]> () t = Constant <value_ints = [8, 24]> () "
+            "a = Reshape (x, s) b = MatMul (a, w) flat = Reshape (b, t)",
+            False,
+        ),
+        (
+            "a = Transpose <perm = [1, 0, 2]> (x) s = Constant <value_ints = [4, 8, 2, 3]> () "
+            "b = Reshape (a, s) c = Transpose <perm = [1, 0, 3, 2]> (b) flat = Flatten (c)",
+            True,
+        ),
+    ],
+)
+def test_a_batch_of_fixed_size_becomes_one_sample(tmp_path, body, multiplies_work):
+    signature = "(float[8, 4, 6] x) => (float[8, 3] y)"
+    path = saved(tmp_path, signature, f"{body} y = Gemm (flat, m)", w=(6, 6), m=(24, 3))
+    graph = import_run(path, tmp_path / "run").graph
+    np.testing.assert_allclose(evaluate(graph, ROWS[:8]), original_scores(path, ROWS[:8]), atol=1e-5)
+    assert (max(np.prod(graph.shapes[name]) for name in graph.makers) > 24) == multiplies_work
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_a_quantized_model_keeps_its_weights_and_the_relu_that_its_ranges_stand_for(tmp_path, per_channel):
+    from onnxruntime import quantization
+
+    class Reader(quantization.CalibrationDataReader):
+        feeds = iter([{"x": ROWS}])
+
+        def get_next(self):
+            return next(self.feeds, None)
+
+    plain = saved(tmp_path, ON_ROWS, f"a = MatMul (x, w) b = Relu (a) {LAST}", w=(6, 6), m=(24, 3))
+    quantization.quantize_static(plain, path := tmp_path / "qdq.onnx", Reader(), per_channel=per_channel)
+    assert "Relu" not in {node.op_type for node in onnx.load(path).graph.node}
+    graph, expected = import_run(path, tmp_path / "run").graph, original_scores(plain, ROWS)
+    assert all(node.op != "Foreign" for node in graph.nodes)
+    np.testing.assert_allclose(evaluate(graph, ROWS), expected, atol=0.02 * np.ptp(expected))
+
+
+def test_rows_on_which_the_model_gives_nan_are_counted_and_left_out(tmp_path):
+    path = saved(
+        tmp_path, ON_ROWS, f"a = Sqrt (x) c = MatMul (a, w) b = Relu (c) {LAST}", w=(6, 6), m=(24, 3)
+    )
+    x = np.abs(ROWS)
+    x[:3, 0, 0] = -1
+    np.savez(tmp_path / "few.npz", x=x, split=np.where(np.arange(96) < 80, "train", "validation"))
+    run = import_run(path, tmp_path / "run", tmp_path / "few.npz")
+    assert (run.origin["rows_without_answer"], len(run.samples.calibration)) == (3, 77)
+    np.savez(tmp_path / "all.npz", x=ROWS)
+    with pytest.raises(InputError, match=r"all\.npz: the model itself gives NaN or infinity on 100%"):
+        import_run(path, tmp_path / "run", tmp_path / "all.npz")
+
+
+def test_weights_in_a_file_of_their_own_are_read_and_missed(tmp_path):
+    path = saved(tmp_path, ON_ROWS, f"b = Relu (x) {LAST}", m=(24, 3))
+    expected = original_scores(path, ROWS)
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="weights", size_threshold=0)
+    import_run(path, tmp_path / "run")
+    (tmp_path / "weights").unlink()
+    np.testing.assert_allclose(evaluate(load_run(tmp_path / "run").graph, ROWS), expected, atol=1e-5)
+    with pytest.raises(InputError, match="weights"):
+        import_run(path, tmp_path / "run")
+
+
+def test_reading_options_are_kept_without_data(tmp_path):
+    path = saved(tmp_path, "(float[N, 12, 2] x) => (float[N, 3] y)", f"b = Relu (x) {LAST}", m=(24, 3))
+    for order, shape, dtype in (("qi", (12,), "complex64"), ("none", (12, 2), "float32")):
+        spec = import_run(path, tmp_path / "run", reading={"iq_order": order, "stack_axis": -1}).input
+        assert (spec.shape, spec.dtype, spec.reading.iq_order, spec.reading.stack_axis) == (
+            shape,
+            dtype,
+            order,
+            -1,
+        )
+    with pytest.raises(InputError, match="no last axis of I and Q"):
+        import_run(
+            saved(tmp_path, ON_ROWS, f"b = Relu (x) {LAST}", m=(24, 3)),
+            tmp_path / "run",
+            reading={"iq_order": "qi"},
+        )

@@ -1,0 +1,53 @@
+"""What the commands that make a model say about its data, its classes and its int8 plan."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..edge.samples import InputSpec
+from .printing import print_table
+
+_LAYERS_SHOWN = 8
+
+
+def print_data_notes(spec: InputSpec, origin: Mapping[str, Any]) -> None:
+    """Whatever was left out of the data, or taken for granted about it."""
+    for line in (*spec.reading.column_lines(), *origin.get("assumed", ())):
+        print(line)
+    if count := origin.get("rows_without_answer"):
+        print(f"Samples left out because the model itself gives NaN or infinity on them: {count:,}.")
+    if origin.get("labelled") is False:
+        print("The data has no labels, so neither the model's accuracy nor its order of classes was checked.")
+
+
+def row_counts(origin: Mapping[str, Any]) -> str:
+    return "Rows: " + ", ".join(f"{count:,} {part}" for part, count in origin["rows"].items() if count) + "."
+
+
+def print_plan(notes: Mapping[str, Any]) -> None:
+    print_table(
+        ("worst layers", "signal to noise, dB", "clipped", "points lost alone", "labels changed alone"),
+        (
+            (
+                row["layer"],
+                f"{row['sqnr_db']:.1f}",
+                f"{row['clipped_share']:.2%}",
+                f"{row['lost_alone_points']:.3f}",
+                str(row["changed_alone"]),
+            )
+            for row in sorted(notes["layers"], key=lambda row: -row["lost_alone_points"])[:_LAYERS_SHOWN]
+        ),
+    )
+    print()
+    print_table(
+        ("step", "points lost"), ((step["step"], f"{step['drop_points']:.2f}") for step in notes["steps"])
+    )
+    print(budget_outcome(notes))
+
+
+def budget_outcome(notes: Mapping[str, Any]) -> str:
+    result = "was met by" if notes["met"] else "was missed; the best step was"
+    floats = f" In float: {', '.join(notes['left_float'])}." if notes["left_float"] else ""
+    return (
+        f"The int8 budget of {notes['max_drop_points']:g} points {result}: {notes['step']} "
+        f"(judged by {notes['judged_by']} on {notes['validation_rows']:,} validation rows).{floats}"
+    )
