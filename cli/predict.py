@@ -27,7 +27,7 @@ def predict(
     from ..edge.files import predict_files
 
     model = load(bundle, variant, threads, provider)
-    results = predict_files(model, inputs, model.manifest.input.reading.changed(reading))
+    results = predict_files(model, inputs, reading)
     if not as_json:
         for path, index, (label, confidence) in results:
             name = str(path) if index is None else f"{path}[{index}]"

@@ -23,7 +23,8 @@ def stream(
         str,
         Argument(
             metavar="[SOURCE]",
-            help="A recording, a file or pipe of raw frames, udp://:PORT, or - for standard input.",
+            help="A recording; a file, pipe or serial port of raw frames; udp://:PORT; "
+            "or - for standard input.",
         ),
     ] = "-",
     encoding: Annotated[
@@ -37,6 +38,7 @@ def stream(
     frame_shape: Annotated[
         str | None, Option(metavar="HxW", help="Of raw chips that are larger than the model's crop.")
     ] = None,
+    baud: Annotated[int | None, Option(metavar="RATE", help="Set a serial port to this rate.")] = None,
     smooth: Annotated[int, Option(metavar="N", help="Average the last N answers.")] = 1,
     queue: Annotated[int, Option(metavar="N", help="UDP: datagrams that may wait.")] = 256,
     deadline_ms: Annotated[float, Option(metavar="MS", help="UDP: count answers later than this.")] = 100.0,
@@ -62,10 +64,11 @@ def stream(
         smooth=smooth,
         encoding=encoding,
         frame_shape=_shape(frame_shape) if frame_shape else None,
-        reading=model.manifest.input.reading.changed(reading),
+        reading=reading,
         queue=queue,
         deadline_ms=deadline_ms,
         idle_s=idle,
+        baud=baud,
     )
     with suppress(KeyboardInterrupt), events:
         if events.address:

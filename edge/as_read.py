@@ -116,7 +116,7 @@ def _reconciled(values: Array, origin: _Origin, spec: InputSpec) -> Array:
     if wanted.columns and len(origin.columns) > 1:
         from .readers.columns import places_of
 
-        values = values[..., places_of(origin.columns, wanted, str(origin.path))]
+        values = values[..., places_of(origin.columns, wanted, str(origin.path), _rows(values))]
     if wanted.full_scale and used.full_scale:
         values = values * np.float32(wanted.full_scale / used.full_scale)
     values = _with_axes_moved(values, origin, wanted)
@@ -124,6 +124,10 @@ def _reconciled(values: Array, origin: _Origin, spec: InputSpec) -> Array:
     if swaps_iq(wanted) and (used.iq_order in ("iq", "qi")) == spec.q_first:
         values = readers.swap_iq(values)
     return values
+
+
+def _rows(values: Array) -> Array | None:
+    return None if values.dtype.kind == "c" else values.reshape(-1, values.shape[-1])
 
 
 def _with_axes_moved(values: Array, origin: _Origin, wanted: Reading) -> Array:

@@ -1,7 +1,7 @@
 """What a model takes as one sample.
 
-Training sees samples as the reading options make them: I before Q, and one channel. A bundle takes them as the
-sensor recorded them, and its graph does the rest, so that no way into it can miss an option.
+Training sees samples as the reading options make them: I before Q, and one channel. A bundle takes them
+as the sensor recorded them, and its graph does the rest, so that no way into it can miss an option.
 """
 
 import math

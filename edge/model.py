@@ -17,7 +17,8 @@ from .dead_sensor import DEAD, LIVE, dead_rows
 from .errors import CheckError, InputError, NoAnswerError
 from .manifest import GPU_VARIANT, Manifest, Variant, read_manifest
 from .measurements import ranked, read_measurement
-from .readers import check_options, open_recording
+from .overrides import Overrides
+from .readers import open_recording
 from .runtimes import BadSampleError, Runtime, UnavailableError, open_runtime
 from .samples import Floats, check_values, fit, samples_in
 
@@ -70,7 +71,7 @@ class Model:
 
     def read(self, path: str | os.PathLike[str], **options: Any) -> NDArray[Any]:
         """(n, *input_shape): a file's samples or windows, read as the training files were."""
-        check_options(options, [Path(path)])
+        Overrides.of(options).check(self._spec, [Path(path)])
         recording = open_recording(Path(path), self._spec.reading.changed(options))
         floats = np.concatenate([batch for _, batch in samples_in(recording, self._spec)])
         return floats.view(self.input_dtype).reshape(-1, *self.input_shape)

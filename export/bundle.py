@@ -13,9 +13,12 @@ from ..edge import vectors
 from ..edge.folders import check_replaceable, replacing_folder
 from ..edge.manifest import INT8_NOTES, SEEN, Manifest, Variant, owned_files, precision_of, write_manifest
 from ..edge.samples import Floats
+from ..graph.input_layout import taking_recorded
 from ..graph.model import UnsupportedError
+from ..graph.operators import WEIGHTED
 from ..graph.run import Run
-from .native.target import HALF_FEATURE, Target, host_target
+from .bundle_input import bundle_input
+from .native.target import Target, host_target
 from .reference import references
 from .variants import write_variant
 from .verification import expectations, verify
@@ -56,29 +59,34 @@ def write_bundle(
     variants, left_out = {}, {}
     with replacing_folder(out, owned_files, "bundle") as folder:
         names = only or _variant_names(run, board)
+        spec = bundle_input(run)
         expected = expectations(run, references(run), half="native-fp16" in names)
         (folder / vectors.SAMPLES).parent.mkdir()
         for name in names:
             if (own := expected.get(precision_of(name))) is None:
-                left_out[name] = _LACKING[precision_of(name)]
+                has_layers = (
+                    any(node.op in WEIGHTED for node in run.graph.nodes) or precision_of(name) != "int8"
+                )
+                left_out[name] = (
+                    _LACKING[precision_of(name)] if has_layers else "it has no layer that can be int8"
+                )
                 continue
             announce(name)
             try:
-                file, builds = write_variant(
-                    name, own.reference.graph, folder, targets, run.classes, not run.input.allow_missing
-                )
+                graph = taking_recorded(own.reference.graph, spec)
+                file, builds = write_variant(name, graph, folder, targets, run.classes, spec)
             except UnsupportedError as error:
                 left_out[name] = str(error)
                 continue
             variant = Variant(file, own.tolerance, ["host"], builds)
-            outputs = verify(name, variant, folder, own, [host])
+            outputs = verify(name, variant, folder, own, [host], spec)
             validation, within_budget = judge(
                 [output[own.vector_count :][: len(run.samples.validation)] for output in outputs]
             )
             variants[name] = replace(
                 variant, validation=validation, within_budget=within_budget or precision_of(name) == "fp32"
             )
-            own.samples[: own.vector_count].tofile(folder / vectors.SAMPLES)
+            spec.as_recorded(own.samples[: own.vector_count]).tofile(folder / vectors.SAMPLES)
             own.scores[: own.vector_count].tofile(folder / vectors.scores_file(name))
         if run.plan and run.plan.notes:
             (folder / INT8_NOTES).write_text(json.dumps(run.plan.notes, indent=1), encoding="utf-8")
@@ -88,13 +96,13 @@ def write_bundle(
             for name in ("radaredge", *(name for module, name in _TOOLS.items() if find_spec(module)))
         }
         manifest = Manifest(
-            list(run.classes), run.input, run.scores, board.name, variants, left_out, run.origin, versions
+            list(run.classes), spec, run.scores, board.name, variants, left_out, run.origin, versions
         )
         if any(variant.builds for variant in variants.values()):
             from .native.runner import write_runner
 
             announce("the runner")
-            write_runner(folder, board, variants, run.scores == "logits")
+            write_runner(folder, board, variants, run.scores == "logits", spec)
             for name in emulate(folder, manifest) if board != host else ():
                 variants[name].verified.append("qemu")
         write_manifest(manifest, folder)
@@ -104,4 +112,4 @@ def _variant_names(run: Run, board: Target) -> Sequence[str]:
     if run.forest is not None:
         return ("onnx-fp32", "native-fp32", "treelite")
     names = [f"{kind}-{precision}" for kind in ("onnx", "tflite", "native") for precision in ("fp32", "int8")]
-    return [*names, "native-fp16"] if HALF_FEATURE in board.features else names
+    return [*names, "native-fp16"] if board.computes_in_half else names

@@ -1,7 +1,7 @@
 """What each variant must reproduce, and how closely. docs/bundles.md gives the reasons."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ..edge.samples import Floats
 from ..edge.tolerance import Tolerance
 from ..graph.executor import evaluate
 from ..graph.forest import booster_scores, load_booster, parse_forest, with_forest
+from ..graph.guard import with_guard
 from ..graph.int8 import apply_plan
 from ..graph.model import Graph, UnsupportedError
 from ..graph.operators import COMPARISONS
@@ -40,7 +41,15 @@ def references(run: Run) -> dict[str, Reference]:
         front_end = run.graph if run.graph.nodes else None
         return {"fp32": Reference(whole, front_end, lambda x: booster_scores(booster, x))}
     graphs = {"fp32": run.graph, **({"int8": apply_plan(run.graph, run.plan)} if run.plan else {})}
-    return {precision: _of_network(graph) for precision, graph in graphs.items()}
+    # Where a constant sample is 0 / 0, most constants give rounding noise over rounding noise instead.
+    ones = np.ones((1, *run.input.float_shape), np.float32)
+    refuse_constant = bool(np.isnan(evaluate(run.graph, np.concatenate([ones, 0 * ones]))).all())
+    return {
+        precision: replace(
+            _of_network(graph), graph=with_guard(graph, "recipe" in run.origin, refuse_constant)
+        )
+        for precision, graph in graphs.items()
+    }
 
 
 def _of_network(graph: Graph) -> Reference:

@@ -26,7 +26,7 @@ def threshold_rows(forest: Forest, count: int, seed: int = 0) -> Floats:
     """(count, features): each value on a threshold or category, one ulp beside it, or an odd value."""
     pools: list[list[float]] = [[0.0] for _ in range(forest.feature_count)]
     for split in forest.splits():
-        pools[split.feature] += split.categories or [split.threshold]
+        pools[split.feature] += np.ravel(split.levels or split.categories or split.threshold).tolist()
     random = np.random.default_rng(seed)
     rows = np.stack([random.choice(np.array(pool, np.float32), count) for pool in pools], axis=1)
     with np.errstate(over="ignore"):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
+from ..edge.input_spec import InputSpec
 from ..graph.model import Graph, UnsupportedError
 from ..graph.onnx_writer import to_onnx
 from .native.target import Target
@@ -21,9 +22,12 @@ def write_variant(
     folder: Path,
     targets: Sequence[Target],
     classes: Sequence[str],
-    check_input: bool = True,
+    spec: InputSpec | None = None,
 ) -> tuple[str, Builds]:
-    """Returns the main file, and for compiled code the build for each target."""
+    """Returns the main file, and for compiled code the build for each target.
+
+    `spec` says which checks compiled code makes of a sample. Without it, only that of its range.
+    """
     kind, _, precision = name.partition("-")
     if kind in ("onnx", "tflite"):
         file = f"model-{precision}.{kind}"
@@ -37,7 +41,7 @@ def write_variant(
                 f"it needs {package} on x86-64 Linux, "
                 f"and this is {platform.machine()} {platform.system()} without it"
             )
-    builds = _compile(name, graph, folder, targets, classes, check_input)
+    builds = _compile(name, graph, folder, targets, classes, spec)
     return builds[targets[0].name]["file"], builds
 
 
@@ -47,7 +51,7 @@ def _compile(
     folder: Path,
     targets: Sequence[Target],
     classes: Sequence[str],
-    check_input: bool,
+    spec: InputSpec | None,
 ) -> Builds:
     from .native.library import build_library
     from .native.program import lower
@@ -61,7 +65,7 @@ def _compile(
         sources = sorted((folder / "treelite").glob("*.c"))
     builds = {}
     for place, target in enumerate(replace(target, half=name == "native-fp16") for target in targets):
-        program = lower(graph, target.unit, check_input, forest_in_c=bool(sources))
+        program = lower(graph, target.unit, spec, forest_in_c=bool(sources))
         file = f"lib/{target.name}/libradaredge-{name}.so"
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
         archive = (folder / file).with_suffix(".a") if place == 0 else None

@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..edge.dead_sensor import DEAD
 from ..edge.errors import CheckError
 from ..edge.manifest import Variant
 from ..edge.model import open_variant
-from ..edge.samples import Floats
+from ..edge.samples import Floats, InputSpec
 from ..edge.tolerance import Tolerance
 from ..graph.executor import evaluate
 from ..graph.model import Graph, Node
@@ -53,7 +54,10 @@ def expectations(run: Run, references: dict[str, Reference], half: bool = False)
         forest = next(node.attrs["forest"] for node in exact.graph.nodes if node.op == "Forest")
         vectors = threshold_rows(forest, _THRESHOLD_ROWS).reshape(-1, *run.input.float_shape)
     else:
-        vectors = _steady(synthetic_samples(kept.calibration), exact, tolerance)
+        vectors = synthetic_samples(kept.calibration)
+        for reference in () if run.forest else references.values():  # an imported model may divide by zero
+            vectors = vectors[np.isfinite(evaluate(reference.graph, vectors)).all(axis=1)]
+        vectors = _steady(vectors, exact, tolerance)
     samples = np.concatenate(
         [vectors, kept.validation, kept.calibration[: max(0, _NOISE_ROWS - len(kept.validation))]]
     )
@@ -129,10 +133,11 @@ def _int8_expectation(
 
 
 def verify(
-    name: str, variant: Variant, folder: Path, expected: Expectation, host: Sequence[Target]
+    name: str, variant: Variant, folder: Path, expected: Expectation, host: Sequence[Target], spec: InputSpec
 ) -> Sequence[Floats]:
     """The variant's outputs for the expectation's samples."""
-    found, *unknown = open_variant(folder, variant, 1).run(expected.samples)
+    found, *extras = open_variant(folder, variant, 1).run(spec.as_recorded(expected.samples))
+    unknown = extras[: len(expected.reference.graph.outputs) - 1]
     vectors, scores = slice(expected.vector_count), expected.scores
     _require(expected.tolerance, found[vectors], scores[vectors], name, "the test vectors")
     if expected.reference.front_end:
@@ -149,7 +154,8 @@ def verify(
             )
     if unknown:
         # The score is a squared distance over its threshold, less one. Rounding moves it by a few per cent.
-        distances_squared = (unknown[0] + 1, evaluate(expected.reference.graph, expected.samples, 1) + 1)
+        wanted, dead = evaluate(expected.reference.graph, expected.samples, 1), unknown[0] == DEAD
+        distances_squared = (unknown[0] + 1, np.where(dead, unknown[0], wanted) + 1)
         tolerance = _ROUNDED_UNKNOWN if np.isfinite(expected.mean_distance) else _FP32_UNKNOWN
         _require(
             tolerance, *distances_squared, f"the unknown score of {name}", "its reference", thresholds=True
@@ -194,9 +200,6 @@ def _require(
 
 def _steady(samples: Floats, reference: Reference, tolerance: Tolerance) -> Floats:
     """Without the samples that lie on a threshold, where either answer would be right."""
-    samples = samples[
-        np.isfinite(reference.scores(samples)).all(axis=1)
-    ]  # an imported model may divide by zero
     if reference.front_end is None:
         return samples
     features, random = evaluate(reference.front_end, samples), np.random.default_rng(0)

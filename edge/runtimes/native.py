@@ -127,7 +127,7 @@ class NativeRuntime:
     def shortcut(
         self, shape: tuple[int, ...], dtype: np.dtype[Any], subclass: type, general: Scorer
     ) -> Scorer:
-        """`general`, but with a short way for one sample of just that shape and type, in an array or `subclass`.
+        """`general`, but with a short way for one sample of just that shape and type, even of `subclass`.
 
         A small model takes less time than the general way's checks.
         """

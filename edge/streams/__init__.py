@@ -2,27 +2,33 @@
 
 import io
 import os
+import re
 import sys
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, NamedTuple, cast
+from typing import IO, Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import InputError
-from ..model import Model
+from ..as_read import swaps_iq
+from ..errors import InputError, NoAnswerError
+from ..model import NO_ANSWER, Model, Prediction
+from ..overrides import Overrides
 from ..readers import Reading, format_of, open_recording
 from ..samples import Floats, value_faults
 from ..windows import Cutter, Windowing
-from .sources import Block, Fault, Frames, Gap, framing, from_arrays, from_bytes, from_recording
+from .raw import TEXT, Framing, framing
+from .serial_port import open_raw, set_up_port
+from .sources import Block, Decoder, Fault, Frames, Gap, decoder, from_arrays, from_bytes, from_recording
 from .udp import SCHEME, Receiver
 
 MAX_SMOOTH = 10_000
+_BINARY = re.compile(rb"[\x00-\x08\x0e-\x19]")
 Source = str | os.PathLike[str] | IO[bytes] | Iterable[ArrayLike]
 
 
@@ -68,16 +74,18 @@ class Stream:
         smooth: int = 1,
         encoding: str | None = None,
         frame_shape: tuple[int, ...] | None = None,
-        reading: Reading | None = None,
+        reading: Reading | Mapping[str, Any] | None = None,
         queue: int = 256,
         deadline_ms: float = 100.0,
         idle_s: float | None = None,
+        baud: int | None = None,
     ) -> None:
         """`source` is "-" (standard input), a path, "udp://:PORT", a binary file or an iterable of frames.
 
         Each answer is the mean of the last `smooth`. `encoding` and `frame_shape` describe frames without
-        a header (float32 by default). A file with a known suffix and no `encoding` is a recording, read by
-        `reading`. For UDP, `queue` datagrams may wait, an answer later than `deadline_ms` is counted, and
+        a header (float32 by default). A file with a known suffix and no `encoding` is a recording.
+        `reading` overrides what the bundle remembers, and `baud` sets a serial port.
+        For UDP, `queue` datagrams may wait, an answer later than `deadline_ms` is counted, and
         `idle_s` of silence ends the stream.
         """
         if not 1 <= smooth <= MAX_SMOOTH:
@@ -90,25 +98,56 @@ class Stream:
         self._cutter = Cutter(self._spec.window or Windowing(1, 1))
         self._smoother = _Smoother(smooth)
         self._closing = ExitStack()
-        frames = framing(self._spec, encoding or "float32", frame_shape)
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
         self._name = "standard input" if name == "-" else name or "the stream"
+        given = Overrides.of(reading)
+        unused = {"--encoding": encoding, "--frame-shape": frame_shape, "--baud": baud}
         blocks: Iterable[Block]
-        if name is None and isinstance(source, io.IOBase):
-            blocks = from_bytes(cast(IO[bytes], getattr(source, "buffer", source)), frames, self._name)
-        elif name is None:
+        if name and (path := Path(name)).is_file() and not encoding and _is_recording(path):
+            self._refuse_options(unused, "a recording")
+            given.check(self._spec, [path])
+            blocks = from_recording(open_recording(path, given.over(self._spec.reading)), self._spec)
+        elif name is None and not isinstance(source, io.IOBase):
+            framing(self._spec, encoding or "float32", frame_shape)
+            self._refuse_options({**given.against(self._spec.reading).flags(), "--baud": baud}, "arrays")
             blocks = from_arrays(cast(Iterable[ArrayLike], source), self._spec)
-        elif name == "-":
-            blocks = from_bytes(sys.stdin.buffer, frames, self._name)
-        elif name.startswith(SCHEME):
-            blocks = receiver = Receiver(name, frames, queue, idle_s)
-            self.address = receiver.address
-            self._closing.callback(lambda: self._drop(receiver.close()))
-        elif (path := Path(name)).is_file() and format_of(path) and not encoding:
-            blocks = from_recording(open_recording(path, reading or self._spec.reading), self._spec)
         else:
-            blocks = from_bytes(self._closing.enter_context(_opened(path)), frames, name)
+            frames, decode = self._framing(encoding or "float32", frame_shape, given)
+            if name and name.startswith(SCHEME):
+                self._refuse_options({"--baud": baud}, "UDP")
+                blocks = receiver = Receiver(name, frames, decode, queue, idle_s)
+                self.address = receiver.address
+                self._closing.callback(lambda: self._drop(receiver.close()))
+            else:
+                file = self._opened(source, name)
+                set_up_port(file, self._name, baud)
+                blocks = from_bytes(file, frames, decode, self._name)
+        if not self.address:
+            self._refuse_options({"--idle": idle_s}, "it, only to UDP")
         self._events = self._run(blocks)
+
+    def _framing(
+        self, encoding: str, shape: tuple[int, ...] | None, given: Overrides
+    ) -> tuple[Framing, Decoder]:
+        spec, reading = self._spec, given.over(self._spec.reading)
+        given.check(spec)
+        idle = given.without(("iq_order", "columns") if encoding == TEXT else ("iq_order",)).against(
+            spec.reading
+        )
+        self._refuse_options(idle.flags(), "these raw frames")
+        swapped = "iq_order" in given.options and swaps_iq(reading) != spec.q_first
+        frames = framing(spec, encoding, shape, swapped)
+        return frames, decoder(frames, reading)
+
+    def _opened(self, source: Source, name: str | None) -> IO[bytes]:
+        if name is None:
+            return cast(IO[bytes], getattr(source, "buffer", source))
+        return sys.stdin.buffer if name == "-" else self._closing.enter_context(open_raw(Path(name)))
+
+    def _refuse_options(self, options: Mapping[str, object], kind: str) -> None:
+        for flag in (flag for flag, value in options.items() if value is not None):
+            self.close()
+            raise InputError(f"{self._name}: {flag} does not apply to {kind}; leave it out")
 
     def __iter__(self) -> "Stream":
         return self
@@ -156,13 +195,17 @@ class Stream:
                 yield self._refuse(done - row, f"holds {fault}")
         yield from self._classify(block.values[done:], block.arrived_s)
 
-    def _classify(self, frames: Floats, arrived_s: float | None) -> Iterator[Answer]:
+    def _classify(self, frames: Floats, arrived_s: float | None) -> Iterator[Event]:
         starts, windows = self._cutter.push(frames)
         self.counts.frames = self._cutter.position
         for first in range(0, len(starts), size := self._spec.batch_size):
             batch = windows[first : first + size].reshape(-1, *self._spec.float_shape)
-            predictions = self._model.decide(*self._smoother(*self._model.assess(batch)))
+            predictions = self._predict(batch)
             for start, prediction in zip(starts[first : first + size], predictions, strict=True):
+                if prediction is None:
+                    self.counts.bad_frames += 1
+                    yield BadFrames(start, 1, NO_ANSWER)
+                    continue
                 self.counts.answers += 1
                 if arrived_s is None:
                     yield Answer(start, *prediction)
@@ -170,6 +213,14 @@ class Stream:
                     latency_ms = 1000 * (time.monotonic() - arrived_s)
                     self.counts.missed_deadlines += (late := latency_ms > self._deadline_ms)
                     yield Answer(start, *prediction, round(latency_ms, 3), late)
+
+    def _predict(self, batch: Floats) -> Sequence[Prediction | None]:
+        """None for a sample that has no answer."""
+        try:
+            return self._model.decide(*self._smoother(*self._model.assess(batch)))
+        except NoAnswerError as error:
+            others = iter(self._predict(np.delete(batch, error.rows, axis=0)))
+            return [None if row in error.rows else next(others) for row in range(len(batch))]
 
     def _refuse(self, frames: int, error: str) -> BadFrames:
         self.counts.bad_frames += frames
@@ -194,7 +245,7 @@ class _Smoother:
         self._recent: deque[Floats] = deque(maxlen=count - 1)
 
     def __call__(self, probabilities: Floats, unknown: Floats | None) -> tuple[Floats, Floats | None]:
-        if self._count == 1:
+        if self._count == 1 or not len(probabilities):
             return probabilities, unknown
         rows = probabilities if unknown is None else np.column_stack([probabilities, unknown])
         # Summed anew for each batch, so that rounding cannot build up over a long stream.
@@ -206,11 +257,12 @@ class _Smoother:
         return (means, None) if unknown is None else (means[:, :-1], means[:, -1])
 
 
-def _opened(path: Path) -> IO[bytes]:
-    try:
-        return path.open("rb")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+def _is_recording(path: Path) -> bool:
+    """A .dat file holds raw frames as often as it holds a table."""
+    if path.suffix.lower() != ".dat":
+        return format_of(path) is not None
+    with open_raw(path) as file:
+        return not _BINARY.search(file.read(4096))
 
 
 stream = Stream

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ..errors import InputError
-from .sources import TEXT, Block, Fault, Frames, Framing, Gap
+from .raw import TEXT, Framing
+from .sources import Block, Decoder, Fault, Frames, Gap
 
 SCHEME = "udp:"
 MAX_DATAGRAM_BYTES = 65_507
@@ -33,7 +34,7 @@ class _Datagram(NamedTuple):
 class Receiver:
     """Listens from the moment it is made. When the queue is full, the oldest datagram makes room."""
 
-    def __init__(self, url: str, frames: Framing, queue: int, idle_s: float | None) -> None:
+    def __init__(self, url: str, frames: Framing, decode: Decoder, queue: int, idle_s: float | None) -> None:
         if not 1 <= queue <= MAX_QUEUE:
             raise InputError(f"--queue is 1 to {MAX_QUEUE:,} datagrams, not {queue}")
         if frames.encoding != TEXT and frames.frame_bytes > MAX_DATAGRAM_BYTES:
@@ -44,7 +45,7 @@ class Receiver:
         self._socket = _bound(url)
         host, port = self._socket.getsockname()[:2]
         self.address = f"udp://[{host}]:{port}" if ":" in host else f"udp://{host}:{port}"
-        self._frames, self._idle_s = frames, idle_s
+        self._frames, self._decode, self._idle_s = frames, decode, idle_s
         self._queue: deque[_Datagram] = deque(maxlen=queue)
         self._changed = threading.Condition()
         self._stopping = False
@@ -59,7 +60,9 @@ class Receiver:
             self._taken = datagram.frames_before + self._count(datagram.content)
             if lost:
                 yield Gap(lost)
-            for block in list(self._frames.decode(datagram.content)) or [Fault("is an empty datagram")]:
+            for block in (
+                self._decode(datagram.content) if datagram.content else [Fault("is an empty datagram")]
+            ):
                 yield block._replace(arrived_s=datagram.arrived_s) if isinstance(block, Frames) else block
         if lost := self.close():
             yield Gap(lost)

@@ -104,6 +104,8 @@ def _bin_tops(forest: Forest) -> dict[int, Floats]:
     for split in forest.splits():
         edges = tops[split.feature]
         edges.add(split.threshold)
+        for low, high in split.levels:  # a bin for each pandas category
+            edges.update((float(np.nextafter(np.float32(low), np.float32(-np.inf))), high))
         if split.zero_is_missing:
             edges.update((float(BELOW_ZERO), float(ZERO)))
         for category in split.categories or ():

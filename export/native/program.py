@@ -1,9 +1,10 @@
 """A graph as a list of kernel calls over one arena and one block of weights."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
+from ...edge.input_spec import InputSpec
 from ...graph.layout import channels_last
 from ...graph.model import Graph
 from ...graph.operators import OPERATORS
@@ -38,9 +39,11 @@ class Program:
     input_floats: int
     outputs: tuple[tuple[str, int], ...]  # address, floats
     verdict: str | None  # where the first kernel leaves the bits of the sample's largest magnitude
+    spec: InputSpec | None = None
 
 
-def lower(graph: Graph, unit: Unit, check_input: bool = True, forest_in_c: bool = False) -> Program:
+def lower(graph: Graph, unit: Unit, spec: InputSpec | None = None, forest_in_c: bool = False) -> Program:
+    check_input = not (spec and spec.allow_missing)
     graph = with_copies(rewritten(channels_last(graph), unit), unit)
     views = lay_out(graph, unit)
     kernels = (
@@ -55,7 +58,7 @@ def lower(graph: Graph, unit: Unit, check_input: bool = True, forest_in_c: bool 
             define_border(kernels[-1], buffer)
         kernels.append(_define(graph, views, group, unit, forest_in_c))
     outputs = [(views[name], prod(graph.shapes[name])) for name in graph.outputs]
-    return assemble(kernels, views[graph.input].buffer, outputs, check_input)
+    return replace(assemble(kernels, views[graph.input].buffer, outputs, check_input), spec=spec)
 
 
 def _define(graph: Graph, views: dict[str, View], group: Group, unit: Unit, forest_in_c: bool) -> Kernel:

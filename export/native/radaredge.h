@@ -14,14 +14,15 @@ enum radaredge_status {
     RADAREDGE_OK = 0,
     RADAREDGE_WRONG_CPU = 1,    /* this CPU lacks a feature in `cpu_needs` */
     RADAREDGE_BAD_ARGUMENT = 2, /* a null pointer, or too small an arena */
-    RADAREDGE_BAD_SAMPLE = 3    /* NaN, infinity, or a magnitude above 1e12 */
+    RADAREDGE_BAD_SAMPLE = 3,   /* NaN, infinity, or a magnitude above 1e12 */
+    RADAREDGE_NO_ANSWER = 4     /* a sample made NaN or infinity inside the model; its scores are NaN */
 };
 
 typedef struct {
     int interface_version; /* RADAREDGE_INTERFACE of the library */
     size_t sample_floats;  /* I and Q count as two */
     size_t class_count;
-    size_t extra_count; /* floats of the second output for each sample; 0 if there is none */
+    size_t extra_count; /* floats for each sample, the first its unknown score; or 0 */
     size_t arena_bytes;
     const char *const *classes; /* UTF-8 */
     const char *cpu_needs;

@@ -2,35 +2,57 @@
 
 import shutil
 import tempfile
+import zlib
 from collections.abc import Mapping
+from math import prod
 from pathlib import Path
+
+import numpy as np
 
 from ...edge import vectors
 from ...edge.manifest import RUNNER, RUNNER_CHOICE, VARIANTS, Variant
-from ...edge.model import UNKNOWN
+from ...edge.model import NO_ANSWER, UNKNOWN
+from ...edge.samples import MAX_MAGNITUDE, InputSpec
+from ...edge.streams import raw
+from ...edge.windows import Windowing
 from .driver import HEADER, render
 from .target import Target
 from .toolchain import cc
 
 _SOURCES = Path(__file__).parents[1] / "runner"
+_TYPES = ("float32", "int16", "uint8")
 
 
-def write_runner(folder: Path, target: Target, variants: Mapping[str, Variant], logits: bool) -> None:
+def write_runner(
+    folder: Path, target: Target, variants: Mapping[str, Variant], logits: bool, spec: InputSpec
+) -> None:
     """One program for all of the compiled variants. It loads their shared libraries, so it holds no model."""
+    compiled = {name: variants[name] for name in VARIANTS if name in variants and variants[name].builds}
     facts = render(
         _SOURCES / "bundle.h.j2",
         board=target.name,
-        variants={name: variants[name] for name in VARIANTS if name in variants and variants[name].builds},
+        variants=compiled,
+        checksums={
+            name: zlib.crc32((folder / variant.file).read_bytes()) for name, variant in compiled.items()
+        },
+        spec=spec,
+        window=spec.window or Windowing(1, 1),
+        frame_floats=prod(spec.frame.float_shape),
+        max_magnitude=MAX_MAGNITUDE,
+        types={name: (np.dtype(name).itemsize, *raw.scaling(spec, name)) for name in _TYPES},
+        word_order=raw.word_order(spec),
+        smoother_by=raw.SMOOTHER_BY,
         samples_file=vectors.SAMPLES,
         scores_file=vectors.scores_file,
         choice_file=RUNNER_CHOICE,
         logits=logits,
         unknown=UNKNOWN,
+        no_answer=NO_ANSWER,
     )
     (folder / RUNNER).parent.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "bundle.h").write_text(facts, encoding="utf-8")
-        for source in (_SOURCES / "runner.c", HEADER):
+        for source in (_SOURCES / "runner.c", *_SOURCES.glob("*.h"), HEADER):
             shutil.copy(source, scratch)
         cc(target, Path(scratch), "-std=gnu23", "-s", "runner.c", "-o", "runner")
         shutil.copy(Path(scratch, "runner"), folder / RUNNER)

@@ -17,6 +17,7 @@ import halide as hl
 import numpy as np
 
 from ...graph.model import Graph, Node
+from .elementwise import ELEMENTWISE, by_ieee_rules
 from .fixed_point import steps_from_zero
 from .fusion import Group
 from .kernel import WHOLE, Index, Kernel, halide_type
@@ -24,44 +25,6 @@ from .memory import View
 
 _UNROLLED_TAPS = 25
 _EXACT_IN_HALF = ("Add", "Mul", "Relu", "Sub")  # the others are formulas, and are computed in float32
-
-
-def _sigmoid(x: hl.Expr) -> hl.Expr:
-    return 1 / (1 + hl.exp(hl.clamp(-x, -80, 80)))
-
-
-def _tanh(x: hl.Expr) -> hl.Expr:
-    # Halide's own would need libm. Near zero the closed form cancels, so a series takes over.
-    square = x * x
-    return hl.select(square < 1 / 128, x * (15 + square * (2 * square - 5)) / 15, 2 * _sigmoid(2 * x) - 1)
-
-
-def _power(base: hl.Expr, exponent: hl.Expr) -> hl.Expr:
-    return hl.select(base > 0, hl.exp(hl.log(base) * exponent), 0.0)
-
-
-ELEMENTWISE: dict[str, Callable[..., hl.Expr]] = {
-    "Abs": hl.abs,
-    "Add": operator.add,
-    "Convert": lambda x: x,
-    "Div": operator.truediv,
-    "Equal": lambda a, b: hl.f32(a == b),
-    "Exp": hl.exp,
-    "Greater": lambda a, b: hl.f32(a > b),
-    "GreaterOrEqual": lambda a, b: hl.f32(a >= b),
-    "Log": hl.log,
-    "Max": hl.max,
-    "Min": hl.min,
-    "Mul": operator.mul,
-    "Neg": operator.neg,
-    "Pow": _power,
-    "Relu": lambda x: hl.max(x, 0),
-    "Sigmoid": _sigmoid,
-    "Sqrt": hl.sqrt,
-    "Sub": operator.sub,
-    "Tanh": _tanh,
-    "Where": lambda mask, a, b: hl.select(mask != 0, a, b),
-}
 
 
 class Values:
@@ -199,9 +162,10 @@ class Values:
             least, most = (self.kernel.whole_number((node.name, i), end) for i, end in ends)
             return hl.min(hl.max(steps, least), most)
         kind = hl.Float(16 if node.attrs.get("half") and node.op in _EXACT_IN_HALF else 32)
-        return self.from_real(
-            node, ELEMENTWISE[node.op](*(hl.cast(kind, self.real(name, index)) for name in node.inputs))
-        )
+        operands = [hl.cast(kind, self.real(name, index)) for name in node.inputs]
+        if node.attrs.get("ieee"):
+            return self.from_real(node, by_ieee_rules(node.op, operands))
+        return self.from_real(node, ELEMENTWISE[node.op](*operands))
 
     def _pooled(self, node: Node, at: Index) -> hl.Expr:
         (height, width), strides = node.attrs["kernel"], node.attrs["strides"]

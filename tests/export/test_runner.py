@@ -9,6 +9,7 @@ from tiny_runs import chips, tiny_forest_run
 
 from radaredge.edge import load, vectors
 from radaredge.edge.manifest import RUNNER, Variant, read_manifest
+from radaredge.edge.samples import InputSpec
 from radaredge.edge.tolerance import Tolerance
 from radaredge.export.native.runner import write_runner
 from radaredge.export.native.target import host_target
@@ -59,9 +60,8 @@ def test_logits_and_the_unknown_score(tmp_path):
     logits = builder.add("Dense", "samples", np.eye(2), np.zeros(2))
     graph = builder.finish(logits, builder.add("Dense", "samples", np.ones((1, 2)), np.zeros(1)))
     file, builds = write_variant("native-fp32", graph, tmp_path, [host_target()], ["a", "b"])
-    write_runner(
-        tmp_path, host_target(), {"native-fp32": Variant(file, Tolerance(0), [], builds)}, logits=True
-    )
+    variants = {"native-fp32": Variant(file, Tolerance(0), [], builds)}
+    write_runner(tmp_path, host_target(), variants, True, InputSpec((2,)))
     _, (known, unknown), _ = run(tmp_path, "classify", frames=np.float32([-3, -1, 1, 1]).tobytes())
     assert (known["label"], known["confidence"]) == ("b", pytest.approx(1 / (1 + np.exp(-2))))
     assert (unknown["label"], unknown["unknown_score"]) == ("unknown", 2)
@@ -117,10 +117,11 @@ def test_the_self_test_can_fail(bundle_copy):
 
 
 def test_a_variant_over_its_budget_is_not_the_default(bundle_copy):
-    variants = read_manifest(bundle_copy).variants
+    manifest = read_manifest(bundle_copy)
+    variants = manifest.variants
     variants["native-int8"] = replace(variants["native-int8"], within_budget=False)
     (bundle_copy / RUNNER).unlink()
-    write_runner(bundle_copy, host_target(), variants, logits=False)
+    write_runner(bundle_copy, host_target(), variants, False, manifest.input)
     assert run(bundle_copy, "classify", frames=bytes(1024))[1][0]["variant"] == "native-fp32"
 
 

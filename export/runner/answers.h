@@ -1,0 +1,109 @@
+/* The commands `classify` and `stream`. */
+
+#define OUT_OF_RANGE "holds NaN, infinity or a magnitude above 1e12"
+
+static void print_label(const engine *e) {
+    size_t best = 0, classes = e->model->class_count;
+    for (size_t i = 1; i < classes; i++)
+        if (e->scores[i] > e->scores[best]) best = i;
+    float confidence = e->scores[best];
+    if (SCORES_ARE_LOGITS) {
+        float sum = 0;
+        for (size_t i = 0; i < classes; i++) sum += expf(e->scores[i] - e->scores[best]);
+        confidence = 1 / sum;
+    }
+    fputs("\"label\": ", stdout);
+    print_string(e->model->extra_count && e->extras[0] > 0 ? UNKNOWN : e->model->classes[best]);
+    fputs(", \"confidence\": ", stdout);
+    print_number(confidence);
+}
+
+static void print_scores(const engine *e) {
+    for (size_t i = 0; i < e->model->class_count; i++) {
+        fputs(i ? ", " : ", \"scores\": [", stdout);
+        print_number(e->scores[i]);
+    }
+    putchar(']');
+    if (e->model->extra_count) {
+        fputs(", \"unknown_score\": ", stdout);
+        print_number(e->extras[0]);
+    }
+}
+
+static int classify(engine e, const char *path, framing sent) {
+    source input = open_source(path, sent, e.model->sample_floats);
+    int status = 0;
+    for (unsigned long long frame = 0; read_frame(&input, e.sample); frame++) {
+        double start_s = now_s();
+        int refused = score(&e, e.sample);
+        printf("{\"frame\": %llu, \"variant\": \"%s\", \"time_us\": %.2f, ", frame, e.variant->name,
+               (now_s() - start_s) * 1e6);
+        /* One bad frame must not stop a live stream. */
+        if (refused) {
+            printf("\"error\": \"it %s\"", refused == RADAREDGE_NO_ANSWER ? NO_ANSWER : OUT_OF_RANGE);
+            status = BAD_INPUT;
+        } else {
+            print_label(&e);
+            print_scores(&e);
+        }
+        end_line();
+    }
+    if (input.cut_bytes)
+        fail(BAD_INPUT, "%s: is cut off; its last sample has %zu of %zu bytes", path, input.cut_bytes, input.bytes);
+    return status;
+}
+
+static void print_bad(unsigned long long first, unsigned long long count, const char *error) {
+    printf("{\"event\": \"bad\", \"frame\": %llu, \"frames\": %llu, \"error\": \"%s\"", first, count, error);
+    end_line();
+}
+
+static int is_in_range(const float *frame) {
+    int beyond = 0;
+    for (size_t i = 0; !ALLOWS_MISSING && i < FRAME_FLOATS; i++) beyond |= !(fabsf(frame[i]) <= MAX_MAGNITUDE);
+    return !beyond;
+}
+
+/* The same windows and the same lines as `radaredge stream`. */
+static int stream(engine e, const char *path, framing sent) {
+    source input = open_source(path, sent, FRAME_FLOATS);
+    /* Each frame is kept twice, a window apart, so that the latest window always lies in one piece. */
+    float *ring = allocate(2 * WINDOW_FRAMES * FRAME_FLOATS * sizeof(float)), *slot = ring;
+    unsigned long long frames = 0, answers = 0, bad_frames = 0, good_run = 0, bad_run = 0;
+    for (; read_frame(&input, slot); slot = ring + frames % WINDOW_FRAMES * FRAME_FLOATS) {
+        /* Whole numbers are always in range, and without windows the library's own check will do. */
+        int good = WINDOW_FRAMES == 1 || sent.type->bytes < sizeof(float) || is_in_range(slot);
+        if (bad_run && (good || bad_run == WINDOW_FRAMES)) {
+            print_bad(frames - bad_run, bad_run, OUT_OF_RANGE);
+            bad_run = 0;
+        }
+        frames++;
+        good_run = good ? good_run + 1 : 0;
+        bad_run += !good;
+        bad_frames += !good;
+        if (WINDOW_FRAMES > 1) memcpy(slot + WINDOW_FRAMES * FRAME_FLOATS, slot, FRAME_FLOATS * sizeof(float));
+        if (good_run < WINDOW_FRAMES || (frames - WINDOW_FRAMES) % HOP_FRAMES) continue;
+
+        int refused = score(&e, ring + frames % WINDOW_FRAMES * FRAME_FLOATS);
+        if (refused) {
+            print_bad(frames - WINDOW_FRAMES, 1, refused == RADAREDGE_NO_ANSWER ? NO_ANSWER : OUT_OF_RANGE);
+            bad_frames++;
+        } else {
+            printf("{\"event\": \"answer\", \"frame\": %llu, ", frames - WINDOW_FRAMES);
+            print_label(&e);
+            end_line();
+            answers++;
+        }
+    }
+    if (bad_run) print_bad(frames - bad_run, bad_run, OUT_OF_RANGE);
+    if (input.cut_bytes) {
+        print_bad(frames++, 1, "is cut off by the end of the input");
+        bad_frames++;
+    }
+    if (frames && !answers)
+        fail(BAD_INPUT, "%s: gave no answer: %llu of %llu frames were bad, and an answer needs %u good in a row", path,
+             bad_frames, frames, WINDOW_FRAMES);
+    fprintf(stderr, "{\"event\": \"totals\", \"frames\": %llu, \"answers\": %llu, \"bad_frames\": %llu}\n", frames, answers,
+            bad_frames);
+    return 0;
+}

@@ -1,0 +1,165 @@
+/* The bundle's variants: finding, loading and testing them. */
+
+enum { VARIANT_COUNT = sizeof variants / sizeof *variants };
+
+/* This program is bin/radaredge-run. Its real path pins one release, even while `current` moves on. */
+static const char *in_bundle(const char *file) {
+    static char path[2 * PATH_MAX];
+    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX);
+    if (length < 0) fail(FAILED_CHECK, "/proc/self/exe: %s", strerror(errno));
+    path[length] = 0;
+    sprintf(strrchr(path, '/'), "/../%s", file);
+    return path;
+}
+
+static FILE *open_input(const char *path) {
+    FILE *file = strcmp(path, "-") ? fopen(path, "rb") : stdin;
+    if (!file) fail(BAD_INPUT, "%s: %s", path, strerror(errno));
+    return file;
+}
+
+/* Whether there was one more record. The input may end only between two of them. */
+static int read_record(FILE *file, const char *path, void *record, size_t bytes) {
+    size_t got = fread(record, 1, bytes, file);
+    if (ferror(file)) fail(BAD_INPUT, "%s: %s", path, strerror(errno));
+    if (got && got < bytes) fail(BAD_INPUT, "%s: is cut off; its last sample has %zu of %zu bytes", path, got, bytes);
+    return got > 0;
+}
+
+typedef struct {
+    const struct variant *variant;
+    const radaredge_model *model;
+    __typeof__(radaredge_run) *run;
+    float *sample, *scores, *extras;
+    void *arena;
+} engine;
+
+static void give_buffers(engine *e) {
+    e->sample = allocate(e->model->sample_floats * sizeof(float));
+    e->scores = allocate(e->model->class_count * sizeof(float));
+    e->extras = allocate(e->model->extra_count * sizeof(float));
+    e->arena = allocate(e->model->arena_bytes);
+}
+
+static int score(const engine *e, const float *sample) {
+    return e->run(sample, 1, e->scores, e->extras, e->arena, e->model->arena_bytes);
+}
+
+/* A flipped bit in a weight changes labels and may still pass the test vectors. */
+static void check_library(const struct variant *variant) {
+    static uint32_t table[8][256]; /* CRC-32, eight bytes at a step */
+    for (uint32_t byte = 0; byte < 256; byte++) {
+        uint32_t crc = byte;
+        for (int bit = 0; bit < 64; bit++) {
+            crc = crc >> 1 ^ (crc & 1 ? 0xedb88320 : 0);
+            if (bit % 8 == 7) table[bit / 8][byte] = crc;
+        }
+    }
+    FILE *file = open_input(in_bundle(variant->library));
+    unsigned char block[16384];
+    uint32_t crc = ~0u;
+    for (size_t count; (count = fread(block, 1, sizeof block, file));) {
+        size_t at = 0;
+        for (; at + 8 <= count; at += 8) {
+            uint64_t word;
+            memcpy(&word, block + at, 8);
+            word ^= crc;
+            crc = 0;
+            for (int i = 0; i < 8; i++) crc ^= table[7 - i][word >> 8 * i & 255];
+        }
+        for (; at < count; at++) crc = crc >> 8 ^ table[0][(crc ^ block[at]) & 255];
+    }
+    fclose(file);
+    if (~crc != variant->library_crc32)
+        fail(BAD_INPUT, "%s: does not match its checksum; copy the whole bundle again", variant->library);
+}
+
+/* NULL, or why this CPU cannot run the variant. */
+static const char *load(const struct variant *variant, engine *e) {
+    static char text[PATH_MAX];
+    check_library(variant);
+    /* Not in_bundle: the loader would expand a "$LIB" in the name of the user's folder. */
+    snprintf(text, sizeof text, "$ORIGIN/../%s", variant->library);
+    void *library = dlopen(text, RTLD_NOW | RTLD_LOCAL);
+    if (!library) fail(BAD_INPUT, "%s; copy the whole bundle again", dlerror());
+    __typeof__(radaredge_describe) *describe = dlsym(library, "radaredge_describe");
+    *e = (engine){variant, describe ? describe() : NULL, dlsym(library, "radaredge_run")};
+    if (!e->model || !e->run || e->model->interface_version != RADAREDGE_INTERFACE)
+        fail(BAD_INPUT, "%s: is not this runner's library; copy the whole bundle again", variant->library);
+    if (e->run(NULL, 0, NULL, NULL, NULL, 0) == RADAREDGE_WRONG_CPU) {
+        snprintf(text, sizeof text, "it is built for %s and needs a CPU with %s; export again for this board",
+                 BOARD, e->model->cpu_needs);
+        return text;
+    }
+    give_buffers(e);
+    return NULL;
+}
+
+static const struct variant *variant_named(const char *name) {
+    for (int i = 0; i < VARIANT_COUNT; i++)
+        if (!strcmp(variants[i].name, name)) return &variants[i];
+    fail(BAD_INPUT, "there is no compiled variant '%s'; self-test lists them", name);
+}
+
+/* The variant asked for, or the one that deploy chose, or the first in the fixed order that runs here. */
+static engine choose(const struct variant *wanted) {
+    char name[64];
+    FILE *choice = wanted ? NULL : fopen(in_bundle(CHOICE_FILE), "r");
+    if (choice && fscanf(choice, "%63s", name) == 1) wanted = variant_named(name);
+    if (choice) fclose(choice);
+
+    engine e = {0};
+    const char *why = NULL;
+    for (const struct variant *v = variants; v < variants + VARIANT_COUNT; v++)
+        if ((wanted ? v == wanted : v->within_budget) && !(why = load(v, &e))) return e;
+    if (!why) fail(BAD_INPUT, "no compiled variant kept its accuracy budget; name one with --variant");
+    fail(FAILED_CHECK, "%s cannot run here: %s", e.variant->name, why);
+}
+
+static int agrees(const engine *e, const float *expected) {
+    for (size_t i = 0; i < e->model->class_count; i++) {
+        double room = e->variant->absolute + e->variant->relative * fmin(fabs(e->scores[i]), fabs(expected[i]));
+        if (!(fabs(e->scores[i] - expected[i]) <= room)) return 0;
+    }
+    return 1;
+}
+
+/* Prints the verdict too. */
+static int passes_vectors(const engine *e) {
+    FILE *samples = open_input(in_bundle(SAMPLES_FILE)), *scores = open_input(in_bundle(e->variant->scores_file));
+    size_t score_bytes = e->model->class_count * sizeof(float), count = 0, wrong = 0;
+    float *expected = allocate(score_bytes);
+    for (;; count++) {
+        int more = read_record(samples, SAMPLES_FILE, e->sample, e->model->sample_floats * sizeof(float));
+        if (more != read_record(scores, e->variant->scores_file, expected, score_bytes) || (!more && !count))
+            fail(BAD_INPUT, "%s: does not match %s; copy the whole bundle again", e->variant->scores_file, SAMPLES_FILE);
+        if (!more) break;
+        wrong += score(e, e->sample) != RADAREDGE_OK || !agrees(e, expected);
+    }
+    printf("{\"variant\": \"%s\", \"passed\": %s, \"vectors\": %zu, \"wrong\": %zu", e->variant->name,
+           wrong ? "false" : "true", count, wrong);
+    end_line();
+    fclose(samples);
+    fclose(scores);
+    free(expected);
+    return !wrong;
+}
+
+static int self_test(const struct variant *wanted) {
+    int passed = 0, failed = 0;
+    for (const struct variant *v = variants; v < variants + VARIANT_COUNT; v++) {
+        if (wanted && v != wanted) continue;
+        engine e;
+        const char *why = load(v, &e);
+        if (why) {
+            printf("{\"variant\": \"%s\", \"skipped\": ", v->name);
+            print_string(why);
+            end_line();
+        } else if (passes_vectors(&e)) {
+            passed++;
+        } else {
+            failed++;
+        }
+    }
+    return passed && !failed ? 0 : FAILED_CHECK;
+}

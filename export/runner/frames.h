@@ -1,0 +1,124 @@
+/* Raw frames from a file, a pipe or a serial port, read as edge/streams/raw.py reads them. */
+
+typedef struct {
+    const struct value_type *type;
+    size_t height, width; /* of chips that are sent larger than the crop; else 0 */
+    long baud;            /* 0 keeps the port's rate */
+} framing;
+
+typedef struct {
+    FILE *file;
+    const char *path;
+    framing sent;
+    size_t floats, bytes; /* of a frame as the model takes it, and as it is sent */
+    size_t cut_bytes;     /* of a last frame that was not whole */
+    void *raw;
+    int is_serial;
+} source;
+
+static speed_t speed_of(long baud) {
+#define RATE(n) case n: return B##n;
+    switch (baud) {
+        RATE(1200) RATE(2400) RATE(4800) RATE(9600) RATE(19200) RATE(38400) RATE(57600) RATE(115200) RATE(230400)
+        RATE(460800) RATE(500000) RATE(576000) RATE(921600) RATE(1000000) RATE(1152000) RATE(1500000) RATE(2000000)
+        RATE(2500000) RATE(3000000) RATE(3500000) RATE(4000000)
+    }
+    fail(BAD_INPUT, "--baud takes a standard rate, such as 115200 or 921600, not %ld", baud);
+}
+
+/* After a reboot a port edits lines, turns byte 3 into a signal and echoes to the sensor. */
+static int set_up_port(int descriptor, const char *path, long baud) {
+    struct termios port;
+    /* The user's own terminal is left alone, so that Ctrl-C still works. */
+    if (tcgetattr(descriptor, &port) || tcgetpgrp(descriptor) >= 0) {
+        if (baud) fail(BAD_INPUT, "%s: is no serial port, so --baud does not apply", path);
+        return 0;
+    }
+    cfmakeraw(&port);
+    port.c_iflag &= ~(IXOFF | IXANY | INPCK);
+    port.c_cflag |= CLOCAL | CREAD;
+    if (baud) cfsetspeed(&port, speed_of(baud));
+    if (tcsetattr(descriptor, TCSAFLUSH, &port)) fail(BAD_INPUT, "%s: %s", path, strerror(errno));
+    return 1;
+}
+
+static float raw_value(const void *raw, size_t i, const struct value_type *type) {
+    enum { CHIRP_WORDS = sizeof word_order / sizeof *word_order };
+    if (type->bytes == sizeof(float)) return ((const float *)raw)[i];
+    if (type->bytes == 1) return (((const uint8_t *)raw)[i] - type->offset) * type->gain;
+    uint16_t word = ((const uint16_t *)raw)[i - i % CHIRP_WORDS + word_order[i % CHIRP_WORDS]];
+    return ((int16_t)(word << SPARE_BITS) >> SPARE_BITS) * type->gain;
+}
+
+static double roughness(const void *raw, size_t count, size_t width, const struct value_type *type) {
+    double total = 0;
+    for (size_t i = width; i < count; i++) total += fabsf(raw_value(raw, i, type) - raw_value(raw, i - width, type));
+    return total / (count - width);
+}
+
+/* Nine chips of 64x64 are also sixteen of 48x48. Only at their true width do rows continue each other. */
+static int holds_uncropped_chips(const source *s, off_t start, off_t size) {
+    if (s->sent.width || RECORDED_WIDTH <= CROP_WIDTH) return 0;
+    size_t chip_bytes = s->bytes / (CROP_HEIGHT * CROP_WIDTH ?: 1) * RECORDED_HEIGHT * RECORDED_WIDTH;
+    if (!size || size % chip_bytes) return 0;
+    size_t bytes = size < 1 << 20 ? size : 1 << 20, count = bytes / s->sent.type->bytes;
+    void *raw = allocate(bytes);
+    int is_smoother = pread(fileno(s->file), raw, bytes, start) == (ssize_t)bytes &&
+                      roughness(raw, count, RECORDED_WIDTH, s->sent.type) <
+                          SMOOTHER_BY * roughness(raw, count, CROP_WIDTH, s->sent.type);
+    free(raw);
+    return is_smoother;
+}
+
+static void check_whole_frames(const source *s) {
+    struct stat facts;
+    if (fstat(fileno(s->file), &facts) || !S_ISREG(facts.st_mode)) return;
+    off_t start = ftello(s->file), size = facts.st_size - start;
+    if (holds_uncropped_chips(s, start, size))
+        fail(BAD_INPUT, "%s: looks like chips of %zux%zu, not of %zux%zu; give their size with --frame-shape", s->path,
+             RECORDED_HEIGHT, RECORDED_WIDTH, CROP_HEIGHT, CROP_WIDTH);
+    if (size % s->bytes)
+        fail(BAD_INPUT, "%s: has %lld bytes, which is not whole frames of %zu bytes of %s; see --type%s", s->path,
+             (long long)size, s->bytes, s->sent.type->name, CROP_WIDTH ? " and --frame-shape" : "");
+}
+
+static source open_source(const char *path, framing sent, size_t floats) {
+    if (sent.width && (!CROP_WIDTH || sent.height < CROP_HEIGHT || sent.width < CROP_WIDTH))
+        fail(BAD_INPUT, "--frame-shape is for chips at least as large as the model's crop");
+    size_t values = sent.width ? floats / (CROP_HEIGHT * CROP_WIDTH ?: 1) * sent.height * sent.width : floats;
+    source s = {stdin, path, sent, floats, values * sent.type->bytes, .raw = allocate(values * sent.type->bytes)};
+    if (strcmp(path, "-")) {
+        /* Without O_NONBLOCK, opening a port waits for a carrier that a sensor never raises. */
+        struct stat facts;
+        int is_device = !stat(path, &facts) && S_ISCHR(facts.st_mode);
+        int descriptor = open(path, O_RDONLY | O_NOCTTY | (is_device ? O_NONBLOCK : 0));
+        if (descriptor < 0 || fcntl(descriptor, F_SETFL, 0) || !(s.file = fdopen(descriptor, "rb")))
+            fail(BAD_INPUT, "%s: %s", path, strerror(errno));
+    }
+    s.is_serial = set_up_port(fileno(s.file), path, sent.baud);
+    check_whole_frames(&s);
+    return s;
+}
+
+/* Whether there was one more whole frame. */
+static int read_frame(source *s, float *frame) {
+    int as_sent = s->sent.type->bytes == sizeof(float) && !s->sent.width;
+    size_t got = fread_unlocked(as_sent ? frame : s->raw, 1, s->bytes, s->file);
+    if (got < s->bytes) {
+        int hung_up = s->is_serial && errno == EIO;
+        if (ferror(s->file) && !hung_up) fail(BAD_INPUT, "%s: %s", s->path, strerror(errno));
+        s->cut_bytes = got;
+        return 0;
+    }
+    if (s->sent.width) {
+        size_t top = (s->sent.height - CROP_HEIGHT) / 2, left = (s->sent.width - CROP_WIDTH) / 2;
+        for (size_t row = 0; row * CROP_WIDTH < s->floats; row++) {
+            size_t channel = row / (CROP_HEIGHT ?: 1), sent_row = channel * (s->sent.height - CROP_HEIGHT) + top + row;
+            for (size_t column = 0; column < CROP_WIDTH; column++)
+                *frame++ = raw_value(s->raw, sent_row * s->sent.width + left + column, s->sent.type);
+        }
+    } else if (!as_sent) {
+        for (size_t i = 0; i < s->floats; i++) frame[i] = raw_value(s->raw, i, s->sent.type);
+    }
+    return 1;
+}
