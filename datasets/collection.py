@@ -201,7 +201,9 @@ def open_dataset(
 
 
 def _of_folder(root: Path, label_column: str | None, labelled: bool, reading: Reading) -> Dataset:
-    if listing := next((file for file in sorted(root.iterdir()) if file.name.lower() == manifest.NAME), None):
+    names = (Path(manifest.NAME).with_suffix(suffix).name for suffix in tabular.SUFFIXES)
+    top = {file.name.lower(): file for file in root.iterdir()}
+    if listing := next((top[name] for name in names if name in top), None):
         return _of_manifest(root, listing, labelled)
     found = list(walk(root))
     for entry in found:

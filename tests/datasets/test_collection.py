@@ -72,7 +72,7 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, text):
     ("text", "cause"),
     [
         ("", "holds no rows"),
-        ("file,class\na.png,x\n", "no header row"),
+        ("what,kind\na.png,x\n", "no header row"),
         ("path,label\n", "holds no samples"),
         ("path,label,Label\na.png,x,y\n", "two columns named 'label'"),
         ("path,label\na.png\n", "line 2 has no label"),
