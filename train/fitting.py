@@ -1,5 +1,6 @@
 """A recipe and labelled arrays -> a trained recogniser, still as torch modules or LightGBM trees."""
 
+import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from hashlib import blake2b
@@ -14,22 +15,26 @@ from ..datasets.scores import balanced_accuracy
 from ..datasets.splits import Parts
 from ..edge.errors import InputError
 from ..edge.readers import Reading
-from ..edge.samples import Floats
+from ..edge.samples import Floats, InputSpec
 from ..graph.forest import booster_scores
-from .augment.choice import augmenter, check_augment
+from .augment.choice import augmenter, check_augment, harmless
 from .checkpoint import Checkpoint
 from .forest import Trees, grow_forest
+from .front_ends.chips import Chip
+from .front_ends.guided import Guided
 from .front_ends.values import Values
 from .losses import balancing_weights, sample_losses
 from .networks.autoencoder import EncoderClassifier, Reconstruction
 from .networks.own import OwnModule
 from .oversampling import oversampled
 from .recipe import Recipe
+from .survey import Survey
 from .task import Labelled, Task, outputs
 from .trainer import History, Judge, optimise, seeded, training_device
 
 MAX_VALIDATION_ROWS = 4096  # scored after every epoch, and kept in the run folder
 _WIDEST_TIE = 0.005
+_SURVEYED_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -46,18 +51,34 @@ class Recogniser:
 
 
 def load_task(recipe: Recipe, parts: Parts) -> Task:
-    """The recipe's front end and the first training sample settle the input shape."""
-    first, classes = parts.training.rows[0], parts.training.classes
+    """The recipe's front end and the shapes of the training and validation rows settle the input."""
+    rows, classes = (*parts.training.rows, *parts.validation.rows), parts.training.classes
     reading = parts.training.settled(Reading().changed(recipe.reading))
-    spec = replace(
-        recipe.front_end.input_spec(next(parts.training.recordings(reading))[:], first.name), reading=reading
-    )
-    if isinstance(recipe.model, Trees) and recipe.front_end == Values(kind="values", standardise=False):
-        spec = replace(spec, allow_missing=True)
-    check_augment(recipe.augment, recipe.front_end, spec)
-    return Task(
-        spec, classes, *(Labelled.of(part, spec, classes) for part in (parts.training, parts.validation))
-    )
+
+    def input_from(step: int) -> tuple[InputSpec, list[str]]:
+        has_chips = isinstance(recipe.front_end, Chip | Guided)
+        survey = Survey.of(parts.training.subset(rows[::step]), reading, with_values=has_chips)
+        spec, assumed = recipe.front_end.input_spec(survey)
+        takes_rows_as_they_are = isinstance(recipe.front_end, Values) and not recipe.front_end.standardise
+        allow_missing = isinstance(recipe.model, Trees) and takes_rows_as_they_are
+        return replace(spec, reading=reading, allow_missing=allow_missing), assumed
+
+    def task_from(step: int) -> Task:
+        spec, assumed = input_from(step)
+        check_augment(recipe.augment, recipe.front_end, spec)
+        training, validation = (
+            Labelled.of(part, spec, classes) for part in (parts.training, parts.validation)
+        )
+        return Task(spec, classes, training, validation, tuple(assumed))
+
+    # Surveying every file would read each twice. That is worth it only if some do not fit the others.
+    step = math.ceil(len(rows) / _SURVEYED_ROWS)
+    try:
+        return task_from(step)
+    except InputError:
+        if step == 1:
+            raise
+    return task_from(1)
 
 
 def fingerprint(recipe: Recipe, task: Task, seed: int) -> str:
@@ -73,16 +94,17 @@ def fit(recipe: Recipe, task: Task, seed: int, checkpoint: Checkpoint | None = N
     if not 0 <= seed < 2**31:
         raise InputError(f"the seed must be from 0 to {2**31 - 1}, not {seed}")
     front_end, notes = recipe.front_end.fit(task, seed)
-    varied, learned = augmenter(recipe.augment, recipe.front_end, task)
+    augment, probed = harmless(recipe.augment, recipe.front_end, front_end, task)
+    varied, learned = augmenter(augment, recipe.front_end, task)
     # Without augmentation the front end needs to run only once, and SMOTE can work on its output.
-    training = task.training if recipe.augment.active else task.training.through(front_end)
+    training = task.training if augment.active else task.training.through(front_end)
     if recipe.data.smote:
         training = oversampled(training, task.classes, seed)
     validation = task.validation.balanced_subset(MAX_VALIDATION_ROWS).through(front_end)
 
     def inputs(rows: Tensor) -> Tensor:
         batch = torch.from_numpy(training.x[rows.numpy()])
-        if recipe.augment.active:
+        if augment.active:
             batch = front_end(varied(batch))
         return batch.to(training_device())
 
@@ -100,7 +122,15 @@ def fit(recipe: Recipe, task: Task, seed: int, checkpoint: Checkpoint | None = N
         )
         size = _size(classifier)
     accuracy = history.validation[history.chosen_epoch - 1]
-    notes = {**size, "validation_balanced_accuracy": accuracy, **notes, **learned, "history": asdict(history)}
+    notes = {
+        **size,
+        "validation_balanced_accuracy": accuracy,
+        **notes,
+        **learned,
+        **probed,
+        "assumed": [*task.assumed, *notes.get("assumed", ()), *probed.get("assumed", ())],
+        "history": asdict(history),
+    }
     return Recogniser(front_end.eval(), classifier, notes)
 
 

@@ -50,6 +50,7 @@ class Task:
     classes: tuple[str, ...]
     training: Labelled
     validation: Labelled
+    assumed: tuple[str, ...] = ()  # for the user, a sentence for each choice that the data left open
 
 
 def outputs(module: nn.Module, x: Floats) -> Floats:

@@ -4,11 +4,14 @@ import torch
 from scipy import signal
 
 from radaredge.train.front_ends.doppler import Doppler, DopplerMap
+from radaredge.train.survey import Recorded, Survey
 
 
-def mapped(recording, **settings):
+def mapped(recording, pair=None, **settings):
     design = Doppler(kind="doppler", **settings)
-    spec = design.input_spec(recording, "recording")
+    spec, _ = design.input_spec(
+        Survey([Recorded("recording", recording.shape, np.iscomplexobj(recording))], pair)
+    )
     window = recording[: spec.shape[0]]
     floats = np.stack([window.real, window.imag], -1) if np.iscomplexobj(window) else window
     return DopplerMap(design, spec)(torch.tensor(floats[None], dtype=torch.float32))[0].numpy()
@@ -41,6 +44,13 @@ def test_frames_give_a_range_doppler_map(cells):
     power = np.abs(np.fft.fftshift(np.fft.fft(moving, axis=1), 1)).transpose(2, 0, 1) ** 2
     expected = compressed(power if cells == "keep" else power.sum(0, keepdims=True))
     np.testing.assert_allclose(mapped(frames, range_bins=5, cells=cells), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("shape", "settings"), [((700,), {"segment": 32}), ((10, 8, 12), {"range_bins": 5})])
+def test_two_real_receivers_add_up_in_power(shape, settings):
+    receiver = noise(*shape).real
+    both = mapped(np.stack([receiver, 3 * receiver], -1), "none", **settings)
+    np.testing.assert_allclose(both, mapped(receiver, **settings), atol=1e-4)
 
 
 def test_a_mover_lands_in_its_bin_and_a_still_scene_is_zero():

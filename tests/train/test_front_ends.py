@@ -17,9 +17,9 @@ from radaredge.train.front_ends.chips import ChipScaling
 from radaredge.train.front_ends.guided import Guided, GuidedFilter, Reconstructed
 from radaredge.train.front_ends.profile_features import FEATURES, ProfileFeatures
 from radaredge.train.front_ends.range_profile import NormalisedProfile
-from radaredge.train.front_ends.signals import UnitPower, signal_spec
+from radaredge.train.front_ends.signals import UnitPower
 from radaredge.train.front_ends.spectrum import PowerSpectrum
-from radaredge.train.task import outputs
+from radaredge.train.task import Labelled, Task, outputs
 
 
 def noise(*shape):
@@ -96,6 +96,49 @@ def test_real_samples_with_negative_values_are_not_taken_for_magnitudes(tmp_path
     )
 
 
+def profile_task(x):
+    rows = Labelled(np.float32(x), np.arange(len(x)) % 2)
+    return Task(InputSpec(x.shape[1:]), ("a", "b"), rows, rows)
+
+
+def magnitude_profiles():
+    return np.abs(np.fft.fft([x for x, _ in simulated("hrrp", train=[5], test=[0])]))
+
+
+@pytest.mark.parametrize(
+    ("unit", "form"),
+    [
+        (lambda p: p, "profile"),
+        (lambda p: p * 1e-6, "profile"),
+        (lambda p: np.round(p / p.max() * 255), "profile"),
+        (lambda p: 20 * np.log10(p / p.max(1, keepdims=True)), "profile-db"),
+        (lambda p: 20 * np.log10(p / p.max()) - 60, "profile-db"),
+        (lambda p: 20 * np.log10(p / p.min()) + 3, None),
+        (lambda p: 20 * np.log10(p / np.median(p)), None),
+        (lambda p: 2048 + 100 * np.fft.ifft(p).real / p.std(), None),  # a beat signal from an unsigned ADC
+    ],
+)
+def test_real_profiles_are_taken_in_their_own_unit_or_the_user_is_asked(unit, form):
+    task, design = profile_task(unit(magnitude_profiles())), tiny_recipe("hrrp").front_end
+    if form is None:
+        with pytest.raises(InputError, match=r"--set front_end\.input=profile-db"):
+            design.fit(task, 0)
+    else:
+        _, notes = design.fit(task, 0)
+        assert notes["input"] == form
+        assert ("decibels" in notes["assumed"][0]) == (form == "profile-db")
+
+
+@pytest.mark.parametrize(("cells", "span_db"), [(128, 0.15), (128, 30), (4096, 60)])
+def test_features_do_not_magnify_rounding_on_flat_or_long_profiles(cells, span_db):
+    random = np.random.default_rng(0)
+    target = np.abs(np.arange(cells) - 0.7 * cells) < 10
+    x = np.float32(span_db * (0.7 * target + 0.3 * random.random((64, cells)) - 1))
+    front_end, _ = tiny_recipe("hrrp", "input=profile-db").front_end.fit(profile_task(x), 0)
+    exact = outputs(copy.deepcopy(front_end).double(), x.astype(np.float64))
+    np.testing.assert_allclose(outputs(front_end, x), exact, atol=3e-5, rtol=0)
+
+
 def guided_by_regression(source, guide, radius, regulariser):
     """A ridge regression in each window, then the mean of the windows' lines at each pixel."""
 
@@ -130,7 +173,7 @@ def test_the_reconstruction_agrees_with_scipy():
     weight = guided_by_regression(saliency / saliency.max(), image, 2, 0.1)
     base = ndimage.uniform_filter(image, 5, mode="nearest")
     expected = stats.zscore((base + weight * (image - base))[4:-4, 4:-4], None)
-    module = Reconstructed(Guided(kind="guided", size=16, radius=2))
+    module = Reconstructed(Guided(kind="guided", size=16, radius=2), ChipScaling("sqrt"))
     np.testing.assert_allclose(
         outputs(module, chip[None, None].astype(np.float32))[0, 0], expected, atol=1e-4
     )
@@ -147,13 +190,6 @@ def test_echoes_get_unit_power_with_i_and_q_as_channels():
     x = noise(2, 20, 2) * np.float32([[[1e-6]], [[1e9]]])
     expected = x.transpose(0, 2, 1) / np.sqrt(np.mean(x**2, (1, 2), keepdims=True))
     np.testing.assert_allclose(outputs(UnitPower(InputSpec((20,), "complex64")), x), expected, 1e-5)
-
-
-def test_a_signals_shape_comes_from_the_data():
-    assert signal_spec(np.zeros((50, 2)), "f") == signal_spec(np.zeros(50, complex), "f")
-    assert signal_spec(np.zeros((1, 50)), "f") == InputSpec((1, 50))
-    with pytest.raises(InputError, match=r"f: shape \(64, 64\) is not one signal"):
-        signal_spec(np.zeros((64, 64)), "f")
 
 
 @pytest.mark.parametrize("name", ["sar", "sar-dsae", "echo", "hrrp"])

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ...edge.errors import InputError
 from ...edge.samples import InputSpec
@@ -13,14 +14,15 @@ from ..front_ends.signals import Echo
 from ..settings import Settings
 from ..task import Task
 from .chips import shadow_direction, varied_chips
-from .settings import CHIP_KEYS, Augment
+from .probe import harmful_changes
+from .settings import CHIP_KEYS, SIGNAL_KEYS, Augment
 from .signals import varied_signals
 
 _SHADOW_ROWS = 512
 
 
 def check_augment(augment: Augment, front_end: Settings, spec: InputSpec) -> None:
-    unfit = dict.fromkeys(("phase", "range_cells", "noise"), "signals, not chips")
+    unfit = dict.fromkeys(SIGNAL_KEYS, "signals, not chips")
     if not spec.crop:
         unfit = dict.fromkeys(CHIP_KEYS, "chips")
         if not isinstance(front_end, Echo | RangeProfile):
@@ -33,12 +35,32 @@ def check_augment(augment: Augment, front_end: Settings, spec: InputSpec) -> Non
         raise InputError(f"augment.shift_px must be less than the chip's size, {min(spec.shape[-2:])}")
 
 
+def harmless(
+    augment: Augment, settings: Settings, front_end: nn.Module, task: Task
+) -> tuple[Augment, dict[str, Any]]:
+    """Without those changes of `if_harmless` that destroy this task's labels, and notes that say so."""
+    changes = {}
+    for key in filter(augment.if_harmless.get, augment.if_harmless):
+        alone = augment.without({*CHIP_KEYS, *SIGNAL_KEYS} - {key})
+        if key == "new_scene":  # on every chip, or the untouched ones would hide the harm
+            alone = alone.model_copy(update={key: 1.0})
+        changes[key] = augmenter(alone, settings, task)[0]
+    if not (harmful := harmful_changes(changes, front_end, task) if changes else {}):
+        return augment, {}
+    assumed = [
+        f"augment.{key} was turned off: {reason}. "
+        f"To keep it, give --set augment.{key}={str(getattr(augment, key)).lower()}."
+        for key, reason in harmful.items()
+    ]
+    return augment.without(harmful), {"augment_turned_off": list(harmful), "assumed": assumed}
+
+
 def augmenter(
     augment: Augment, front_end: Settings, task: Task
 ) -> tuple[Callable[[Tensor], Tensor], dict[str, str]]:
     """What changes a batch, and notes on what it learned from the data."""
     if not task.spec.crop:
-        form = front_end.form(task.spec) if isinstance(front_end, RangeProfile) else "beat"
+        form = front_end.form(task) if isinstance(front_end, RangeProfile) else "beat"
         return partial(varied_signals, augment, form, task.spec.dtype == "complex64"), {}
     if (shadow := augment.shadow) == "auto":
         shadow = shadow_direction(torch.from_numpy(task.training.balanced_subset(_SHADOW_ROWS).x))

@@ -9,8 +9,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from ..front_ends.chips import TINY
-
+TINY = 1e-30  # keeps a divisor finite when a chip is flat
 # In median deviations of the smoothed chip: where a pixel starts to count as object, and where it fully does.
 _OBJECT_FROM, _OBJECT_TO = 3.0, 5.0
 # Of the ground's level: where shadow starts, and where it is certain.

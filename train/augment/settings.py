@@ -1,8 +1,9 @@
 """A recipe's [augment] table."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from ..settings import Settings
 
@@ -10,6 +11,7 @@ Depression = Annotated[float, Field(ge=5, le=75)]
 Direction = Literal["up", "down", "left", "right"]
 
 CHIP_KEYS = ("shift_px", "rotate_deg", "mirror", "speckle", "glint", "new_scene")
+SIGNAL_KEYS = ("phase", "range_cells", "noise")
 
 
 class Augment(Settings):
@@ -31,12 +33,29 @@ class Augment(Settings):
     phase: bool = False  # turns I/Q samples by a random angle; real ones stay as they are
     range_cells: float = Field(default=0.0, ge=0, le=65_536)
     noise: float = Field(default=0.0, ge=0, le=10)  # the most, as a share of the sample's own amplitude
+    # Values for the keys above that apply unless they erase what tells two classes apart
+    if_harmless: dict[str, bool | int | float] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
-    def _false_is_none(cls, table: Any) -> Any:
-        return {} if table is False else table
+    def _merged(cls, table: Any) -> Any:
+        """False is none at all. A key that is set outright wins over the same one in `if_harmless`."""
+        if not isinstance(table, dict) or not isinstance(table.get("if_harmless"), dict):
+            return {} if table is False else table
+        if strangers := table["if_harmless"].keys() - {*CHIP_KEYS, *SIGNAL_KEYS}:
+            raise ValueError(f"if_harmless takes {', '.join(CHIP_KEYS + SIGNAL_KEYS)}, not {min(strangers)}")
+        unset = {key: value for key, value in table["if_harmless"].items() if key not in table}
+        return {**table, **unset, "if_harmless": unset}
+
+    @model_serializer(mode="wrap")
+    def _as_written(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {
+            key: value for key, value in dump(self).items() if key not in self.if_harmless and value != {}
+        }
 
     @property
     def active(self) -> bool:
-        return any(getattr(self, key) for key in (*CHIP_KEYS, "phase", "range_cells", "noise"))
+        return any(getattr(self, key) for key in CHIP_KEYS + SIGNAL_KEYS)
+
+    def without(self, keys: Iterable[str]) -> "Augment":
+        return self.model_copy(update={key: Augment.model_fields[key].default for key in keys})

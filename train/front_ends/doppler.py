@@ -1,6 +1,7 @@
 """Windows of a long recording -> Doppler against time, with the static clutter removed."""
 
 import math
+import statistics
 from typing import Any, Literal
 
 import numpy as np
@@ -14,11 +15,14 @@ from ...edge.errors import InputError
 from ...edge.samples import InputSpec
 from ...edge.windows import Windowing
 from ..settings import Settings
+from ..survey import Recorded, Survey
 from ..task import Task
-from .chips import TINY
+from .levels import gain_to, nonzero
 
 _FRAMES, _SEGMENTS = 256, 64  # in a window, unless `length` says otherwise
 _MOST_SWEEPS = 1024
+_SHORTEST_SEGMENT = 8
+_LEVEL = 16  # of all cells together. In float16 a line can be 16 times stronger, or a thousand times weaker.
 
 
 class Doppler(Settings):
@@ -27,64 +31,121 @@ class Doppler(Settings):
     kind: Literal["doppler"]
     length: int | None = Field(default=None, ge=2, le=2**20)  # of a window, in frames or samples
     hop: int | None = Field(default=None, ge=1)  # an eighth of the length if not given
-    segment: int = Field(default=128, ge=8, le=_MOST_SWEEPS, multiple_of=2)
+    segment: int = Field(default=128, ge=_SHORTEST_SEGMENT, le=_MOST_SWEEPS, multiple_of=2)
     range_bins: int | None = Field(
         default=None, ge=1, le=1024
     )  # FMCW: transform the last axis, keep this many
     cells: Literal["sum", "keep"] = "sum"  # "keep" gives a range-Doppler map, a channel for each cell
     dynamic_range_db: float = Field(default=30.0, gt=0, le=80)
 
-    def input_spec(self, sample: NDArray[Any], source: str) -> InputSpec:
-        pairs = sample.dtype.kind != "c" and sample.ndim > 1 and sample.shape[-1] == 2
-        shape = sample.shape[:-1] if pairs else sample.shape
-        recorded, *frame = shape[1:] if len(shape) == 2 and shape[0] == 1 else shape or (1,)
-        half = self.segment // 2
-        if len(frame) < 2:
-            length = (self.length or min(recorded, (_SEGMENTS + 1) * half)) // half * half
-        else:
-            length = self.length or min(recorded, _FRAMES)
-        if len(frame) < 2 and length < self.segment:
+    def input_spec(self, survey: Survey) -> tuple[InputSpec, list[str]]:
+        first = survey.rows[0]
+        if first.is_stack:
             raise InputError(
-                f"{source}: a window of {length} samples is less than a segment; lower front_end.segment"
+                f"{first.source}: is one recording for this recipe; give --time-axis, not --stack-axis"
             )
+        pairs = not first.is_complex and len(first.shape) > 1 and first.shape[-1] == 2
+        _, *frame = _time_first(first, pairs)
+        is_iq = first.is_complex or (pairs and survey.iq_order != "none")
         if len(frame) >= 2 and not 4 <= frame[0] <= _MOST_SWEEPS:
             raise InputError(
-                f"{source}: shape {sample.shape} is not (frames, sweeps, ...) with 4 to {_MOST_SWEEPS} sweeps"
+                f"{first.source}: shape {first.shape} is not (frames, sweeps, ...) with 4 to "
+                f"{_MOST_SWEEPS} sweeps; --time-axis names the axis of frames"
             )
         if self.range_bins and (not frame or self.range_bins > frame[-1]):
             raise InputError(
-                f"{source}: shape {sample.shape} has no last axis of {self.range_bins} samples for range_bins"
+                f"{first.source}: shape {first.shape} has no last axis of {self.range_bins} samples; "
+                "lower front_end.range_bins, or leave it out"
             )
-        dtype: Literal["complex64", "float32"] = (
-            "complex64" if pairs or sample.dtype.kind == "c" else "float32"
+        length = self._length(survey, pairs, framed=len(frame) >= 2)
+        spec = InputSpec(
+            (length, *frame, 2) if pairs and not is_iq else (length, *frame),
+            "complex64" if is_iq else "float32",
+            window=Windowing(length, self.hop or max(1, length // 8)),
         )
-        return InputSpec((length, *frame), dtype, window=Windowing(length, self.hop or max(1, length // 8)))
+        return spec, survey.pair_assumption(is_iq)
+
+    def _length(self, survey: Survey, pairs: bool, framed: bool) -> int:
+        """The default shrinks to fit the shortest recording, unless that is far shorter than the others."""
+        lengths = [_time_first(row, pairs)[0] for row in survey.rows]
+        shortest, row = min(zip(lengths, survey.rows, strict=True), key=lambda pair: pair[0])
+        step = 1 if framed else self.segment // 2
+        usual = min(statistics.median_low(lengths), _FRAMES if framed else (_SEGMENTS + 1) * step)
+        holds = (
+            f"{row.source}: shape {row.shape} has {shortest:,} {'frames' if framed else 'samples'} in time"
+        )
+        if not framed and shortest < self.segment:
+            raise InputError(
+                f"{holds}, less than a segment of {self.segment}; {_way_to_fit(row, shortest, usual)}"
+            )
+        if shortest < (self.length // step * step if self.length else usual // 2):
+            raise InputError(
+                f"{holds}, but a window has {self.length or usual:,}; "
+                f"leave it out, or give --set front_end.length={shortest}"
+            )
+        length = self.length or min(shortest, usual)
+        if not framed and length < self.segment:
+            raise InputError(
+                f"a window of {length} samples is less than a segment; "
+                f"give --set front_end.length={self.segment} or more, or lower front_end.segment"
+            )
+        return length // step * step
 
     def fit(self, task: Task, seed: int) -> tuple[nn.Module, dict[str, Any]]:
-        return DopplerMap(self, task.spec), {}
+        values_in_a_sweep = math.prod(task.spec.float_shape[1 + _is_framed(task.spec) :])
+        return DopplerMap(
+            self, task.spec, gain_to(_LEVEL / math.sqrt(values_in_a_sweep), task.training.x)
+        ), {}
+
+
+def _time_first(row: Recorded, pairs: bool) -> tuple[int, ...]:
+    """(time, *frame), without the pair."""
+    shape = row.shape[:-1] if pairs and not row.is_complex else row.shape
+    return shape[1:] if len(shape) == 2 and shape[0] == 1 else shape or (1,)
+
+
+def _way_to_fit(row: Recorded, length: int, usual: int) -> str:
+    if max(row.shape) > 4 * length:
+        return f"if time runs along its longest axis, give --time-axis {row.shape.index(max(row.shape))}"
+    if length < usual // 2:
+        return "leave it out"
+    if length < _SHORTEST_SEGMENT:
+        return "the recipe tabular takes samples of any size"
+    segment = max(_SHORTEST_SEGMENT, length // 8 * 2)
+    return f"give --set front_end.segment={segment}, or use the recipe echo, which takes a short signal whole"
+
+
+def _has_real_pair(spec: InputSpec) -> bool:
+    return spec.dtype == "float32" and len(spec.shape) > 1 and spec.shape[-1] == 2
+
+
+def _is_framed(spec: InputSpec) -> bool:
+    return len(spec.shape) - _has_real_pair(spec) > 2
 
 
 class DopplerMap(nn.Module):
     """(n, *float_shape) -> (n, cells or 1, time, Doppler bins): from 0 up to 1 at the window's peak."""
 
-    def __init__(self, design: Doppler, spec: InputSpec) -> None:
+    def __init__(self, design: Doppler, spec: InputSpec, gain: float = 1.0) -> None:
         super().__init__()
         length, *frame = spec.shape
-        self.framed, self.keep = len(frame) >= 2, design.cells == "keep"
+        self.framed, self.keep = _is_framed(spec), design.cells == "keep"
         self.sweeps = frame[0] if self.framed else design.segment
         self.steps = length if self.framed else length // (self.sweeps // 2) - 1
         self.cells, self.parts = math.prod(frame[self.framed :]), 2 if spec.dtype == "complex64" else 1
-        self.gain = 10 ** (design.dynamic_range_db / 10)
+        self.span = 10 ** (design.dynamic_range_db / 10)
         self.ranges: nn.Linear | None = None
         if design.range_bins:
-            transform = _windowed_dft(frame[-1], np.arange(design.range_bins))
+            receivers = 1 + _has_real_pair(spec)  # which lie side by side in each sample of a chirp
+            samples = frame[-receivers]
+            transform = np.kron(_windowed_dft(samples, np.arange(design.range_bins)), np.eye(receivers))
             self.ranges = _layer(transform, self.parts, interleaved=True)
-            self.cells, self.parts = self.cells // frame[-1] * design.range_bins, 2
+            self.cells, self.parts = self.cells // samples * design.range_bins, 2
         bins = (
             np.arange(self.sweeps) - self.sweeps // 2 if self.parts == 2 else np.arange(self.sweeps // 2 + 1)
         )
         # Taking the mean out of each row of the transform removes what does not move.
-        transform = _windowed_dft(self.sweeps, bins)
+        transform = _windowed_dft(self.sweeps, bins) * gain
         self.spectrum = _layer(
             transform - transform.mean(axis=1, keepdims=True), self.parts, interleaved=False
         )
@@ -103,8 +164,8 @@ class DopplerMap(nn.Module):
         channels = self.cells if self.keep else 1
         squares = (spectra * spectra).reshape(count * self.steps * channels, -1, spectra.shape[1] // 2)
         power = squares.sum(1).reshape(count, self.steps, channels, -1).transpose(1, 2)
-        peak = power.amax((1, 2, 3), keepdim=True).clamp(min=TINY)
-        return (power * (self.gain / peak) + 1).log() * (1 / math.log1p(self.gain))
+        peak = nonzero(power.amax((1, 2, 3), keepdim=True))
+        return (power / peak * self.span + 1).log() * (1 / math.log1p(self.span))
 
 
 def _windowed_dft(size: int, bins: NDArray[np.int64]) -> NDArray[np.complex128]:

@@ -4,14 +4,17 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from pydantic import Field
 from torch import Tensor, nn
 
 from ...edge.samples import InputSpec
-from ..settings import Settings
+from ..settings import Settings, Width
+from ..survey import Survey
 from ..task import Task
-from .chips import TINY, Amplitude, ChipScaling, chip_spec, standardised
+from .chip_input import chip_spec
+from .chips import Amplitude, ChipScaling, standardised
+from .levels import nonzero
 
 _SALIENCY_RADIUS = _SALIENCY_SIGMA = 5
 # Against the whole chip's. A flat middle inside a busy margin holds only rounding errors.
@@ -26,12 +29,13 @@ class Guided(Settings):
     reconstruct: bool = True
     radius: int = Field(default=1, ge=1, le=32)
     regulariser: float = Field(default=0.1, ge=1e-3)  # in units of the chip's variance
+    channels: Width | None = None  # of a chip; from the data if not given
 
-    def input_spec(self, sample: NDArray[Any], source: str) -> InputSpec:
-        return chip_spec(sample, source, self.size + 2 * self.margin)
+    def input_spec(self, survey: Survey) -> tuple[InputSpec, list[str]]:
+        return chip_spec(survey, self.size, self.margin, self.channels)
 
     def fit(self, task: Task, seed: int) -> tuple[nn.Module, dict[str, Any]]:
-        return Reconstructed(self), {}
+        return Reconstructed(self, ChipScaling.of(self.amplitude, task)), {}
 
 
 class Reconstructed(nn.Module):
@@ -39,12 +43,12 @@ class Reconstructed(nn.Module):
 
     curvature: Tensor
 
-    def __init__(self, design: Guided) -> None:
+    def __init__(self, design: Guided, scaling: ChipScaling) -> None:
         super().__init__()
         whole = design.size + 2 * design.margin
         self.middle = slice(design.margin, design.margin + design.size)
         self.reconstruct = design.reconstruct
-        self.scaling = ChipScaling(design.amplitude)
+        self.scaling = scaling
         self.register_buffer("curvature", _banded([1, -2, 1], whole))
         bell = np.exp(-0.5 * (np.arange(-_SALIENCY_RADIUS, _SALIENCY_RADIUS + 1) / _SALIENCY_SIGMA) ** 2)
         self.gaussian = SeparableFilter(bell / bell.sum(), whole)
@@ -55,7 +59,7 @@ class Reconstructed(nn.Module):
         if not self.reconstruct:
             return standardised(image[:, :, self.middle, self.middle], _LEAST_VARIANCE)
         saliency = self.gaussian((self.curvature @ image + image @ self.curvature).abs())
-        weight, base = self.guided(saliency / saliency.amax((2, 3), keepdim=True).clamp(min=TINY), image)
+        weight, base = self.guided(saliency / nonzero(saliency.amax((2, 3), keepdim=True)), image)
         image, base = image[:, :, self.middle, self.middle], base[:, :, self.middle, self.middle]
         return standardised(base + weight * (image - base), _LEAST_VARIANCE)
 

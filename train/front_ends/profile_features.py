@@ -7,7 +7,7 @@ from typing import Literal, get_args
 import torch
 from torch import Tensor, nn
 
-from .chips import TINY
+from .levels import amplified
 
 Feature = Literal[
     "power_spectrum",
@@ -31,6 +31,8 @@ FEATURES: tuple[Feature, ...] = get_args(Feature)
 _MARGIN = 3e-4
 _TARGET_LEVEL = 0.2 + _MARGIN  # of the peak
 _HARMONICS = 8
+_LEAST_SHARE = 2**-24  # the smallest float16, which keeps the logarithm finite there too
+_MOST_CELLS = 256  # the square of a longer distance is beyond float16
 
 
 class ProfileFeatures(nn.Module):
@@ -57,6 +59,7 @@ class _Terms:
 
     def __init__(self, profiles: Tensor, cell: Tensor, waves: Tensor) -> None:
         self.p, self.cell, self.waves, self.cells = profiles, cell, waves, len(cell)
+        self.unit = math.ceil(self.cells / _MOST_CELLS)
         self.known: dict[str, Tensor] = {}
 
     def __getitem__(self, name: str) -> Tensor:
@@ -69,10 +72,12 @@ class _Terms:
 
     def share(self) -> Tensor:
         # Of power, not of magnitude: a long noise floor would outweigh the target in every moment.
-        return self["power"] / self["radial_energy"].clamp(min=TINY)
+        return self["power"] / self["radial_energy"].clamp(min=1)  # less only for all zeros
 
     def offset(self) -> Tensor:
-        return self.cell - _total(self["share"] * self.cell)
+        # The centroid is rounded as a number of its size is. The second pass takes that error out.
+        rough = self.cell - _total(self["share"] * self.cell)
+        return rough - _total(self["share"] * rough)
 
     def on_target(self) -> Tensor:
         return (self.p > _TARGET_LEVEL).float()
@@ -95,15 +100,19 @@ class _Terms:
         return _total(self["on_target"] * rises[:, :-1] * (1 - rises[:, 1:]))
 
     def second_moment(self) -> Tensor:
-        return _total(self["share"] * self["offset"] * self["offset"])
+        # A long profile's is in larger units than cells. That is all one once it is standardised.
+        offset = amplified(self["offset"], 1 / self.unit)
+        return _total(self["share"] * offset * offset)
 
     def third_moment(self) -> Tensor:
         # As skewness. The cell's own width, with its variance of 1/12, keeps a lone spike finite.
-        reduced = self["offset"] / (self["second_moment"] + 1 / 12).sqrt()
+        reduced = self["offset"] / amplified(
+            (self["second_moment"] + 1 / 12 / self.unit**2).sqrt(), self.unit
+        )
         return _total(self["share"] * reduced * reduced * reduced)
 
     def entropy(self) -> Tensor:
-        return -_total(self["share"] * self["share"].clamp(min=TINY).log())
+        return -_total(self["share"] * self["share"].clamp(min=_LEAST_SHARE).log())
 
     def mean(self) -> Tensor:
         return self.p.mean(1, keepdim=True)

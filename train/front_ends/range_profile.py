@@ -1,11 +1,12 @@
 """Beat signal or ready-made profile -> range profile -> selected, standardised features."""
 
+import math
 from collections import OrderedDict
 from typing import Any, Literal
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from pydantic import Field
 from torch import Tensor, nn
 
@@ -13,63 +14,97 @@ from ...edge.errors import InputError
 from ...edge.samples import Floats, InputSpec
 from ..selection import select_features
 from ..settings import Settings
+from ..survey import Survey
 from ..task import Task
-from .chips import TINY
+from .levels import amplified, gain_to, nonzero
 from .profile_features import FEATURES, Feature, ProfileFeatures
-from .signals import length_and_parts, signal_spec
+from .signal_input import length_and_parts, signal_spec
 from .spectrum import PowerSpectrum
 
 _MOST_DEVIATIONS = 4.0  # all features share one int8 scale, which an outlier would stretch
+_JUDGED_ROWS = 512
+_NARROWEST_DB, _WIDEST_DB = 6, 300
+_OTHER_FORMS = (
+    "give --set front_end.input=beat for beat signals, --set front_end.input=profile-db for decibels"
+)
 
 
 class RangeProfile(Settings):
     kind: Literal["range-profile"]
-    # "auto" takes complex samples for beat signals, and real ones for magnitude profiles.
+    # "auto" takes complex samples for beat signals, and real ones for profiles, in the unit that they show.
     input: Literal["auto", "beat", "profile", "profile-db"] = "auto"
     features: list[Feature] = Field(default=list(FEATURES), min_length=1)
     select: bool = True
 
-    def input_spec(self, sample: NDArray[Any], source: str) -> InputSpec:
-        spec = signal_spec(sample, source)
+    def input_spec(self, survey: Survey) -> tuple[InputSpec, list[str]]:
+        (spec, assumed), source = signal_spec(survey), survey.rows[0].source
+        if spec.dtype == "float32" and spec.shape[-1] == 2:
+            raise InputError(
+                f"{source}: has two real channels, and a range profile is of one; "
+                "pick it with --channel or --columns, or use the recipe echo, which takes both"
+            )
         if self.input == "profile-db" and spec.dtype == "complex64":
             raise InputError(f"{source}: is complex, so it is no profile in decibels; change front_end.input")
-        return spec
+        return spec, assumed
 
-    def form(self, spec: InputSpec) -> str:
-        return ("profile" if spec.dtype == "float32" else "beat") if self.input == "auto" else self.input
+    def form(self, task: Task) -> str:
+        if self.input == "auto":
+            return "beat" if task.spec.dtype == "complex64" else _real_form(task.training.x)
+        if self.input == "profile" and task.spec.dtype == "float32" and task.training.x.min() < 0:
+            raise InputError(f"the samples hold negative values, so they are not magnitudes; {_OTHER_FORMS}")
+        return self.input
 
     def fit(self, task: Task, seed: int) -> tuple[nn.Module, dict[str, Any]]:
-        form = self.form(task.spec)
-        if task.spec.dtype == "float32" and form == "profile" and task.training.x.min() < 0:
-            raise InputError(
-                "the samples hold negative values, so they are not magnitude profiles; "
-                "--set front_end.input=beat for beat signals, or front_end.input=profile-db for decibels"
-            )
-        profile = NormalisedProfile(task.spec, form)
+        form = self.form(task)
+        profile = NormalisedProfile(task.spec, form, gain_to(16 if form == "beat" else 1, task.training.x))
         names = list(dict.fromkeys(self.features))
         everything = nn.Sequential(profile, ProfileFeatures(profile.cells, names))
         training = task.training.through(everything)
-        kept, notes = list(range(len(names))), {}
+        kept = list(range(len(names)))
+        notes: dict[str, Any] = {"input": form}
+        if self.input == "auto" and form != "beat":
+            unit = "decibels" if form == "profile-db" else "linear magnitudes"
+            notes["assumed"] = [f"The samples were taken as range profiles in {unit}; see front_end.input."]
         if self.select:
             validation = task.validation.through(everything)
             kept, gains = select_features(training, validation, len(task.classes), seed)
-            notes = {"feature_gains": dict(zip(names, gains, strict=True))}
+            notes["feature_gains"] = dict(zip(names, gains, strict=True))
         chosen = [names[place] for place in kept]
         layers: OrderedDict[str, nn.Module] = OrderedDict(
             profile=profile,
             features=ProfileFeatures(profile.cells, chosen),
-            standardise=Standardise(training.x[:, kept]),
+            standardise=Standardise(
+                training.x[:, kept], term_sizes=[name == "third_moment" for name in chosen]
+            ),
         )
         return nn.Sequential(layers), {"features": chosen, **notes}
+
+
+def _real_form(x: Floats) -> str:
+    """Magnitudes have a floor far below their peak, or deep nulls. A beat signal swings about its mean."""
+    rows = x[:: math.ceil(len(x) / _JUDGED_ROWS)].reshape(-1, x[0].size)
+    null, floor, peak = np.quantile(rows, [0.02, 0.5, 1], axis=1)
+    if x.min() < 0:
+        if np.median(floor + rows.std(1)) < 0 and np.median(peak - null) < _WIDEST_DB:
+            return "profile-db"
+        raise InputError(f"the samples hold negative values, so they are not magnitudes; {_OTHER_FORMS}")
+    could_be_decibels = np.median(peak - null) > _NARROWEST_DB and peak.max() < _WIDEST_DB
+    if np.mean((floor > (0.2 if could_be_decibels else 0.5) * peak) & (null > 0.25 * floor)) > 0.5:
+        raise InputError(
+            "the samples stay so near their peak that they may not be magnitudes; "
+            f"{_OTHER_FORMS}, or --set front_end.input=profile if they are"
+        )
+    return "profile"
 
 
 class NormalisedProfile(nn.Module):
     """(n, *float_shape) -> (n, cells) magnitudes with a peak of one."""
 
-    def __init__(self, spec: InputSpec, form: str) -> None:
+    def __init__(self, spec: InputSpec, form: str, gain: float = 1.0) -> None:
         super().__init__()
+        self.gain = gain
         self.form, (self.length, self.parts) = form, length_and_parts(spec)
-        self.spectrum = PowerSpectrum(self.length, self.parts) if form == "beat" else None
+        self.spectrum = PowerSpectrum(self.length, self.parts, gain) if form == "beat" else None
         self.cells = self.spectrum.bins if self.spectrum else self.length
 
     def forward(self, samples: Tensor) -> Tensor:
@@ -78,8 +113,14 @@ class NormalisedProfile(nn.Module):
             # 200 dB down is as good as nothing, and some runtimes' exp goes wrong far below that.
             return ((level - level.amax(1, keepdim=True)).clamp(min=-200) * (np.log(10).item() / 20)).exp()
         values = samples.reshape(-1, self.length, self.parts)
-        power = self.spectrum(values) if self.spectrum else (values * values).sum(2)
-        return (power / power.amax(1, keepdim=True).clamp(min=TINY)).sqrt()
+        if self.spectrum:
+            magnitude = self.spectrum(values).sqrt()
+        elif self.parts == 2:
+            scaled = amplified(values, self.gain)
+            magnitude = (scaled * scaled).sum(2).sqrt()
+        else:
+            magnitude = values.flatten(1).abs()
+        return magnitude / nonzero(magnitude.amax(1, keepdim=True))
 
 
 class Standardise(nn.Module):
@@ -88,12 +129,16 @@ class Standardise(nn.Module):
     centre: Tensor
     gain: Tensor
 
-    def __init__(self, features: Floats, exact: bool = False) -> None:
-        """`exact` features come from the user, in any unit, and not from float arithmetic of ours."""
+    def __init__(self, features: Floats, exact: bool = False, term_sizes: ArrayLike = 0) -> None:
+        """`exact` features come from the user, in any unit, and not from float arithmetic of ours.
+
+        A feature whose terms cancel, as a skewness's do, has rounding errors that go with `term_sizes`.
+        """
         super().__init__()
         centre, deviation = features.mean(0, np.float64), features.std(0, np.float64)
         # A feature that hardly varies has only its rounding errors to be magnified.
-        floor = np.where(np.ptp(features, 0), 1e-30, np.inf) if exact else 0.02 * np.abs(centre) + 1e-4
+        size = np.maximum(np.abs(centre), term_sizes)
+        floor = np.where(np.ptp(features, 0), 1e-30, np.inf) if exact else 0.02 * size + 1e-4
         deviation = np.maximum(deviation, floor)
         self.register_buffer("centre", torch.tensor(centre, dtype=torch.float32))
         self.register_buffer("gain", torch.tensor(1 / deviation, dtype=torch.float32))

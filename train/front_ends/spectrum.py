@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 
 class PowerSpectrum(nn.Module):
-    """(n, length, parts) -> (n, bins): |FFT|^2 under a Hann window, scaled so that a unit tone gives one.
+    """(n, length, parts) -> (n, bins): |FFT|^2 under a Hann window, so that a tone of 1 / `gain` gives one.
 
     `parts` is two for I and Q. A real signal has one, and gives only its non-negative frequencies.
     With size = rows * columns, the Cooley-Tukey split takes size * (rows + columns) complex products.
@@ -25,22 +25,21 @@ class PowerSpectrum(nn.Module):
     second_real: Tensor
     second_imaginary: Tensor
 
-    def __init__(self, length: int, parts: int) -> None:
+    def __init__(self, length: int, parts: int, gain: float = 1.0) -> None:
         super().__init__()
         size = next_fast_len(length, real=True)  # padded with zeros, so that it has small factors
         self.rows = max(factor for factor in range(1, math.isqrt(size) + 1) if size % factor == 0)
         self.columns, self.parts, self.padding = size // self.rows, parts, size - length
         self.bins = size if parts == 2 else size // 2 + 1
         window = hann(length, sym=False)
-        self.register_buffer("window", _floats(np.repeat(window / window.sum(), parts)))
-        down, across = (
-            _roots(self.rows, self.rows, self.rows),
-            _roots(self.columns, self.columns, self.columns),
-        )
+        self.register_buffer("window", _floats(np.repeat(window, parts)))
+        # Each stage takes a share of the scaling, so that no constant is too small for float16.
+        down = _roots(self.rows, self.rows, self.rows) / self.rows
+        across = _roots(self.columns, self.columns, self.columns) * self.rows / window.sum()
         # A real input row stands for x, and its imaginary neighbour for jx.
         for name, matrix in {
             "first": np.stack([down, 1j * down][:parts], 1).reshape(self.rows * parts, self.rows),
-            "twiddle": _roots(self.columns, self.rows, size),
+            "twiddle": _roots(self.columns, self.rows, size) * gain,
             "second": np.concatenate([across, 1j * across]),
         }.items():
             self.register_buffer(f"{name}_real", _floats(matrix.real))

@@ -1,26 +1,57 @@
 """Samples that need no signal processing, such as the rows of a table."""
 
+import math
 from typing import Any, Literal
 
-from numpy.typing import NDArray
 from torch import nn
 
 from ...edge.errors import InputError
 from ...edge.samples import InputSpec
+from ...edge.stacks import End
 from ..settings import Settings
+from ..survey import Survey, stack_assumption, varying_end
 from ..task import Task
 from .range_profile import Standardise
+
+_FEW_FILES = 50  # too few to learn from, if each is one large sample
 
 
 class Values(Settings):
     kind: Literal["values"]
     standardise: bool = True  # each value by its own mean and spread in the training rows
+    stacks: bool | None = None  # whether a file's rows are samples; from the data if not given
 
-    def input_spec(self, sample: NDArray[Any], source: str) -> InputSpec:
-        is_complex = sample.dtype.kind == "c"
-        if sample.ndim + is_complex > 3:
-            raise InputError(f"{source}: shape {sample.shape} has more than three axes, counting I and Q")
-        return InputSpec(sample.shape or (1,), "complex64" if is_complex else "float32")
+    def input_spec(self, survey: Survey) -> tuple[InputSpec, list[str]]:
+        row = max(survey.rows, key=lambda row: len(row.shape))
+        end = None if row.is_stack else self._stack_end(survey)
+        shape = row.shape[:-1] if end == "last" else row.shape[row.is_stack or end == "first" :]
+        if len(shape) + row.is_complex > 3:
+            raise InputError(
+                f"{row.source}: shape {row.shape} has more than three axes, counting I and Q; "
+                "give --stack-axis if one counts samples, or use the recipe doppler for frames"
+            )
+        spec = InputSpec(shape or (1,), "complex64" if row.is_complex else "float32", stacked=end)
+        if end is None or self.stacks:
+            return spec, []
+        return spec, [
+            stack_assumption(row, "samples", end, "for recordings over time, use the recipe doppler")
+        ]
+
+    def _stack_end(self, survey: Survey) -> End | None:
+        tables = [row for row in survey.rows if row.is_file and len(row.shape) > 1 and not row.is_picture]
+        if self.stacks is False or not tables:
+            return None
+        shape, end = tables[0].shape, varying_end([row.shape for row in tables])
+        if self.stacks:
+            return end or "first"
+        if end and math.prod(shape[1:] if end == "first" else shape[:-1]) > 1:
+            return end
+        if not end and math.prod(shape[1:]) > 1 and len(tables) < min(shape[0], _FEW_FILES):
+            raise InputError(
+                f"{tables[0].source}: shape {shape} may be {shape[0]:,} samples, or one; "
+                "say which with --set front_end.stacks=true or --set front_end.stacks=false"
+            )
+        return None
 
     def fit(self, task: Task, seed: int) -> tuple[nn.Module, dict[str, Any]]:
         return Standardise(task.training.x, exact=True) if self.standardise else nn.Identity(), {}

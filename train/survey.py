@@ -1,0 +1,69 @@
+"""The shapes of the training files, from which a front end tells what one sample is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..datasets.collection import Dataset
+from ..edge.readers import Reading
+from ..edge.stacks import End, Shape, differs_most_along_first_axis
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """One row of the data, without its values."""
+
+    source: str
+    shape: Shape
+    is_complex: bool = False
+    is_picture: bool = False
+    is_stack: bool = False  # the user said so, and its first axis counts the samples
+    is_file: bool = True  # else it is a row of an archive or a table
+    looks_stacked_first: bool = False  # by its values
+
+
+@dataclass(frozen=True)
+class Survey:
+    rows: Sequence[Recorded]
+    iq_order: str | None = None
+
+    @classmethod
+    def of(cls, dataset: Dataset, reading: Reading, with_values: bool) -> "Survey":
+        rows = [
+            Recorded(
+                row.name,
+                found.shape,
+                found.dtype.kind == "c",
+                found.is_picture,
+                found.is_stack,
+                row.index is None,
+                with_values
+                and found.ndim == 3
+                and min(found.shape) > 1
+                and differs_most_along_first_axis(found),
+            )
+            for row, found in zip(dataset.rows, dataset.recordings(reading), strict=True)
+        ]
+        return cls(rows, reading.iq_order)
+
+    def pair_assumption(self, is_iq: bool) -> list[str]:
+        """Two receivers are recorded just as I and Q are, so only the user can tell them apart."""
+        stereo = any(row.source.lower().endswith(".wav") for row in self.rows)
+        if not is_iq or self.iq_order or (not stereo and all(row.is_complex for row in self.rows)):
+            return []
+        pair = "The left and right channels were" if stereo else "The axis of two was"
+        return [
+            f"{pair} taken as I and Q. For two real channels, such as two receivers, give --iq-order none."
+        ]
+
+
+def varying_end(shapes: Sequence[Shape]) -> End | None:
+    """The first or last axis, if its size and no other differs between the shapes."""
+    if len(set(shapes)) < 2:
+        return None
+    if len({shape[1:] for shape in shapes}) == 1:
+        return "first"
+    return "last" if len({shape[:-1] for shape in shapes}) == 1 else None
+
+
+def stack_assumption(row: Recorded, samples: str, end: End, otherwise: str) -> str:
+    return f"Files of shape {row.shape} were taken as stacks of {samples} along the {end} axis; {otherwise}."
