@@ -104,7 +104,8 @@ def test_class_names_stay_text_in_every_form(tmp_path):
     roc = figures.roc_curves("", names, labels, scores)
     drawn = {"roc": roc, "confusion": figures.confusion_matrices("", names, labels, scores)}
     table = Table("t", "Title", ["class", "lead"], [[name, Measured((-1.0, -3.0))] for name in names])
-    write_results(Results("m", [], [table], drawn), tmp_path)
+    (tmp_path / "trials").mkdir()
+    write_results(Results("m", [], [table], drawn), tmp_path / "trials")
     rows = list(csv.reader((tmp_path / "t.csv").read_text().splitlines()))
     assert rows[:2] == [["class", "lead", "lead spread"], ["'=1+1", "-2.0", "1.4142"]]
     assert r"| a\|b \<img\> | -2.00 ± 1.41 |" in (tmp_path / "results.md").read_text(encoding="utf-8")

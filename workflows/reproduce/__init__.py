@@ -42,5 +42,5 @@ def reproduce(
     with resumable(folder, f"reproduction of {method}"), open_workers(cluster) as workers:
         trials = Trials(folder, workers, announce)
         results = protocol(Study(trials, data, range(seeds or (1 if quick else usual_seeds)), quick, epochs))
-        write_results(results, out)
+        write_results(results, folder)
     return results

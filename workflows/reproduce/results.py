@@ -12,8 +12,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from ...edge.folders import replace_file
 from ...evaluate.figures import png
+from ..result_files import write_result_files
 
 
 @dataclass(frozen=True)
@@ -74,13 +74,15 @@ class Results:
         return {"method": self.method, "notes": self.notes, "tables": tables, "figures": figures}
 
 
-def write_results(results: Results, out: Path) -> None:
-    for table in results.tables:
-        replace_file(out / f"{table.name}.csv", _csv(table).encode())
-    for name, figure in results.figures.items():
-        replace_file(out / f"{name}.png", png(figure))
-    replace_file(out / "results.json", json.dumps(results.as_json(), indent=1).encode())
-    replace_file(out / "results.md", _markdown(results).encode())
+def write_results(results: Results, trials_folder: Path) -> None:
+    """Beside that folder."""
+    contents = {
+        **{f"{table.name}.csv": _csv(table).encode() for table in results.tables},
+        **{f"{name}.png": png(figure) for name, figure in results.figures.items()},
+        "results.json": json.dumps(results.as_json(), indent=1).encode(),
+        "results.md": _markdown(results).encode(),
+    }
+    write_result_files(trials_folder, contents)
 
 
 def _csv(table: Table) -> str:

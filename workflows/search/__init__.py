@@ -16,6 +16,7 @@ from ...train.forest import Trees
 from ...train.recipe import Recipe
 from ..quantize import check_max_drop
 from ..report import report_destination
+from ..result_files import check_result_file
 from ..train import chosen_rows
 from ..workers import LOCAL, Cluster, open_workers
 from .ledger import Ledger
@@ -23,7 +24,7 @@ from .limits import Limits
 from .rounds import Search, Tasks
 from .space import ASPECTS, Space
 from .stopwatch import Stopwatch
-from .summary import WINNER, Summary, write_summary
+from .summary import PLOT, RECIPE, TABLE, WINNER, Summary, write_summary
 from .winner import export_winner
 
 
@@ -56,6 +57,8 @@ def search(
         check_bundle_destination(bundle)
         check_run_destination(beside(bundle, ".run"))
         report_destination(bundle)
+        for name in (TABLE, PLOT, RECIPE):
+            check_result_file(folder, name)
         parts, rows = chosen_rows(data, recipe, train_where, test_where)
         tasks = Tasks(recipe, parts)
         task = tasks.of({})
@@ -79,7 +82,7 @@ def search(
             state.ledger.trials,
             export_winner(state, bundle, max_drop_points),
         )
-        write_summary(summary, out)
+        write_summary(summary, folder)
     return summary
 
 

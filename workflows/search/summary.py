@@ -9,12 +9,12 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
-from ...edge.folders import replace_file
 from ...evaluate.figures import panels, plain, png
+from ..result_files import write_result_files
 from .ledger import Point, Trial, front
 from .limits import Limits
 
-TABLE, PLOT, WINNER = "trials.csv", "front.png", "winner"
+TABLE, PLOT, WINNER, RECIPE = "trials.csv", "front.png", "winner", "winner.toml"
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,9 @@ class Summary:
         return {**asdict(self), "trials": trials, "front": [asdict(point) for point in front(self.points)]}
 
 
-def write_summary(summary: Summary, out: Path) -> None:
-    replace_file(out / TABLE, _csv(summary).encode())
-    replace_file(out / PLOT, png(_plot(summary)))
+def write_summary(summary: Summary, trials_folder: Path) -> None:
+    """Beside that folder."""
+    write_result_files(trials_folder, {TABLE: _csv(summary).encode(), PLOT: png(_plot(summary))})
 
 
 def _csv(summary: Summary) -> str:

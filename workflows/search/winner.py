@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...boards.transports import Ssh
-from ...edge.folders import beside, replace_file, replacing_folder
+from ...edge.folders import beside, replacing_folder
 from ...edge.manifest import owned_files
 from ...edge.measurements import save_measurement
 from ...graph.run import Run, load_run, save_run
@@ -15,8 +15,10 @@ from ..export import export_run
 from ..kept_samples import kept_samples
 from ..quantize import plan_within
 from ..report import write_report
+from ..result_files import write_result_files
 from .ledger import Point, Trial, front
 from .rounds import Search, measured_points
+from .summary import RECIPE
 
 
 def export_winner(search: Search, bundle: Path, max_drop_points: float) -> Point | None:
@@ -47,7 +49,7 @@ def export_winner(search: Search, bundle: Path, max_drop_points: float) -> Point
             with replacing_folder(bundle, owned_files, "bundle") as fresh:
                 shutil.copytree(draft, fresh, dirs_exist_ok=True)
         save_run(run, beside(bundle, ".run"))
-        replace_file(beside(bundle, ".toml"), recipe_text(search.recipe(trial)).encode())
+        write_result_files(search.ledger.folder, {RECIPE: recipe_text(search.recipe(trial)).encode()})
         write_report(bundle)
         return min(points, key=lambda point: point.latency_us)
     return None
