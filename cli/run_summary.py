@@ -11,8 +11,14 @@ _LAYERS_SHOWN = 8
 
 def print_data_notes(spec: InputSpec, origin: Mapping[str, Any]) -> None:
     """Whatever was left out of the data, or taken for granted about it."""
+    from ..datasets.passed_over import PassedOver
+
     for line in (*spec.reading.column_lines(), *origin.get("assumed", ())):
         print(line)
+    for reason, number in origin.get("passed_over", {}).items():
+        print(PassedOver(reason, number))
+    if origin.get("passed_over"):
+        print("`radaredge inspect` names them.")
     if count := origin.get("rows_without_answer"):
         print(f"Samples left out because the model itself gives NaN or infinity on them: {count:,}.")
     if origin.get("labelled") is False:

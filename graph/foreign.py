@@ -11,6 +11,7 @@ import onnx_ir as ir
 from onnx import defs, helper
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
+from ..edge.runtimes.onnx import import_onnxruntime
 from ..edge.samples import Floats
 from .model import Shape
 from .onnx_writer import OPSET, model_of
@@ -37,8 +38,7 @@ class Part:
 
 
 def plain_session(model: onnx.ModelProto) -> Any:
-    import onnxruntime
-
+    onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, 1
     return onnxruntime.InferenceSession(

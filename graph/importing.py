@@ -19,7 +19,7 @@ from .onnx_rewrites import dequantize, remove_zip_map, repeat_sample, shrink_res
 from .onnx_writer import OPSET
 from .operators import WEIGHTED
 
-_ROUNDING = 1e-4
+_ROUNDING = 0.03  # of a sum of probabilities in 8 or 16 bits
 
 
 class Original:
@@ -94,8 +94,8 @@ def gives_probabilities(graph: Graph, scores: Floats) -> bool:
         return any(node.section == "head" for node in graph.nodes)
     if scores.min() < 0 or scores.max() > 1 + _ROUNDING:
         return False
-    if scores.shape[1] > 1:
-        return bool(np.allclose(scores.sum(axis=1), 1, atol=_ROUNDING))
+    if scores.shape[1] > 1 and np.allclose(scores.sum(axis=1), 1, atol=_ROUNDING):
+        return True
     # One column of a softmax, a clipped value or a forest's vote. A logit can lie in this range by chance.
     last = _last_computed(graph)
     return last is not None and last.op in ("Softmax", "Min", "Foreign")

@@ -69,6 +69,8 @@ def _dequantized(node: ir.Node) -> ir.Value | None:
     if values is None:
         if not quantize or step.size > 1:
             return None
+        if _is_probability(source):  # which needs no range, and whose sum saturation would spoil
+            return source
         ends = [
             _constant(node, np.float32((end - zero.item()) * step.item())) for end in (limits.min, limits.max)
         ]
@@ -80,6 +82,13 @@ def _dequantized(node: ir.Node) -> ir.Value | None:
     if quantize:
         values = np.clip(np.rint(values / step) + offset, limits.min, limits.max)
     return _constant(node, ((values - offset) * step).astype(np.float32))
+
+
+def _is_probability(value: ir.Value) -> bool:
+    node = value.producer()
+    while node and node.op_type in ("DequantizeLinear", "QuantizeLinear", "Flatten", "Reshape", "Squeeze"):
+        node = _operand(node).producer()
+    return node is not None and node.op_type in ("Softmax", "Sigmoid")
 
 
 def shrink_reshapes(model: ir.Model, batch: int) -> None:

@@ -13,6 +13,7 @@ from ..datasets.collection import Dataset, open_dataset
 from ..datasets.hashes import sample_hashes
 from ..datasets.splits import Parts, split_dataset
 from ..edge.errors import InputError
+from ..edge.readers import Reading
 from ..edge.samples import Floats
 from ..graph.executor import evaluate
 from ..graph.run import Run, Samples
@@ -23,6 +24,7 @@ from .imported_meaning import check_label_count, settled_by, with_classes_of
 
 _CALIBRATION_ROWS = 1024
 _MOST_BYTES = 64 * 2**20  # of each part
+_AS_IS = Reading()
 
 Score = Callable[[Floats], Floats]
 
@@ -33,9 +35,13 @@ def kept_samples(training: Labelled, validation: Labelled, score: Score) -> Samp
 
 
 def split_as_for_training(
-    data: Path, settings: Data, train_where: Sequence[str], test_where: Sequence[str]
+    data: Path,
+    settings: Data,
+    train_where: Sequence[str],
+    test_where: Sequence[str],
+    reading: Reading = _AS_IS,
 ) -> tuple[Dataset, Parts]:
-    dataset = open_dataset(data, str(settings.label_column or ""))
+    dataset = open_dataset(data, str(settings.label_column or ""), reading=reading)
     return dataset, _split(dataset, settings, train_where, test_where)
 
 
@@ -67,6 +73,8 @@ def samples_of(run: Run, data: Path, score: Score | None = None, options: Mappin
         "labelled": dataset.is_labelled,
         "rows_without_answer": sum(len(part.y) for part in chosen) - len(calibration.y) - len(kept.y),
     }
+    if is_imported:
+        origin["passed_over"] = {entry.reason: entry.number for entry in parts.passed_over}
     seen = np.union1d(_hashes(*whole), run.samples.seen)
     return replace(run, samples=Samples(calibration.x, kept.x, truth, scores, seen), origin=origin)
 

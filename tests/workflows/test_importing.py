@@ -4,6 +4,7 @@ import onnxruntime
 import pytest
 import torch
 from onnx_models import saved
+from PIL import Image
 from tiny_runs import chips
 from torch import nn
 
@@ -280,3 +281,23 @@ def test_reading_options_are_kept_without_data(tmp_path):
             tmp_path / "run",
             reading={"iq_order": "qi"},
         )
+
+
+def test_quantized_probabilities_stay_probabilities(tmp_path):
+    body = "p = Softmax (x) q = QuantizeLinear (p, step, zero) y = DequantizeLinear (q, step, zero)"
+    grid = {"step": np.array(1 / 256, np.float32), "zero": np.array(-128, np.int8)}
+    run = import_run(saved(tmp_path, "(float[N, 3] x) => (float[N, 3] y)", body, **grid), tmp_path / "run")
+    assert run.scores == "probabilities"
+    np.testing.assert_allclose(evaluate(run.graph, np.float32([[0, 50, 0]])), [[0, 1, 0]], atol=1e-6)
+
+
+@pytest.mark.parametrize("is_grey", [False, True])
+def test_a_channels_last_model_of_colours_reads_pictures(tmp_path, is_grey):
+    pixels = np.random.default_rng(0).integers(0, 255, (12, 4, 5, 1 if is_grey else 3), np.uint8)
+    pixels = np.broadcast_to(pixels, (12, 4, 5, 3))
+    (tmp_path / "pictures").mkdir()
+    for number, picture in enumerate(pixels):
+        Image.fromarray(picture.copy()).save(tmp_path / f"pictures/{number}.png")
+    path = saved(tmp_path, "(float[N, 4, 5, 3] x) => (float[N, 3] y)", f"b = Relu (x) {LAST}", m=(60, 3))
+    kept = import_run(path, tmp_path / "run", tmp_path / "pictures").samples
+    assert all((sample == pixels).all(axis=(1, 2, 3)).any() for sample in kept.calibration)
