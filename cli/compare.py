@@ -6,8 +6,9 @@ from typing import Annotated, Any
 from typer import Option
 
 from ..edge.errors import InputError
+from ..evaluate.metrics import check_max_drop
 from . import options
-from .printing import percent, print_json, print_reasons, print_table
+from .printing import one_line, percent, print_json, print_reasons, print_table
 from .reading import ReadingOptions, with_reading_options
 
 _CHANGES_SHOWN = 10
@@ -31,6 +32,7 @@ def compare(
         float | None,
         Option(metavar="POINTS", min=0, help="Exit 1 if a variant loses more than this against fp32."),
     ] = None,
+    label_column: options.LabelColumn = None,
     as_json: options.Json = False,
     *,
     reading: ReadingOptions,
@@ -41,9 +43,9 @@ def compare(
     from ..evaluate.scoring import score_variants
 
     snrs_db, where = _decibels(snr), [*(test_where or ()), *([f"split={split}"] if split else [])]
-    report = summarise(
-        score_variants(bundle, data, where, [by] if by else [], reading), by, snrs_db, max_drop
-    )
+    check_max_drop(max_drop or 0)
+    scored = score_variants(bundle, data, where, [by] if by else [], reading, snrs_db, label_column)
+    report = summarise(scored, by, max_drop)
     if as_json:
         print_json(report)
     else:
@@ -53,6 +55,7 @@ def compare(
         require_budget(report)
 
 
+@with_reading_options
 def report(
     bundle: options.Bundle,
     data: Annotated[
@@ -61,12 +64,15 @@ def report(
     ] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Instead of BUNDLE.html.")] = None,
     test_where: options.TestWhere = None,
+    label_column: options.LabelColumn = None,
     as_json: options.Json = False,
+    *,
+    reading: ReadingOptions,
 ) -> None:
     """Write one HTML page that says which variant to ship, and why."""
     from ..workflows.report import write_report
 
-    written = write_report(bundle, data, out, test_where or ())
+    written = write_report(bundle, data, out, test_where or (), reading, label_column)
     if as_json:
         print_json(
             {"file": str(written.file), "variant": written.findings.choice, "verdict": written.verdict}
@@ -86,15 +92,15 @@ def _decibels(text: str) -> list[float]:
 
 
 def print_comparison(report: dict[str, Any]) -> None:
-    left_out = "".join(
-        f"; {count:,} left out as {why.replace('_', ' ')}"
-        for why, count in report["rows_left_out"].items()
-        if count
-    )
+    from ..evaluate.chance import Evidence, shortfall
+
     print_reasons("cannot run here", report["skipped"])
-    print(
-        f"{report['rows']:,} rows{left_out}. Differences are from {report['baseline']}; intervals are 95 %."
-    )
+    baseline = next(row for row in report["results"] if row["variant"] == report["baseline"])
+    if (evidence := Evidence(**baseline["against_chance"])).is_hopeless:
+        print(shortfall(evidence, "these rows"))
+    if report["answers"] != report["classes"]:
+        print('A row that gets "unknown" or no answer counts as wrong.')
+    print(f"{_rows_scored(report)}. Differences are from {report['baseline']}; intervals are 95 %.")
     print_table(
         ("variant", "accuracy", "interval", "balanced", "changed", "points", "interval", "p", "file KB", ""),
         (
@@ -115,8 +121,24 @@ def print_comparison(report: dict[str, Any]) -> None:
     )
 
 
+def _rows_scored(report: dict[str, Any]) -> str:
+    text = f"{report['rows']:,} rows"
+    if report["clusters"] < report["rows"]:
+        text += f" of {report['clusters']:,} recordings or groups"
+    if report["rows_not_selected"]:
+        terms = " ".join(report["where"]) or "split=test"
+        text += f"; {report['rows_not_selected']:,} left out as not {terms}"
+    for why, count in report["rows_left_out"].items():
+        text += f"; {count:,} left out as {why.replace('_', ' ')}" if count else ""
+    if others := report["other_classes"]:
+        text += f" ({', '.join(others[:_CHANGES_SHOWN])}{', ...' * (len(others) > _CHANGES_SHOWN)})"
+    return one_line(text)
+
+
 def print_details(report: dict[str, Any]) -> None:
     results = report["results"]
+    for line in report["passed_over"]:
+        print(one_line(line))
 
     def across_variants(title: str, lines: dict[str, list[float | None]]) -> None:
         print_table(
@@ -163,6 +185,10 @@ def print_details(report: dict[str, Any]) -> None:
     changes = [
         (row["variant"], *change.values()) for row in results for change in row["changed"][:_CHANGES_SHOWN]
     ]
+    if unanswered := list(dict.fromkeys(name for row in results for name in row["unanswered"])):
+        named = ", ".join(map(one_line, unanswered[:_CHANGES_SHOWN]))
+        more = "; --json lists them all" if len(unanswered) > _CHANGES_SHOWN else ""
+        print(f"{len(unanswered):,} rows make NaN inside the model and get no answer: {named}{more}.\n")
     if changes:
         print_table(("variant", "changed sample", "label", "fp32 says", "it says"), changes)
         print(

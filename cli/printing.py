@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..edge.manifest import Manifest
+from ..edge.manifest import Manifest, Variant
 
 
 def print_json(report: Any) -> None:
-    print(json.dumps(report, indent=1))
+    # JSON has no NaN or infinity, so they become null.
+    print(json.dumps(json.loads(json.dumps(report), parse_constant=lambda _: None), indent=1))
 
 
 def print_progress(line: str) -> None:
@@ -51,16 +52,30 @@ def print_bundle(bundle: Path, manifest: Manifest) -> None:
         f"{bundle}: {len(manifest.classes)} classes, for {manifest.board}. "
         "Each variant agrees with its reference."
     )
+    figure, title = "balanced_accuracy", "validation, balanced"
+    if manifest.origin.get("labelled") is False:
+        figure, title = "agreement", "agreement with fp32"
     print_table(
-        ("variant", "validation, balanced", "verified on", ""),
+        ("variant", title, "verified on", ""),
         (
             (
                 name,
-                percent(entry.validation.get("balanced_accuracy")),
+                percent(entry.validation.get(figure)),
                 ", ".join(entry.verified),
-                "" if entry.within_budget else "over the accuracy budget, so not the default",
+                _demerit(entry, manifest),
             )
             for name, entry in manifest.variants.items()
         ),
     )
+    if "unknown_keep" in manifest.origin and figure != "agreement":
+        print('A row that gets "unknown" counts as wrong.')
     print_reasons("was left out", manifest.left_out)
+
+
+def _demerit(variant: Variant, manifest: Manifest) -> str:
+    if variant.within_budget:
+        return ""
+    if (kept := variant.validation.get("kept_share", 1)) < manifest.origin.get("unknown_keep", 0):
+        return f"keeps only {percent(kept)} of the rows, so not the default"
+    points = variant.validation["drop_points"]
+    return f"over the accuracy budget (may lose {points:.2f} points), so not the default"

@@ -1,38 +1,47 @@
 """What each variant scores, and whether its difference from fp32 is real."""
 
-from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..datasets.rows import sorted_labels
+from ..datasets.scores import Labels
 from ..edge.errors import CheckError
 from ..edge.manifest import precision_of
 from .background import background_check
+from .chance import evidence_of
+from .independence import cluster_count, design_effect
 from .metrics import MAX_DROP_POINTS, accuracies, confusion, paired_difference, share_interval, verdict
-from .noise import with_noise
-from .scoring import Scored
+from .scoring import Scored, assessed
 
 
-def compare(
-    scored: Scored, by: str | None = None, snrs_db: Sequence[float] = (), max_drop_points: float | None = None
-) -> dict[str, Any]:
+def compare(scored: Scored, by: str | None = None, max_drop_points: float | None = None) -> dict[str, Any]:
+    """Every accuracy is that of what the user gets: "unknown" and no answer both count as wrong."""
     budget = (
         scored.manifest.origin.get("max_drop_points", MAX_DROP_POINTS)
         if max_drop_points is None
         else max_drop_points
     )
+    class_count = len(scored.manifest.classes)
+    # The confusion matrices have a column for "unknown" or for no answer only if a variant gave that.
+    columns = np.union1d(np.arange(class_count), np.concatenate([*scored.given.values()]))
+    noise = [{"snr_db": snr_db, "accuracy": shares} for snr_db, shares in scored.accuracy_in_noise.items()]
     return {
         "rows": len(scored.truth),
-        "rows_left_out": scored.left_out,
+        "clusters": int(scored.clusters.max()) + 1,
+        **scored.selection,
         "classes": scored.manifest.classes,
+        "answers": [scored.answer_names[column] for column in columns],
+        "majority_share": float(np.bincount(scored.truth).max() / len(scored.truth)),
         "baseline": scored.baseline,
         "max_drop_points": budget,
-        "results": [_result(scored, name, budget) for name in scored.models],
+        "results": [_result(scored, name, budget, columns) for name in scored.models],
         "skipped": scored.skipped,
         "background": _background(scored),
         **({"by": {"column": by, "groups": _breakdown(scored, by.strip().lower())}} if by else {}),
-        **({"snr": [_in_noise(scored, snr_db) for snr_db in snrs_db]} if snrs_db else {}),
+        **({"snr": noise} if noise else {}),
     }
 
 
@@ -43,30 +52,34 @@ def require_budget(comparison: dict[str, Any]) -> None:
         raise CheckError(f"{losses} points, where {budget:g} are allowed")
 
 
-def _result(scored: Scored, name: str, budget: float) -> dict[str, Any]:
-    classes, truth = scored.manifest.classes, scored.truth
+def _result(scored: Scored, name: str, budget: float, columns: Labels) -> dict[str, Any]:
+    names, classes, truth = scored.answer_names, scored.manifest.classes, scored.truth
     answers, baseline = scored.answers(name), scored.answers(scored.baseline)
-    counts, difference = (
-        confusion(answers, truth, len(classes)),
-        paired_difference(answers == truth, baseline == truth),
-    )
+    counts = confusion(answers, truth, len(names))[: len(classes), columns]
+    difference = _difference(scored, answers == truth, baseline == truth)
     changed = [
         {
             "sample": scored.dataset.rows[row].name,
-            "label": classes[truth[row]],
-            "fp32": classes[baseline[row]],
-            "answer": classes[answers[row]],
+            "label": names[truth[row]],
+            "fp32": names[baseline[row]],
+            "answer": names[answers[row]],
         }
         for row in np.flatnonzero(answers != baseline)
     ]
-    return {
+    unanswered = [scored.dataset.rows[row].name for row in np.flatnonzero(answers > len(classes))]
+    shares, independent = accuracies(answers, truth), cluster_count(scored.clusters)
+    result = {
         "variant": name,
-        **accuracies(answers, truth),
-        "accuracy_interval": share_interval(int((answers == truth).sum()), len(truth)),
+        **shares,
+        "accuracy_interval": share_interval(shares["accuracy"] * independent, independent),
+        "against_chance": asdict(evidence_of(answers, truth, scored.clusters, len(classes))),
         **difference,
         "verdict": None if precision_of(name) == "fp32" else verdict(difference, budget),
         "labels_changed": len(changed),
         "changed": changed,
+        "rows_unknown": int((answers == len(classes)).sum()),
+        "rows_unanswered": len(unanswered),
+        "unanswered": unanswered,
         "recall": {
             label: row[i] / row.sum()
             for i, (label, row) in enumerate(zip(classes, counts, strict=True))
@@ -74,25 +87,27 @@ def _result(scored: Scored, name: str, budget: float) -> dict[str, Any]:
         },
         "confusion": counts.tolist(),
         "file_bytes": (scored.bundle / scored.manifest.variants[name].file).stat().st_size,
-        **_unknown(scored, name),
     }
+    if "unknown_keep" in scored.manifest.origin or len(classes) in columns:
+        result["kept_share"] = 1 - result["rows_unknown"] / len(truth)
+        result["rejected_share"] = scored.strangers_rejected.get(name)
+    return result
 
 
-def _unknown(scored: Scored, name: str) -> dict[str, float | None]:
-    if (own := scored.outputs[name][1]) is None:
-        return {}
-    others = scored.models[name].assess(scored.strangers)[1]
-    return {
-        "kept_share": float((own <= 0).mean()),
-        "rejected_share": None if others is None else float((others > 0).mean()),
-    }
+def _difference(
+    scored: Scored, right: NDArray[np.bool_], baseline_right: NDArray[np.bool_]
+) -> dict[str, Any]:
+    """Rounding strikes single rows more than whole recordings, so here their dependence is measured."""
+    window = scored.manifest.input.window
+    overlap = window.length / window.hop if window else 1
+    measured = design_effect(right.astype(np.int64) - baseline_right, scored.clusters)
+    effect = min(max(1, overlap, measured or 1), len(right) / cluster_count(scored.clusters))
+    return paired_difference(right, baseline_right, effect)
 
 
 def _background(scored: Scored) -> dict[str, Any] | None:
-    if not scored.manifest.input.crop:
-        return None
     name = "native-fp32" if "native-fp32" in scored.models else scored.baseline
-    found = background_check(scored.samples, scored.truth, scored.models[name].scores)
+    found = background_check(*scored.chips.arrays(), lambda chips: assessed(scored.models[name], chips)[0])
     return found and {"variant": name, **found}
 
 
@@ -112,12 +127,3 @@ def _breakdown(scored: Scored, column: str) -> list[dict[str, Any]]:
         }
         for value, place in places.items()
     ]
-
-
-def _in_noise(scored: Scored, snr_db: float) -> dict[str, Any]:
-    noisy = with_noise(scored.samples, snr_db)
-    accuracy = {
-        name: float((model.scores(noisy).argmax(axis=1) == scored.truth).mean())
-        for name, model in scored.models.items()
-    }
-    return {"snr_db": snr_db, "accuracy": accuracy}

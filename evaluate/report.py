@@ -1,78 +1,17 @@
-"""One HTML page that says what to ship. It needs no network and no script."""
+"""One HTML page that says what to ship, if anything. It needs no network and no script."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from shlex import join
-from typing import Any
 
 import jinja2
 import tomli_w
 
 from ..edge.manifest import Manifest
 from . import report_figures as figures
+from .findings import Findings, verdict
 
 MARK = '<meta name="generator" content="radaredge">'
 _WORST_LAYERS = 12
-
-
-@dataclass(frozen=True)
-class Findings:
-    name: str
-    manifest: Manifest
-    file_bytes: dict[str, int]
-    order: list[str]  # the variants that may be the default here, best first
-    timings: dict[str, Any]  # of this machine
-    boards: list[dict[str, Any]]  # timings of others
-    step_times_us: dict[str, dict[str, float]]  # variant -> layer -> time
-    int8: dict[str, Any] | None
-    comparison: dict[str, Any] | None
-    pictures: list[tuple[dict[str, str], Any]]  # a changed sample's labels, and its values
-
-    def result(self, variant: str) -> dict[str, Any] | None:
-        return next(
-            (row for row in (self.comparison or {}).get("results", ()) if row["variant"] == variant), None
-        )
-
-    def timing(self, variant: str) -> dict[str, Any] | None:
-        return next(
-            (row for row in self.timings["results"] if (row["variant"], row["threads"]) == (variant, 1)), None
-        )
-
-    def accuracy(self, variant: str) -> float | None:
-        return (self.result(variant) or self.manifest.variants[variant].validation).get("accuracy")
-
-    @property
-    def choice(self) -> str:
-        """The default variant: chosen on validation data and speed, never on the test rows."""
-        return next((name for name in self.order if self.timing(name)), self.order[0])
-
-
-def verdict(findings: Findings) -> str:
-    name, facts = findings.choice, []
-    result, timing, accuracy = findings.result(name), findings.timing(name), findings.accuracy(name)
-    if accuracy is not None:
-        rows = (
-            f"{findings.comparison['rows']:,} test rows"
-            if result and findings.comparison
-            else "the validation rows"
-        )
-        facts.append(f"{accuracy * 100:.2f} % accuracy on {rows}")
-    if timing:
-        facts.append(
-            f"{timing['p50_us']:,.1f} µs a sample and {timing['peak_memory_mb']:.0f} MB of peak memory "
-            f"on this machine ({findings.timings['machine']['cpu']})"
-        )
-    sentence = f"Ship {name}: {', '.join(facts)}."
-    if not result or not findings.comparison or not result["verdict"]:
-        return sentence
-    (low, high), budget = result["difference_interval_points"], findings.comparison["max_drop_points"]
-    points = result["difference_points"]
-    cost = f"Against fp32 it scores {points:+.2f} points (95 % interval {low:+.2f} to {high:+.2f})"
-    if result["verdict"] == "over budget":
-        return f"Do not ship {name}: {', '.join(facts)}. {cost}: over budget."
-    if result["verdict"] == "inconclusive":
-        return f"{sentence} {cost}: inconclusive for a budget of {budget:g}."
-    return f"{sentence} {cost}, within the budget of {budget:g}."
 
 
 def render(findings: Findings) -> str:

@@ -1,6 +1,11 @@
-"""Every variant of a bundle, run on the same labelled rows."""
+"""Every variant of a bundle, run on the same labelled rows.
 
-from collections.abc import Sequence
+The data passes through once, a batch at a time. What stays is each row's outputs, and a bounded number
+of samples.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,13 +14,20 @@ import numpy as np
 
 from ..datasets.collection import Dataset, open_dataset
 from ..datasets.hashes import sample_hashes
+from ..datasets.rows import Row
 from ..datasets.scores import Labels
-from ..datasets.splits import test_rows
-from ..edge.errors import InputError
+from ..edge.errors import InputError, NoAnswerError
 from ..edge.manifest import SEEN, Manifest, precision_of, read_manifest
-from ..edge.model import Model
+from ..edge.model import UNKNOWN, Model
+from ..edge.overrides import Overrides
 from ..edge.runtimes import UnavailableError
-from ..edge.samples import Floats
+from ..edge.samples import Floats, InputSpec
+from .background import ChipSample
+from .metrics import answers_of
+from .noise import with_noise
+from .scored_rows import rows_to_score
+
+_CHANGED_SAMPLES = 24  # kept of each variant, for the report's pictures
 
 
 @dataclass(frozen=True)
@@ -23,20 +35,28 @@ class Scored:
     bundle: Path
     manifest: Manifest
     dataset: Dataset  # a row for each sample
-    samples: Floats
     truth: Labels
-    strangers: Floats  # samples of classes that the bundle does not have, if it can call them unknown
-    left_out: dict[str, int]  # rows, by reason
+    clusters: Labels  # rows of one recording or group share a number
+    selection: dict[str, Any]  # how the rows were chosen, and which were left out
     models: dict[str, Model]
-    outputs: dict[str, tuple[Floats, Floats | None]]  # as Model.assess gives them
     skipped: dict[str, str]
+    scores: dict[str, Floats]  # probabilities; NaN where there is no answer
+    given: dict[str, Labels]  # what the user gets, as `answers_of` numbers it
+    accuracy_in_noise: dict[float, dict[str, float]]  # by SNR in dB
+    strangers_rejected: dict[str, float]  # the share of other classes' samples that get no class
+    changed_samples: dict[str, dict[int, Floats]]  # by row, the first whose answer is not the baseline's
+    chips: ChipSample
 
     @property
     def baseline(self) -> str:
-        return next(name for name in self.models if precision_of(name) == "fp32")
+        return _baseline(self.models)
+
+    @property
+    def answer_names(self) -> list[str]:
+        return [*self.manifest.classes, UNKNOWN, "no answer"]
 
     def answers(self, variant: str) -> Labels:
-        return self.outputs[variant][0].argmax(axis=1)
+        return self.given[variant]
 
 
 def score_variants(
@@ -44,34 +64,121 @@ def score_variants(
     data: Path,
     where: Sequence[str] = (),
     columns: Sequence[str] = (),
-    reading: dict[str, Any] | None = None,
+    reading: Mapping[str, Any] | None = None,
+    snrs_db: Sequence[float] = (),
+    label_column: str | None = None,
 ) -> Scored:
-    """`columns` are those that the data must have."""
+    """`columns` are those that the data must have. Each row is also scored in noise at `snrs_db`."""
     manifest = read_manifest(bundle)
+    overrides = Overrides.of(reading)
+    # Samples are held as training saw them, which is what the bundle has the hashes of.
+    spec = replace(manifest.input.trained, reading=overrides.over(manifest.input.reading))
     settings = manifest.origin.get("recipe", manifest.origin).get("data", {})
-    dataset = open_dataset(data, str(settings.get("label_column") or ""))
+    label_column = label_column or str(settings.get("label_column") or "")
+    dataset = open_dataset(data, label_column, reading=spec.reading)
     for column in columns:
         dataset.check_column(column)
-    spec = replace(manifest.input, reading=manifest.input.reading.changed(reading or {}))
-    remembered = manifest.origin.get("test_where", [])
-    if not where and all(
-        term.partition("=")[0].strip().lower() in dataset.rows[0].columns for term in remembered
-    ):
-        where = remembered
-    chosen = test_rows(dataset, where)
+    chosen, terms = rows_to_score(dataset, manifest, where)
+    overrides.check(manifest.input, (row.path for row in chosen.rows))
     known, others = (
-        [row for row in chosen.rows if (row.label in manifest.classes) == wanted] for wanted in (True, False)
+        chosen.subset(row for row in chosen.rows if (row.label in manifest.classes) == wanted)
+        for wanted in (True, False)
     )
-    if not known:
-        raise InputError(
-            f"{data}: its classes ({', '.join(chosen.classes[:12])}) "
-            f"are none of the bundle's ({', '.join(manifest.classes[:12])})"
-        )
-    strangers = chosen.subset(others if "unknown_keep" in manifest.origin else ()).load(spec)
-    chosen, samples = chosen.subset(known).samples(spec)
-    wanted = ~np.isin(sample_hashes(samples), np.load(bundle / SEEN))
-    if not wanted.any():
+    models, skipped = _open_variants(bundle, manifest)
+    tally = _Tally(models, snrs_db, ChipSample(spec, len(known.classes)))
+    seen, seen_count = set(np.load(bundle / SEEN).tolist()), 0
+    for rows, samples in _full_batches(known, spec):
+        hashes = sample_hashes(samples).tolist()
+        fresh = [place for place, digest in enumerate(hashes) if digest not in seen]
+        seen_count += len(rows) - len(fresh)
+        if fresh:
+            tally.add(known.subset(rows[place] for place in fresh), samples[fresh])
+    if not tally.rows:
         raise InputError(f"{data}: the model was trained on every one of these rows; give it others")
+    scored = known.subset(tally.rows)
+    selection = {
+        "where": terms,
+        "rows_not_selected": len(dataset.rows) - len(chosen.rows),
+        "rows_left_out": {"seen_in_training": seen_count, "of_other_classes": len(others.rows)},
+        "other_classes": list(others.classes),
+        "passed_over": [str(entry) for entry in dataset.passed_over],
+    }
+    return Scored(
+        bundle,
+        manifest,
+        scored,
+        scored.label_indices(manifest.classes),
+        _clusters(tally.rows, known, spec),
+        selection,
+        models,
+        skipped,
+        {name: np.concatenate(parts) for name, parts in tally.scores.items()},
+        {name: np.concatenate(parts) for name, parts in tally.answers.items()},
+        {
+            snr_db: {name: hits[name] / len(tally.rows) for name in models}
+            for snr_db, hits in tally.hits_in_noise.items()
+        },
+        _rejected_shares(models, others, spec) if "unknown_keep" in manifest.origin else {},
+        tally.changed_samples,
+        tally.chips,
+    )
+
+
+def assessed(model: Model, samples: Floats) -> tuple[Floats, Labels]:
+    """Probabilities and answers for samples as training saw them, without stopping at one that has none."""
+    class_count = len(model.classes)
+    try:
+        scores, unknown_scores = model.assess(model.manifest.input.as_recorded(samples))
+    except NoAnswerError as error:
+        rest = np.delete(np.arange(len(samples)), error.rows or slice(None))
+        scores = np.full((len(samples), class_count), np.nan, np.float32)
+        answers = answers_of(scores)
+        if len(rest):
+            scores[rest], answers[rest] = assessed(model, samples[rest])
+        return scores, answers
+    answers = answers_of(scores, unknown_scores)
+    if UNKNOWN in model.classes:  # the user cannot tell the two apart
+        answers[answers == class_count] = model.classes.index(UNKNOWN)
+    return scores, answers
+
+
+class _Tally:
+    """What is kept of each batch."""
+
+    def __init__(self, models: dict[str, Model], snrs_db: Sequence[float], chips: ChipSample) -> None:
+        self.models, self.chips = models, chips
+        self.rows: list[Row] = []
+        self.scores: dict[str, list[Floats]] = defaultdict(list)
+        self.answers: dict[str, list[Labels]] = defaultdict(list)
+        self.hits_in_noise: dict[float, Counter[str]] = {snr_db: Counter() for snr_db in snrs_db}
+        self.changed_samples: dict[str, dict[int, Floats]] = {name: {} for name in models}
+        self._signed = False
+
+    def add(self, batch: Dataset, samples: Floats) -> None:
+        start, baseline = len(self.rows), _baseline(self.models)
+        truth = batch.label_indices(self.models[baseline].classes)
+        self.rows += batch.rows
+        self.chips.add(samples, truth)
+        for name, model in self.models.items():
+            scores, answers = assessed(model, samples)
+            self.scores[name].append(scores)
+            self.answers[name].append(answers)
+        for name, kept in self.changed_samples.items():
+            changed = np.flatnonzero(self.answers[name][-1] != self.answers[baseline][-1]).tolist()
+            kept.update((start + row, samples[row].copy()) for row in changed[: _CHANGED_SAMPLES - len(kept)])
+        for snr_db, hits in self.hits_in_noise.items():
+            self._signed = self._signed or bool((samples < 0).any())
+            noisy = with_noise(samples, snr_db, start, self._signed)
+            for name, model in self.models.items():
+                hits[name] += int((assessed(model, noisy)[1] == truth).sum())
+
+
+def _baseline(models: dict[str, Model]) -> str:
+    return next(name for name in models if precision_of(name) == "fp32")
+
+
+def _open_variants(bundle: Path, manifest: Manifest) -> tuple[dict[str, Model], dict[str, str]]:
+    """Those that run here, and why the others do not."""
     models, skipped = {}, {}
     for name in manifest.variants:
         try:
@@ -82,19 +189,43 @@ def score_variants(
         raise InputError(
             f"{bundle}: no fp32 variant can run here. {'. '.join(map(': '.join, skipped.items()))}"
         )
-    kept = chosen.subset(row for row, keep in zip(chosen.rows, wanted, strict=True) if keep)
-    samples = samples[wanted]
-    outputs = {name: model.assess(samples) for name, model in models.items()}
-    truth = kept.label_indices(manifest.classes)
-    return Scored(
-        bundle,
-        manifest,
-        kept,
-        samples,
-        truth,
-        strangers,
-        {"seen_in_training": int((~wanted).sum()), "of_other_classes": len(others)},
-        models,
-        outputs,
-        skipped,
+    return models, skipped
+
+
+def _full_batches(dataset: Dataset, spec: InputSpec) -> Iterator[tuple[list[Row], Floats]]:
+    """Files of one sample are gathered, to spread the cost of a call."""
+    rows: list[Row] = []
+    parts = []
+    for some, samples in dataset.batches(spec):
+        rows += some
+        parts.append(samples)
+        if len(rows) >= spec.batch_size:
+            yield rows, np.concatenate(parts)
+            rows, parts = [], []
+    if rows:
+        yield rows, np.concatenate(parts)
+
+
+def _rejected_shares(models: dict[str, Model], strangers: Dataset, spec: InputSpec) -> dict[str, float]:
+    rejected: Counter[str] = Counter()
+    count = 0
+    for _, samples in _full_batches(strangers, spec):
+        count += len(samples)
+        for name, model in models.items():
+            rejected[name] += int((assessed(model, samples)[1] >= len(model.classes)).sum())
+    return {name: hits / count for name, hits in rejected.items()}
+
+
+def _clusters(rows: Sequence[Row], listed: Dataset, spec: InputSpec) -> Labels:
+    """A row's group, else the recording that it is a window of, else itself."""
+    whole_files = {row.path for row in listed.rows if row.index is None}
+
+    def source(place: int, row: Row) -> Hashable:
+        if not spec.window:
+            return place
+        return row.path if row.path in whole_files else (row.path, row.index)
+
+    numbers: dict[Hashable, int] = {}
+    return np.array(
+        [numbers.setdefault(row.group or source(place, row), len(numbers)) for place, row in enumerate(rows)]
     )

@@ -10,6 +10,7 @@ from ..edge.samples import Floats
 from ..graph.executor import evaluate
 from ..graph.int8 import apply_plan
 from ..graph.model import Graph, Plan
+from ..graph.operators import WEIGHTED
 from .bias_correction import bias_corrected
 from .calibration import measure, plan_for
 from .diagnosis import diagnose
@@ -82,7 +83,7 @@ class _Ladder:
         yield corrected
         start = min(base, corrected, key=lambda attempt: attempt.drop_points).plan
         tuned = fine_tuned(
-            self.graph, start, self.samples, self.trainer, lambda plan: 1 - self.drop(plan) / 100
+            self.graph, start, self.samples, self.trainer, lambda plan: 1 - max(0, self.drop(plan)) / 100
         )
         yield self.attempt("fine-tuning", tuned, base.ranges)
         # Weights tuned against rounding would be off in a float layer, so this starts from before that.
@@ -110,13 +111,15 @@ class _Ladder:
     def fewest_in_float(self, base: _Attempt) -> _Attempt:
         """The shortest run of the worst layers that is enough, less those that it turns out not to need."""
         errors = diagnose(self.graph, base.plan, self.budget.validation, self.budget.divergence)
-        worst = tuple(error.layer for error in sorted(errors, key=lambda error: -error.lost_alone_points))
+        errors.sort(key=lambda error: -error.lost_alone_points)
+        # One layer with weights stays int8, or the variant would be fp32 under another name.
+        mildest = next(error for error in reversed(errors) if error.op in WEIGHTED)
+        worst = tuple(error.layer for error in errors if error is not mildest)
 
         def leaving(layers: tuple[str, ...]) -> _Attempt:
             return self.planned("layers left in float", base.plan.constants, base.ranges, layers)
 
-        # At least one layer stays int8, or the variant would be fp32 under another name.
-        too_few, best = 0, leaving(worst[:-1])
+        too_few, best = 0, leaving(worst)
         if best.drop_points > self.budget.max_drop_points:
             return best
         while len(best.left_float) - too_few > 1:

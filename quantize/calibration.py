@@ -8,6 +8,7 @@ from ..edge.samples import Floats
 from ..graph.model import Graph, Node, Plan, Scale
 from ..graph.operators import OPERATORS, WEIGHTED
 from .ranges import Range, Ranges, extremes
+from .singularities import near_singularities
 
 # TFLite's own kernels accept no other output scales for these.
 _FIXED = {"Sigmoid": Scale(1 / 256, -128), "Tanh": Scale(1 / 128, 0)}
@@ -48,11 +49,20 @@ def plan_for(graph: Graph, ranges: Ranges, left_float: Collection[str] = ()) -> 
     return Plan(tuple(int8_nodes), scales)
 
 
+def can_quantize(graph: Graph) -> bool:
+    """Without a layer that has int8 weights, an int8 variant would be fp32 under another name."""
+    return any(node.op in WEIGHTED for node in _candidates(graph))
+
+
 def _candidates(graph: Graph) -> list[Node]:
+    fragile = near_singularities(graph)
     return [
         node
         for node in graph.nodes
-        if node.section == "network" and OPERATORS[node.op].int8 and not node.attrs.get("stays_float")
+        if node.section == "network"
+        and OPERATORS[node.op].int8
+        and not node.attrs.get("stays_float")
+        and node.name not in fragile
     ]
 
 

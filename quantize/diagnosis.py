@@ -77,6 +77,8 @@ def diagnose(
 
 def _sqnr_db(exact: Tensor, rounded: Tensor) -> float:
     signal, noise = float(exact.square().sum()), float((exact - rounded).square().sum())
+    if not np.isfinite(noise):
+        return -_NO_NOISE_DB
     return (
         float(np.clip(10 * np.log10(max(signal, 1e-30) / noise), -_NO_NOISE_DB, _NO_NOISE_DB))
         if noise

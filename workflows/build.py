@@ -6,13 +6,13 @@ from pathlib import Path
 from ..edge.errors import InputError
 from ..edge.folders import beside
 from ..edge.manifest import Manifest
-from ..evaluate.metrics import MAX_DROP_POINTS
+from ..evaluate.metrics import MAX_DROP_POINTS, check_max_drop
 from ..export.bundle import check_bundle_destination
 from ..export.confidence import check_keep
 from ..train.forest import Trees
 from ..train.recipe import Recipe
 from .export import board_target, export_run
-from .quantize import check_max_drop, quantize_run
+from .quantize import quantize_run
 from .report import Report, report_destination, write_report
 from .train import train_run
 
@@ -39,9 +39,14 @@ def build(
         check_keep(unknown_keep, isinstance(recipe.model, Trees))
     folder = beside(out, ".run")
     run = train_run(recipe, data, folder, seed=seed, train_where=train_where, test_where=test_where)
-    if run.forest is None:
-        quantize_run(folder, max_drop_points=max_drop_points)
-    manifest = export_run(folder, out, board, unknown_keep)
+    try:
+        if run.forest is None:
+            quantize_run(folder, max_drop_points=max_drop_points)
+        manifest = export_run(folder, out, board, unknown_keep)
+    except InputError as error:
+        raise InputError(
+            f"{error}. The model is kept: `radaredge export {folder}` needs no training"
+        ) from None
     try:
         return manifest, write_report(out, data if run.origin["rows"]["test"] else None)
     except InputError as error:  # test rows are read here for the first time

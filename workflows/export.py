@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -10,11 +9,15 @@ from rich.console import Console
 
 from ..boards.emulation import verify_if_possible
 from ..boards.profile import HOST, load_profile
+from ..datasets.scores import Labels
+from ..edge.dead_sensor import dead_rows
 from ..edge.manifest import Manifest, read_manifest
 from ..edge.samples import Floats
+from ..evaluate.chance import validation_size
 from ..evaluate.divergence import Yardstick
-from ..evaluate.metrics import MAX_DROP_POINTS, accuracies
+from ..evaluate.metrics import MAX_DROP_POINTS, accuracies, answers_of
 from ..export.bundle import check_bundle_destination, write_bundle
+from ..export.bundle_input import bundle_input
 from ..export.confidence import with_unknown
 from ..export.native.target import Arch, Target
 from ..graph.run import Run, load_run
@@ -24,6 +27,8 @@ def export_run(folder: Path, out: Path, board: str = "host", unknown_keep: float
     """With `unknown_keep`, the bundle calls odd samples "unknown", and keeps that share of the others."""
     check_bundle_destination(out)
     target, run = board_target(board), load_run(folder)
+    if run.plan and not run.plan.int8_nodes:
+        run = replace(run, plan=None)
     if run.plan:
         run = replace(
             run,
@@ -35,7 +40,7 @@ def export_run(folder: Path, out: Path, board: str = "host", unknown_keep: float
         write_bundle(
             run,
             out,
-            partial(_judge, run),
+            Validator(run),
             target,
             lambda name: status.update(f"Writing {name}"),
             verify_if_possible,
@@ -52,15 +57,33 @@ def board_target(board: str) -> Target | None:
     )
 
 
-def _judge(run: Run, outputs: Sequence[Floats]) -> tuple[dict[str, float], bool]:
-    kept, (scores, *unknown) = run.samples, outputs
-    if not len(scores):
-        return {}, True
-    budget = run.origin.get("max_drop_points", MAX_DROP_POINTS)
-    drop = Yardstick.of(kept.validation_scores, kept.validation_labels, run.scores).drop_points(
-        scores, budget
-    )
-    found = {**accuracies(scores.argmax(axis=1), kept.validation_labels), "drop_points": drop}
-    if unknown:
-        found["kept_share"] = float((unknown[0] <= 0).mean())
-    return found, drop <= budget and found.get("kept_share", 1) >= run.origin.get("unknown_keep", 0)
+class Validator:
+    """Measures what each variant gives the user on the validation rows, "unknown" counting as wrong.
+
+    The first variant is fp32. The others are held against its figure, so that the budget and the figures
+    printed beside it cannot disagree.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        spec = bundle_input(run)
+        self._dead_rows = dead_rows(spec.as_recorded(run.samples.validation), spec)
+        self._baseline: Labels | None = None
+
+    def __call__(self, outputs: Sequence[Floats]) -> tuple[dict[str, float], bool]:
+        run, (scores, *unknown) = self._run, outputs
+        if not len(scores):
+            return {}, True
+        budget, yardstick = run.origin.get("max_drop_points", MAX_DROP_POINTS), Yardstick.of_run(run)
+        drop, answers = yardstick.drop_points(scores, budget), answers_of(scores, *unknown[:1])
+        answers[self._dead_rows] = len(run.classes)
+        if yardstick.labels is None:
+            found = {"agreement": float((answers_of(scores) == answers_of(yardstick.scores)).mean())}
+        else:
+            self._baseline = answers if self._baseline is None else self._baseline
+            drop = max(drop, yardstick.measured_points(answers, self._baseline))
+            found = {**accuracies(answers, yardstick.labels), **validation_size(run)}
+        found["drop_points"] = drop
+        if "unknown_keep" in run.origin:
+            found["kept_share"] = float((unknown[0] <= 0).mean())
+        return found, drop <= budget and found.get("kept_share", 1) >= run.origin.get("unknown_keep", 0)

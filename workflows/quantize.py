@@ -2,49 +2,51 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from math import isfinite
 from pathlib import Path
 
 from torch import Tensor, nn
 
 from ..edge.errors import InputError
 from ..evaluate.divergence import Yardstick
-from ..evaluate.metrics import MAX_DROP_POINTS
+from ..evaluate.metrics import MAX_DROP_POINTS, check_max_drop
 from ..graph.model import Plan
 from ..graph.run import Run, load_run, save_plan, save_run
 from ..quantize.budget import Budget, quantize_to_budget
+from ..quantize.calibration import can_quantize
 from ..train.trainer import Judge, Schedule, optimise
 from .kept_samples import samples_of
 
 _FINE_TUNING = Schedule(epochs=8, batch_size=32, learning_rate=0.05)  # the rate is in int8 steps
 
 
-def quantize_run(folder: Path, data: Path | None = None, max_drop_points: float = MAX_DROP_POINTS) -> Plan:
-    """Works on the training and validation rows of `data`, or else on those that the run has kept."""
+def quantize_run(
+    folder: Path, data: Path | None = None, max_drop_points: float = MAX_DROP_POINTS
+) -> Plan | None:
+    """Works on the training and validation rows of `data`, or else on those that the run has kept.
+
+    None if the model has no layer that can be int8.
+    """
     check_max_drop(max_drop_points)
     run = load_run(folder)
     if run.forest is not None:
         raise InputError(f"{folder}: holds trees, which have no int8 form; export it as it is")
     if data:
         run = samples_of(run, data)
-    if not len(run.samples.calibration):
+    if can_quantize(run.graph) and not len(run.samples.calibration):
         raise InputError(f"{folder}: holds no samples to calibrate on; give --data")
     plan = plan_within(run, max_drop_points)
     if data:
         save_run(replace(run, plan=plan), folder)
-    else:
+    elif plan:
         save_plan(plan, folder)
     return plan
 
 
-def check_max_drop(points: float) -> None:
-    if not (isfinite(points) and points >= 0):
-        raise InputError(f"--max-drop takes points of accuracy, from 0 up, not {points}")
-
-
-def plan_within(run: Run, max_drop_points: float) -> Plan:
-    kept = run.samples
-    yardstick = Yardstick.of(kept.validation_scores, kept.validation_labels, run.scores)
+def plan_within(run: Run, max_drop_points: float) -> Plan | None:
+    """None if the model has no layer that can be int8."""
+    if not can_quantize(run.graph):
+        return None
+    kept, yardstick = run.samples, Yardstick.of_run(run)
     budget = Budget(
         max_drop_points,
         kept.validation,
@@ -52,7 +54,8 @@ def plan_within(run: Run, max_drop_points: float) -> Plan:
         yardstick.divergence_points,
     )
     plan = quantize_to_budget(run.graph, kept.calibration, budget, _train)
-    judged_by = "labels" if yardstick.counts_labels(max_drop_points) else "divergence"
+    judged_by = "agreement with fp32" if yardstick.labels is None else "labels"
+    judged_by += "" if yardstick.counts_labels(max_drop_points) else " and divergence"
     return replace(
         plan, notes={**plan.notes, "judged_by": judged_by, "validation_rows": len(kept.validation)}
     )
@@ -67,6 +70,6 @@ def _train(
         rows,
         _FINE_TUNING,
         seed=0,
-        judge=Judge(score),
+        judge=Judge(score, name="agreement with fp32"),
         title="int8 fine-tuning",
     )

@@ -1,7 +1,8 @@
 """Gather what is known of a bundle, measure what is not, and write the report beside it."""
 
+import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,19 +14,19 @@ from ..edge.benchmark import varied_samples
 from ..edge.errors import InputError
 from ..edge.folders import beside, replace_file
 from ..edge.machine import machine_id
-from ..edge.manifest import INT8_NOTES, MEASUREMENTS, Manifest, read_manifest
+from ..edge.manifest import INT8_NOTES, Manifest, read_manifest
+from ..edge.measured_files import save_comparison, saved_comparison, saved_timings
 from ..edge.measurements import ranked, read_measurement
 from ..edge.model import open_variant
 from ..edge.runtimes import UnavailableError
 from ..edge.runtimes.native import NativeRuntime
 from ..evaluate.comparison import compare
+from ..evaluate.findings import Findings, verdict
 from ..evaluate.metrics import true_positive_rates
-from ..evaluate.report import MARK, Findings, render, verdict
+from ..evaluate.report import MARK, render
 from ..evaluate.scoring import Scored, score_variants
 from .bench import bench_here
 
-_COMPARISON = f"{MEASUREMENTS}/comparison.json"
-_PICTURES = 24
 _FALSE_RATES = np.geomspace(1e-3, 1, 40)
 
 
@@ -54,18 +55,21 @@ def report_destination(bundle: Path, out: Path | None = None) -> Path:
 
 
 def write_report(
-    bundle: Path, data: Path | None = None, out: Path | None = None, where: Sequence[str] = ()
+    bundle: Path,
+    data: Path | None = None,
+    out: Path | None = None,
+    where: Sequence[str] = (),
+    reading: Mapping[str, Any] = {},
+    label_column: str | None = None,
 ) -> Report:
     manifest, file = read_manifest(bundle), report_destination(bundle, out)
-    scored = score_variants(bundle, data, where) if data else None
+    if not data and (where or label_column or any(value is not None for value in reading.values())):
+        raise InputError("the options that select and read rows need --data")
+    scored = score_variants(bundle, data, where, reading=reading, label_column=label_column) if data else None
     measured = {row["variant"] for row in read_measurement(bundle).rows if row["threads"] == 1}
     missing = [name for name in manifest.variants if name not in measured]
     fresh = bench_here(bundle, missing, seconds=0.5) if missing else None
-    saved = {
-        path.stem: timings
-        for path in sorted((bundle / MEASUREMENTS).glob("*.json"))
-        if "machine" in (timings := _read(path) or {})
-    }
+    saved = saved_timings(bundle)
     findings = Findings(
         bundle.resolve().name,
         manifest,
@@ -74,8 +78,8 @@ def write_report(
         saved.pop(machine_id(), {}) or fresh or {"results": []},
         list(saved.values()),
         _step_times(bundle, manifest),
-        _read(bundle / INT8_NOTES),
-        _compared(scored) if scored else _read(bundle / _COMPARISON),
+        json.loads((bundle / INT8_NOTES).read_bytes()) if INT8_NOTES in manifest.files else None,
+        _compared(scored) if scored else _last_comparison(bundle, manifest),
         _pictures(scored) if scored else [],
     )
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -83,11 +87,14 @@ def write_report(
     return Report(file, findings)
 
 
-def _read(path: Path) -> dict[str, Any] | None:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return None
+def _last_comparison(bundle: Path, manifest: Manifest) -> dict[str, Any] | None:
+    """Measurements lie outside the checksums, so one may have been copied from another model."""
+    saved = saved_comparison(bundle)
+    return saved if saved and saved.get("bundle") == _fingerprint(manifest) else None
+
+
+def _fingerprint(manifest: Manifest) -> str:
+    return hashlib.sha256(json.dumps([manifest.classes, manifest.files], sort_keys=True).encode()).hexdigest()
 
 
 def _shown(scored: Scored) -> list[str]:
@@ -98,32 +105,33 @@ def _shown(scored: Scored) -> list[str]:
 
 def _compared(scored: Scored) -> dict[str, Any]:
     """Kept with the bundle for later reports, without the names of the user's files."""
-    comparison = compare(scored)
+    comparison = {**compare(scored), "bundle": _fingerprint(scored.manifest)}
+    del comparison["passed_over"]
     for row in comparison["results"]:
-        del row["changed"]
-    present = np.unique(scored.truth)
-    curves = {
-        name: {
-            scored.manifest.classes[label]: true_positive_rates(
-                scored.outputs[name][0][:, label], scored.truth == label, _FALSE_RATES
-            )
-            for label in present
-        }
-        for name in _shown(scored)
-    }
+        del row["changed"], row["unanswered"]
     comparison["shown"] = _shown(scored)
-    comparison["roc"] = (
-        {"false_rates": _FALSE_RATES.tolist(), "variants": curves} if len(present) > 1 else None
-    )
+    comparison["roc"] = None
+    if len(np.unique(scored.truth)) > 1:
+        curves = {name: _roc_curves(scored, name) for name in comparison["shown"]}
+        comparison["roc"] = {"false_rates": _FALSE_RATES.tolist(), "variants": curves}
     comparison["simulated"] = any(row.columns.get("source") == "simulated" for row in scored.dataset.rows)
     with suppress(OSError):  # a read-only disk
-        (scored.bundle / MEASUREMENTS).mkdir(exist_ok=True)
-        replace_file(scored.bundle / _COMPARISON, json.dumps(comparison).encode())
+        save_comparison(scored.bundle, comparison)
     return comparison
 
 
+def _roc_curves(scored: Scored, variant: str) -> dict[str, list[float]]:
+    classes = scored.manifest.classes
+    # A row that gets no class is detected at no threshold.
+    scores = np.where(scored.answers(variant)[:, None] < len(classes), scored.scores[variant], -np.inf)
+    return {
+        classes[label]: true_positive_rates(scores[:, label], scored.truth == label, _FALSE_RATES)
+        for label in np.unique(scored.truth)
+    }
+
+
 def _pictures(scored: Scored) -> list[tuple[dict[str, str], Any]]:
-    classes, variant = scored.manifest.classes, _shown(scored)[-1]
+    classes, variant = scored.answer_names, _shown(scored)[-1]
     before, after = scored.answers(scored.baseline), scored.answers(variant)
     return [
         (
@@ -134,11 +142,9 @@ def _pictures(scored: Scored) -> list[tuple[dict[str, str], Any]]:
                 "variant": variant,
                 "answer": classes[after[row]],
             },
-            np.linalg.norm(scored.samples[row], axis=-1)
-            if scored.manifest.input.dtype == "complex64"
-            else scored.samples[row],
+            np.linalg.norm(sample, axis=-1) if scored.manifest.input.dtype == "complex64" else sample,
         )
-        for row in np.flatnonzero(before != after)[:_PICTURES]
+        for row, sample in scored.changed_samples[variant].items()
     ]
 
 

@@ -91,12 +91,18 @@ def test_divergence_bounds_the_accuracy_that_noise_costs():
     assert 1 < yardstick.divergence_points(noisy, exact) / yardstick.drop_points(noisy, 0.3) < 4
 
 
-def test_one_flipped_near_tie_does_not_break_a_small_budget():
+def test_few_rows_never_lose_less_than_their_table_shows():
     labels = np.arange(100) % 2
     exact = np.where(np.eye(2)[labels] > 0, 0.99, 0.01)
     found = exact.copy()
     exact[0], found[0] = (0.501, 0.499), (0.499, 0.501)
-    assert Yardstick.of(exact, labels, "probabilities").drop_points(found, 0.3) < 0.01
+    yardstick = Yardstick.of(exact, labels, "probabilities")
+    assert yardstick.divergence_points(found, exact) < 0.01
+    assert yardstick.drop_points(found, 0.3) == 1
+    # A near tie that falls the right way costs nothing.
+    assert Yardstick.of(found, labels, "probabilities").drop_points(exact, 0.3) < 0.01
+    found[0] = np.nan
+    assert yardstick.drop_points(found, 0.3) == 1
 
 
 def test_added_noise_has_the_power_asked_for():

@@ -5,21 +5,23 @@ import pytest
 from hard_network import hard_run, textures
 from hypothesis import Phase, given, settings
 from random_graphs import networks
+from sklearn.metrics import balanced_accuracy_score
 from tiny_runs import conv, tiny_run
 
+from radaredge.edge.samples import InputSpec
 from radaredge.export.confidence import with_temperature
 from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
 from radaredge.graph.int8 import apply_plan
 from radaredge.graph.model import Scale
-from radaredge.graph.run import load_run, save_run
+from radaredge.graph.run import Run, Samples, load_run, save_run
 from radaredge.quantize.bias_correction import bias_corrected
 from radaredge.quantize.calibration import calibrate
 from radaredge.quantize.diagnosis import diagnose
 from radaredge.quantize.equalisation import equalised
 from radaredge.quantize.fine_tuning import fine_tuned
 from radaredge.quantize.ranges import clipped, extremes
-from radaredge.workflows.quantize import _train, plan_within
+from radaredge.workflows.quantize import _train, plan_within, quantize_run
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +38,7 @@ def error(run, plan):
 def test_an_easy_network_stops_at_the_first_step():
     notes = plan_within(tiny_run(), 0.3).notes
     assert (notes["met"], [step["step"] for step in notes["steps"]]) == (True, ["calibration, min-max"])
-    assert notes["judged_by"] == "divergence"
+    assert notes["judged_by"] == "labels and divergence"
 
 
 def test_a_hard_network_comes_within_half_a_point(hard, tmp_path):
@@ -156,3 +158,76 @@ def test_the_diagnosis_blames_the_layer_at_fault():
     assert max(errors.values(), key=lambda e: e.lost_alone_points).layer == "classifier"
     assert errors["classifier"].clipped_share > 0.3 > 0.01 > errors["stem"].clipped_share
     assert errors["classifier"].sqnr_db < 5 and errors["stem"].sqnr_db > 30
+
+
+def run_of(graph, samples):
+    """Labelled with the float model's own answers."""
+    scores = evaluate(graph, samples)
+    kept = Samples(samples, samples, scores.argmax(axis=1), scores, np.empty(0, np.uint64))
+    return Run(graph, tuple("abc"[: scores.shape[1]]), InputSpec(samples.shape[1:]), kept, scores="logits")
+
+
+def test_a_lost_near_tie_is_won_back_and_not_called_within_budget():
+    random, builder = np.random.default_rng(0), Builder("samples", (1, 2))
+    # What the logits have in common makes their steps so coarse that the second row's lead is rounded away.
+    logits = builder.add("Dense", "samples", np.eye(2), np.full(2, 200))
+    builder.section = "head"
+    graph = builder.finish(builder.add("Softmax", logits, axis=1))
+    samples = (8 * np.eye(2)[np.arange(60) % 2] + random.normal(0, 0.5, (60, 2))).astype(np.float32)
+    samples[1] = (3.9, 4.0)
+    run = replace(run_of(graph, samples), scores="probabilities")
+
+    def accuracy(plan):
+        answers = evaluate(apply_plan(graph, plan), samples).argmax(axis=1)
+        return balanced_accuracy_score(run.samples.validation_labels, answers)
+
+    assert accuracy(calibrate(graph, samples)) < 0.99
+    plan = plan_within(run, 0.3)
+    assert plan.notes["met"] and plan.int8_nodes
+    assert accuracy(plan) == 1
+
+
+def test_fine_tuning_shows_its_score_as_agreement(hard, monkeypatch, capsys):
+    monkeypatch.setattr("radaredge.train.trainer._LOG_EVERY_S", 0)
+    samples = hard.samples.calibration[:32]
+    fine_tuned(hard.graph, calibrate(hard.graph, samples), samples, _train, lambda _: 0.986)
+    progress = capsys.readouterr().err
+    assert "agreement with fp32 98.6%" in progress and "validation" not in progress
+
+
+def test_a_model_without_weights_gets_no_plan(tmp_path):
+    builder = Builder("samples", (1, 3))
+    graph = builder.finish(builder.add("Relu", builder.add("Mul", "samples", 2.0)))
+    save_run(run_of(graph, np.eye(3, dtype=np.float32)), tmp_path / "run")
+    assert quantize_run(tmp_path / "run") is None
+    assert load_run(tmp_path / "run").plan is None
+
+
+def _power(builder, x):
+    return builder.add("Add", builder.add("Mul", x, x), 1e-6)
+
+
+SINGULAR = {
+    "a root in a divisor": lambda builder, x: builder.add("Div", x, builder.add("Sqrt", _power(builder, x))),
+    "a logarithm": lambda builder, x: builder.add("Log", builder.reshape(_power(builder, x), (1, 4, 1))),
+    "a negative power": lambda builder, x: builder.add("Pow", _power(builder, x), -0.25),
+    "a sigmoid's tail": lambda builder, x: builder.add("Log", builder.add("Sigmoid", x)),
+    "an epsilon in a bias": lambda builder, x: builder.add(
+        "Log", builder.add("Dense", builder.add("Relu", x), np.eye(4), np.full(4, 1e-4))
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SINGULAR)
+def test_rounding_takes_no_operand_to_zero_that_must_stay_above_it(name):
+    random, builder = np.random.default_rng(0), Builder("samples", (1, 4))
+    hidden = builder.add("Dense", "samples", random.normal(size=(4, 4)), np.zeros(4), name="first")
+    features = builder.reshape(SINGULAR[name](builder, hidden), (1, 4))
+    graph = builder.finish(
+        builder.add("Dense", features, random.normal(size=(3, 4)), np.zeros(3), name="last")
+    )
+    samples = random.normal(0, 3, (300, 4)).astype(np.float32)
+    plan = calibrate(graph, samples)
+    rounded = apply_plan(graph, plan)
+    assert np.isfinite(evaluate(replace(rounded, outputs=(features,)), samples)).all()
+    assert {"first", "last"} <= set(plan.int8_nodes)
