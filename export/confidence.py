@@ -1,5 +1,6 @@
 """Temperature and the "unknown" score, put into the graph so that no runtime repeats them."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -15,11 +16,14 @@ from ..edge.samples import Floats
 from ..graph.builder import Builder
 from ..graph.executor import evaluate
 from ..graph.int8 import apply_plan
-from ..graph.model import Graph
+from ..graph.model import Graph, Node
+from ..graph.operators import WEIGHTED
 from ..graph.run import Run
 
 _MOST_DIRECTIONS = 192
 _CONFIDENCE = 0.95
+_MARGIN = 1.02  # past the last row that is kept, so that a runtime's rounding does not push it over
+_MOST_WIDENING = 1.25  # of int8's threshold, to keep the rows that fp32 keeps
 
 
 def with_temperature(run: Run, temperature: float) -> Run:
@@ -52,33 +56,24 @@ def with_unknown(run: Run, keep: float) -> Run:
     precision gets its own statistics and threshold.
     """
     check_keep(keep, run.forest is not None)
-    last = next(
-        (node for node in reversed(run.graph.nodes) if node.op == "Dense" and node.section == "network"), None
-    )
+    layers = [node for node in run.graph.nodes if node.op in WEIGHTED and node.section == "network"]
     if not len(run.samples.validation):
         raise InputError("--unknown needs samples; give `radaredge quantize` the option --data first")
     if UNKNOWN in run.classes:
         raise InputError(f"--unknown: a class is already named {UNKNOWN!r}; rename it")
-    if last is None or len(run.graph.shapes[last.inputs[0]]) != 2:
-        raise InputError("--unknown needs a network that ends in a dense layer")
+    if not layers:
+        raise InputError("--unknown needs a network with a dense or convolutional layer; leave it out")
     builder = Builder.extending(run.graph)
     builder.section = "head"
     # Deep features tell a strange shape; shallow ones a strange scene, which later layers learn to ignore.
-    convolutions = [
-        node.name
-        for node in run.graph.nodes
-        if (node.op, node.section, node.attrs.get("groups")) == ("Conv", "network", 1)
-    ]
-    shallow = dict.fromkeys(convolutions[:1] + convolutions[len(convolutions) // 2 :][:1])
-    means = (builder.add("ReduceMean", name, axes=(2, 3), name="head/channels") for name in shallow)
-    pieces = [builder.reshape(mean, builder.shapes[mean][:2]) for mean in means]
-    features = (
-        builder.add("Concat", last.inputs[0], *pieces, axis=1, name="head/features")
-        if pieces
-        else last.inputs[0]
-    )
+    convolutions = [node for node in layers if node.op == "Conv" and node.attrs["groups"] == 1]
+    shallow = convolutions[:1] + convolutions[len(convolutions) // 2 :][:1]
+    taps = {layers[-1].inputs[0]: layers[-1], **{node.name: node for node in shallow}}
+    pieces = [_channel_means(builder, value, layer) for value, layer in taps.items()]
+    features = builder.add("Concat", *pieces, axis=1, name="head/features") if pieces[1:] else pieces[0]
     tapped, labels = builder.finish(features), evaluate(run.graph, run.samples.calibration).argmax(axis=1)
-    names = [builder.constant(array, "head/unknown") for array in _statistics(run, tapped, labels, keep)]
+    statistics, kept = _statistics(run, tapped, labels, keep)
+    names = [builder.constant(array, "head/unknown") for array in statistics]
     whitened = builder.add("Dense", features, *names[:2], name="head/whiten")
     offsets = builder.add(
         "Sub", builder.reshape(whitened, (1, 1, builder.shapes[whitened][1])), names[2], name="head/offsets"
@@ -92,13 +87,29 @@ def with_unknown(run: Run, keep: float) -> Run:
         run.plan,
     )
     if plan:
-        own = _statistics(run, apply_plan(tapped, plan), labels, keep)
+        own, _ = _statistics(run, apply_plan(tapped, plan), labels, keep, kept)
         plan = replace(plan, constants={**plan.constants, **dict(zip(names, own, strict=True))})
     return replace(run, graph=graph, plan=plan, origin={**run.origin, "unknown_keep": keep})
 
 
-def _statistics(run: Run, features: Graph, labels: Labels, keep: float) -> tuple[Floats, Floats, Floats]:
-    """The whitening layer's weight and bias, and the class means after it, with the threshold folded in."""
+def _channel_means(builder: Builder, value: str, layer: Node) -> str:
+    """(1, channels) of what `layer` reads or makes: the mean over pixels, and over frames if it has any."""
+    if layer.op == "Conv" and builder.shapes[value][2:] != (1, 1):
+        value = builder.add("ReduceMean", value, axes=(2, 3), name="head/channels")
+    channels = builder.shapes[value][1 if layer.op == "Conv" else -1]
+    if (frames := math.prod(builder.shapes[value]) // channels) > 1:
+        by_frame = builder.reshape(value, (1, frames, channels))
+        value = builder.add("ReduceMean", by_frame, axes=(1,), name="head/frames")
+    return builder.reshape(value, (1, channels))
+
+
+def _statistics(
+    run: Run, features: Graph, labels: Labels, keep: float, kept_by_fp32: NDArray[np.bool_] | None = None
+) -> tuple[tuple[Floats, Floats, Floats], NDArray[np.bool_]]:
+    """The whitening layer's weight and bias, and the class means after it, with the threshold folded in.
+
+    Then the validation rows that they keep.
+    """
     training, validation = (
         evaluate(features, x).astype(np.float64) for x in (run.samples.calibration, run.samples.validation)
     )
@@ -118,9 +129,15 @@ def _statistics(run: Run, features: Graph, labels: Labels, keep: float) -> tuple
     whitening = (axes / np.sqrt(np.maximum(variances, variances.max() * 1e-6 + 1e-12))).T
     weight, means = whitening @ directions, means @ whitening.T
     distances = np.square(((validation - centre) @ weight.T)[:, None] - means).sum(axis=2).min(axis=1)
-    radius = np.sqrt(max(_threshold(distances, keep), 1e-12))
+    threshold = _threshold(distances, keep)
+    if kept_by_fp32 is not None:
+        # Rounding shuffles the rows near the threshold. One that only int8 rejects counts as a loss.
+        threshold = float(np.clip(distances[kept_by_fp32].max(), threshold, threshold * _MOST_WIDENING))
+    radius = np.sqrt(max(threshold * _MARGIN, 1e-12))
     weight, means = weight / radius, means / radius
-    return weight.astype(np.float32), (-weight @ centre).astype(np.float32), means[None].astype(np.float32)
+    bias = -weight @ centre
+    statistics = weight.astype(np.float32), bias.astype(np.float32), means[None].astype(np.float32)
+    return statistics, distances <= radius**2
 
 
 def _threshold(distances: NDArray[np.float64], keep: float) -> float:
@@ -128,9 +145,9 @@ def _threshold(distances: NDArray[np.float64], keep: float) -> float:
     rank = int(binom.ppf(_CONFIDENCE, len(distances), keep))
     if rank >= len(distances):
         needed = int(np.ceil(np.log(1 - _CONFIDENCE) / np.log(keep)))
+        most = math.floor(100 * (1 - _CONFIDENCE) ** (1 / len(distances))) / 100
         raise InputError(
-            f"--unknown: keeping {keep:.1%} takes {needed} validation rows, "
-            f"and there are {len(distances)}; lower --keep"
+            f"--unknown: keeping {keep:.1%} takes {needed} validation rows, and there are {len(distances)}; "
+            + (f"give --keep {most:g} or more data" if most >= 0.5 else "give it more data")
         )
-    # Just past that row, so that a last bit cannot push it over.
-    return float(np.sort(distances)[rank]) * 1.001
+    return float(np.sort(distances)[rank])

@@ -4,12 +4,16 @@ import subprocess
 import numpy as np
 import pytest
 from scipy.special import softmax
-from tiny_runs import chips, tiny_forest_run, tiny_run
+from tiny_runs import chips, conv, tiny_forest_run, tiny_run
 
 from radaredge.edge import InputError, load
+from radaredge.edge.samples import InputSpec
 from radaredge.export.confidence import with_temperature, with_unknown
+from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
-from radaredge.graph.run import save_run
+from radaredge.graph.int8 import apply_plan
+from radaredge.graph.run import Run, Samples, save_run
+from radaredge.quantize.calibration import calibrate
 from radaredge.workflows.export import export_run
 
 
@@ -41,7 +45,7 @@ def test_unknown_samples_are_rejected_by_every_variant_and_the_runner(tmp_path):
 @pytest.mark.parametrize(
     ("run", "keep", "cause"),
     [
-        (tiny_run, 0.99, "takes 299 validation rows"),
+        (tiny_run, 0.99, "takes 299 validation rows, and there are 48; give --keep 0.93 "),
         (tiny_run, 95, "--keep takes a share"),
         (tiny_forest_run, 0.9, "needs a network"),
     ],
@@ -49,3 +53,43 @@ def test_unknown_samples_are_rejected_by_every_variant_and_the_runner(tmp_path):
 def test_an_unknown_score_that_would_mean_nothing_is_refused(run, keep, cause):
     with pytest.raises(InputError, match=cause):
         with_unknown(run(), keep)
+
+
+def _dense(builder, x, random, outputs):
+    return builder.add("Dense", x, random.normal(size=(outputs, builder.shapes[x][-1])), np.zeros(outputs))
+
+
+def _convolution_of_each_frame(builder, random):
+    maps = conv(builder, builder.reshape("samples", (4, 1, 8, 8)), random, 5, relu=True)
+    return _dense(builder, builder.reshape(builder.add("ReduceMean", maps, axes=(2, 3)), (1, 20)), random, 3)
+
+
+def _last_layer_on_each_frame(builder, random):
+    logits = _dense(builder, _dense(builder, builder.reshape("samples", (1, 16, 16)), random, 6), random, 3)
+    return builder.reshape(builder.add("ReduceMean", logits, axes=(1,)), (1, 3))
+
+
+def _convolutions_along_one_axis_to_the_end(builder, random):
+    maps = conv(builder, builder.reshape("samples", (1, 1, 1, 256)), random, 5, (1, 3), relu=True)
+    return builder.reshape(
+        builder.add("ReduceMean", conv(builder, maps, random, 3, (1, 3)), axes=(2, 3)), (1, 3)
+    )
+
+
+@pytest.mark.parametrize(
+    "network",
+    [_convolution_of_each_frame, _last_layer_on_each_frame, _convolutions_along_one_axis_to_the_end],
+)
+def test_networks_of_any_shape_get_an_unknown_score(network):
+    random, builder = np.random.default_rng(0), Builder("samples", (1, 256))
+    graph = builder.finish(network(builder, random))
+    training, validation, fresh = random.normal(size=(3, 200, 256)).astype(np.float32)
+    scores = evaluate(graph, validation)
+    samples = Samples(training, validation, scores.argmax(axis=1), scores, np.empty(0, np.uint64))
+    run = Run(graph, ("a", "b", "c"), InputSpec((256,)), samples, plan=calibrate(graph, training))
+    run = with_unknown(run, 0.9)
+    exact, rounded = run.graph, apply_plan(run.graph, run.plan)
+    for each in (exact, rounded):
+        assert (evaluate(each, fresh, 1) <= 0).mean() >= 0.88
+        assert (evaluate(each, fresh + 3, 1) > 0).all()
+    assert not ((evaluate(rounded, validation, 1) > 0) & (evaluate(exact, validation, 1) <= 0)).any()
