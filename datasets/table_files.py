@@ -9,8 +9,8 @@ import numpy as np
 from ..edge.errors import InputError
 from ..edge.readers.column_matching import pick_columns
 from ..edge.readers.counters import is_row_number
-from ..edge.readers.survey import survey
-from ..edge.readers.tables import is_number, read_cells
+from ..edge.readers.survey import Survey, survey
+from ..edge.readers.tables import Table, counts_columns, header_names, is_number, read_cells
 from .rows import SPLIT_NAMES
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
@@ -23,6 +23,11 @@ class TableFile(NamedTuple):
     samples: Path
     labels: Path | None  # if they are not among its columns
     split: str  # as its name gives it, or ""
+
+    @property
+    def is_features(self) -> bool:
+        """Whether its name says that it holds no labels."""
+        return any(word in _SAMPLES[:2] for word in _words(self.samples))
 
 
 def table_files(path: Path) -> list[TableFile]:
@@ -78,41 +83,51 @@ def _labels_beside(samples: Path, tables: list[Path]) -> Path | None:
     return found[0] if found else None
 
 
-def read_labels(file: TableFile, count: int, label_column: str | None) -> list[str]:
-    """A label for each of `count` samples. That count tells whether the file has a header."""
-    assert file.labels
-    rows = read_cells(file.labels)
+def read_labels(path: Path, samples: Table, label_column: str | None) -> list[str]:
+    """A label for each row of `samples`. Their number tells whether the file has a header."""
+    count = sum(1 for _ in samples.rows())
+    rows = [row.cells for row in read_cells(path)]
     if len(rows) == 1 and len(rows[0]) == count:
         rows = [[cell] for cell in rows[0]]
-    header = None
-    if len(rows) == count + 1 and _may_be_header(rows):
-        header, rows = [cell.lstrip("#% ").lower() for cell in rows[0]], rows[1:]
-    if len(rows) != count or (rows[0][-1].lower() in _LABELS and _may_be_header(rows)):
+    header = header_names(rows.pop(0)) if len(rows) == count + 1 and _may_be_header(rows) else None
+    if not rows or len(rows) != count or (rows[0][-1].lower() in _LABELS and _may_be_header(rows)):
         raise InputError(
-            f"{file.labels}: does not hold one label for each of the {count:,} rows of {file.samples.name}"
+            f"{path}: does not hold one label for each of the {count:,} rows of {samples.path.name}"
         )
-    table = survey(file.labels, header, rows)
-    places = [
-        place for place in range(table.width) if table.name(place) in _LABELS or table.name(place) == "class"
-    ]
-    if label_column:
-        places = pick_columns(table, [label_column])
-    elif table.width > 1 and np.isin(table.values, (0, 1)).all() and (table.values.sum(axis=1) == 1).all():
+    table = survey(path, header, rows)
+    if table.width > 1 and np.isin(table.values, (0, 1)).all() and (table.values.sum(axis=1) == 1).all():
         return [table.name(place) or str(place) for place in table.values.argmax(axis=1).tolist()]  # one-hot
-    places = places or [
-        place
-        for place in range(table.width)
-        if table.width == 1 or not (table.is_named_otherwise(place) or is_row_number(table.values[:, place]))
-    ]
-    if len(places) != 1:
-        raise InputError(f"{file.labels}: cannot tell which column holds the labels; give --label-column")
-    labels = [row[places[0]] for row in rows]
+    place = _label_place(table, label_column)
+    labels = [row[place] for row in rows]
     if "" in labels:
-        raise InputError(f"{file.labels}: row {labels.index('') + 1} has no label")
+        raise InputError(f"{path}: row {labels.index('') + 1} has no label")
+    # A column that both files have says which label is whose, whatever the order of the rows.
+    for key, name in enumerate(header or ()):
+        if name in (samples.header or ()) and key != place:
+            own_place = (samples.header or ()).index(name)
+            own, theirs = [row.cells[own_place] for row in samples.rows()], [row[key] for row in rows]
+            if own != theirs and len(set(own)) == count and set(own) == set(theirs):
+                by_key = dict(zip(theirs, labels, strict=True))
+                return [by_key[cell] for cell in own]
+            if own != theirs and name:
+                raise InputError(f"{path}: its column {name!r} differs from that of {samples.path.name}")
     return labels
 
 
 def _may_be_header(rows: list[list[str]]) -> bool:
-    """pandas calls a column without a name 0. Any other name is no number, and is not among the labels."""
+    """pandas numbers columns that have no names. Any other name is no number, and is not among the labels."""
     first = rows[0][-1]
-    return first == "0" or (not is_number(first) and all(row[-1] != first for row in rows[1:]))
+    if is_number(first):
+        return first == "0" or counts_columns(rows[0])
+    return all(row[-1] != first for row in rows[1:])
+
+
+def _label_place(table: Survey, label_column: str | None) -> int:
+    if label_column:
+        return pick_columns(table, [label_column])[0]
+    places = range(table.width)
+    named = [place for place in places if table.name(place) in (*_LABELS, "class")]
+    others = [at for at in places if not (table.is_named_otherwise(at) or is_row_number(table.values[:, at]))]
+    if len(candidates := named or others or places) != 1:
+        raise InputError(f"{table.source}: cannot tell which column holds the labels; give --label-column")
+    return candidates[0]

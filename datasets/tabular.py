@@ -18,6 +18,7 @@ from ..edge.readers.recording import Array
 from ..edge.readers.survey import Survey, is_name, survey
 from ..edge.readers.tables import Table, is_number, read_table
 from .rows import MAX_ROWS, Row, as_number, tidy
+from .spellings import unify_spellings
 from .table_files import SUFFIXES, TableFile, read_labels, table_files
 
 __all__ = ["SUFFIXES", "Tabular", "open_tables"]
@@ -78,7 +79,7 @@ class Tabular:
             # A table without a header takes the model's names.
             for place, name in zip(places, reading.columns, strict=True):
                 layout[place] = layout[place]._replace(name=layout[place].name or name.lower())
-        # A model whose categories go by the numbers of their columns must keep those numbers.
+        # Categories that go by the numbers of their columns need those numbers.
         by_name = all(layout[at].name for at in places) and all(
             is_name(name) for name, _ in reading.categories
         )
@@ -96,25 +97,27 @@ def open_tables(
 ) -> Tabular | None:
     """A table, or the tables at the top of a folder if they make a collection.
 
-    Unless `labelled`, rows may have the label "". The columns that `reading` names are never taken for labels.
+    Unless `labelled`, rows may have the label "". Columns that `reading` names are not taken for labels.
     """
     if not (files := table_files(path)):
         return None
     rows: list[Row] = []
     tables = [read_table(file.samples, sheet=reading.array) for file in files]
-    label_places = {}
+    label_places, used = {}, []
     for file, table in zip(files, tables, strict=True):
         head = _head(table)
-        label = None if file.labels else _label_place(head, label_column, labelled, reading)
+        beside = _labels_beside(file, table, head, label_column)
+        label = None if beside else _label_place(head, label_column, labelled, reading)
         label_places[file.samples] = label
-        rows += _rows(file, table, head, label, label_column)
+        used += [file.samples, file.labels] if beside and file.labels else [file.samples]
+        rows += _rows(table, head, label, beside, file.split)
         if len(rows) > MAX_ROWS:
             raise InputError(f"{path}: holds more than {MAX_ROWS:,} samples")
-    names = dict.fromkeys((name for row in rows if not row.index for name in row.columns), "")
-    if len(files) > 1:
+    unify_spellings(rows)
+    if len(files) > 1:  # every row must have every column
+        names = dict.fromkeys((name for row in rows if not row.index for name in row.columns), "")
         rows = [replace(row, columns=names | row.columns) for row in rows]
-    used = tuple(part for file in files for part in (file.samples, file.labels) if part)
-    return Tabular(tuple(rows), used, tables[0], label_places)
+    return Tabular(tuple(rows), tuple(used), tables[0], label_places)
 
 
 def _head(table: Table) -> Survey:
@@ -122,9 +125,19 @@ def _head(table: Table) -> Survey:
     return survey(table.path, table.header, cells, table.decimal_comma)
 
 
-def _rows(
-    file: TableFile, table: Table, head: Survey, label: int | None, label_column: str | None
-) -> list[Row]:
+def _labels_beside(file: TableFile, table: Table, head: Survey, label_column: str | None) -> list[str] | None:
+    """X.csv's labels are always in y.csv. Beside data.csv, labels.csv may be a mere list of its classes."""
+    if not file.labels or (not file.is_features and _named_labels(head)):
+        return None
+    try:
+        return read_labels(file.labels, table, label_column)
+    except InputError:
+        if file.is_features or not (head.words or label_column):
+            raise
+        return None
+
+
+def _rows(table: Table, head: Survey, label: int | None, beside: list[str] | None, split: str) -> list[Row]:
     """Columns of text serve to select rows."""
     named = enumerate(table.header or ())
     kept = {name: place for place, name in named if name and (place in head.words or name in _ROLES)}
@@ -133,28 +146,26 @@ def _rows(
         if label is not None and not cells[label]:
             raise InputError(f"{table.path}: line {line} has no label in column {label + 1}")
         columns = {name: tidy(cells[place]) for name, place in kept.items()}
-        columns["label"] = "" if label is None else _class_name(cells[label])
-        if file.split:
-            columns["split"] = file.split
-        rows.append(Row(table.path, columns, index))
-    if file.labels:
-        for row, cell in zip(rows, read_labels(file, len(rows), label_column), strict=True):
-            row.columns["label"] = _class_name(cell)
+        columns["label"] = _class_name(beside[index] if beside else "" if label is None else cells[label])
+        rows.append(Row(table.path, {**columns, "split": split} if split else columns, index))
     return rows
+
+
+def _named_labels(table: Survey) -> list[int]:
+    """The likeliest first."""
+    header = table.header or ()
+    names = [name for name in _LABEL_NAMES if name in header and not (name == "y" and "x" in header)]
+    return [header.index(name) for name in (*names, *filter(_LABEL_NAME.fullmatch, header))]
 
 
 def _label_place(table: Survey, label_column: str | None, labelled: bool, reading: Reading) -> int | None:
     if label_column:
         return pick_columns(table, [label_column])[0]
-    header = table.header or ()
     try:
         features = set(find_columns(table, reading)) if reading.columns else set()
     except InputError:  # reported when the features are read
         features = set()
-    named = [
-        header.index(name) for name in _LABEL_NAMES if name in header and not (name == "y" and "x" in header)
-    ]
-    named += [place for place, name in enumerate(header) if _LABEL_NAME.fullmatch(name)]
+    named = _named_labels(table)
     text = [
         place
         for place in table.words

@@ -100,7 +100,9 @@ def _place_files(table: Table, folder: Path) -> None:
 
 
 def _read(name: str, folder: Path, parents_left: int) -> Table:
-    path = _BUILT_IN / f"{name}.toml" if name in built_in_recipes() else folder / name
+    built_in = name.strip().lower().replace("_", "-")
+    is_built_in = name == built_in or not (folder / name).is_file()
+    path = _BUILT_IN / f"{built_in}.toml" if is_built_in and built_in in built_in_recipes() else folder / name
     if not path.is_file():
         raise InputError(
             f"{path}: no such recipe; give a TOML file or one of {', '.join(built_in_recipes())}"
@@ -181,6 +183,8 @@ def _explain(fault: dict[str, Any], table: Table) -> str:
         if isinstance(fault["input"], dict) and fault["input"]:
             key += f".{next(iter(fault['input']))}"
         return f"unknown key {key}{_suggestion(key, ['extends', *_KINDS_DIFFER, *_keys(Recipe, table)])}"
+    if fault["type"] == "missing" and key in _KINDS_DIFFER:
+        return f'has no [{key}]; add one, or begin with a line such as extends = "sar"'
     message = fault["msg"].removeprefix("Value error, ")
     given = "" if isinstance(fault["input"], dict) else f", not {fault['input']!r}"
     return f"{key}: {message[0].lower()}{message[1:]}{given}" if key else message

@@ -116,6 +116,7 @@ def _by_layout(table: Survey, reading: Reading, wanted: list[str]) -> list[int]:
         places = dict(zip(arrangement, present, strict=True))
         found = tuple(places[source] for source in sources)
         merit = sum(evidence(source, place) for source, place in places.items())
+        merit += 0.5 * (arrangement == list(range(len(layout))))  # in doubt, nothing has moved
         merits[found] = max(merit, merits.get(found, -math.inf))
     best = [found for found, merit in merits.items() if merit == max(merits.values()) > -math.inf]
     if len(best) != 1:
@@ -143,7 +144,7 @@ def _arrangements(layout: Sequence[TableColumn], width: int) -> Iterator[list[in
     optional = [place for place, column in enumerate(layout) if column.role != FEATURE]
     counter, label = [_ADDED_COUNTER], [_MOVED_LABEL]
     additions: list[tuple[list[int], list[int]]] = [([], []), (counter, []), ([], counter), (label, [])]
-    additions += [([], label), (counter + label, []), (counter, label)]
+    additions += [([], label), (counter + label, []), (counter, label), ([], label + counter)]
     for before, after in additions:
         lost_count = len(layout) + len(before) + len(after) - width
         if lost_count >= 0 and math.comb(len(optional), lost_count) <= _MOST_ARRANGEMENTS:

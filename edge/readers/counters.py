@@ -16,6 +16,7 @@ Codes = NDArray[np.intp]  # a class or a group for each row
 
 _FEWEST_ROWS = 8  # fewer may rise evenly by chance
 _FEWEST_STEPS = 20  # for a judgement that allows for jitter
+_STRIDE = 10  # rows, over which jitter evens out
 _SIGNIFICANT = 3.5  # standard deviations
 
 
@@ -41,15 +42,13 @@ def course_of(
         return Course.COUNTER if is_hinted and rises else Course.MEASUREMENT
     if _is_unix_time(values):
         return Course.COUNTER
+    if _is_jittered(values, labels) and not _shade_into_each_other(labels):
+        return Course.CLOCK
     # Classes or groups that take turns may each have a clock of their own.
     for key in (None, *(codes for codes in (labels, groups) if codes is not None)):
         order: Any = slice(None) if key is None else np.argsort(key, kind="stable")
         if (rising := _as_rising(values[order])) is not None:
-            course = _course_of_rising(rising, is_hinted, None if labels is None else labels[order])
-            if course is Course.COUNTER or not _is_jittered(values):
-                return course
-        if key is None and _is_jittered(values):
-            return Course.CLOCK
+            return _course_of_rising(rising, is_hinted, None if labels is None else labels[order])
     by_class = (
         [] if labels is None else np.split(values[np.argsort(labels)], np.bincount(labels).cumsum()[:-1])
     )
@@ -78,10 +77,12 @@ def _course_of_rising(values: Values, is_hinted: bool, labels: Codes | None) -> 
     is_even = is_exact or _is_even(ahead)
     if is_even and not has_ties:
         return Course.COUNTER if is_exact else Course.CLOCK
+    # Each recording may have a rate of its own.
+    is_steady = np.isclose(ahead[1:], ahead[:-1], rtol=1e-6, atol=0).mean() >= 0.8
+    if is_steady and not has_ties and _starts(values).std() < ahead.mean():
+        return Course.COUNTER
     is_mixed = labels is not None and _is_mixed(labels)
-    if labels is not None and is_mixed and _follow_the_rows(labels):
-        return Course.MEASUREMENT
-    if _has_tails(steps, None if is_mixed else labels):
+    if _shade_into_each_other(labels) or _has_tails(steps, None if is_mixed else labels):
         return Course.MEASUREMENT
     if is_hinted:
         return Course.COUNTER
@@ -116,16 +117,25 @@ def _drift(steps: Values) -> float:
 def _has_even_ties(steps: Values) -> bool:
     """A coarse clock gives each value about as many rows. Counts by chance have a variance of their mean."""
     counts = np.diff(np.flatnonzero(steps))
-    return bool(counts.var() < counts.mean() / 4)
+    return bool(counts.var() < counts.mean() / 4 and (counts.mean() > 1.9 or len(counts) > 2 * _FEWEST_STEPS))
 
 
-def _is_jittered(values: Values, lag: int = 10) -> bool:
+def _is_jittered(values: Values, labels: Codes | None) -> bool:
     """Arrival times may overtake each other, and yet advance evenly over several rows."""
-    if len(values) < 2 * _FEWEST_STEPS + lag:
-        return False
-    strides = values[lag:] - values[:-lag]
-    back = np.diff(values) * np.median(strides) < 0
-    return bool(back.mean() > 0.02 and _near_median(strides, 0.35).mean() >= 0.85)
+    steps = np.diff(values)
+    for lag in {_STRIDE, max(_STRIDE, len(values) // 10)}:
+        strides = values[lag:] - values[:-lag]
+        # From one class to the next, a measurement may advance too.
+        if labels is not None and not _is_mixed(labels):
+            strides = strides[labels[lag:] == labels[:-lag]]
+        if len(strides) < _FEWEST_STEPS or _near_median(strides, 0.35).mean() < 0.85:
+            continue
+        stride, short = np.median(strides), lag // 4
+        is_gradual = np.median(values[short:] - values[:-short]) / stride > short / lag / 2
+        # A restart is one long step back, and overtaking makes many short ones.
+        if is_gradual and np.mean((steps / stride < 0) & (steps / stride > -0.5)) > 0.02:
+            return True
+    return False
 
 
 def _is_unix_time(values: Values) -> bool:
@@ -151,29 +161,42 @@ def _is_mixed(labels: Codes) -> bool:
     return np.count_nonzero(lengths == 1) >= max(2, len(lengths) / 5)
 
 
-def _follow_the_rows(labels: Codes) -> bool:
-    """Whether some class lies nearer one end of the table than chance would put it."""
+def _shade_into_each_other(labels: Codes | None) -> bool:
+    """Mixed classes, of which some lie nearer one end: the rows are sorted by something that tells them."""
+    if labels is None or not _is_mixed(labels):
+        return False
     offsets = np.bincount(labels, np.linspace(-0.5, 0.5, len(labels)))
     return bool(np.any(np.abs(offsets) > _SIGNIFICANT * np.sqrt(np.bincount(labels) / 12)))
 
 
 def _has_tails(steps: Values, labels: Codes | None) -> bool:
-    """Whether steps are wider at the ends of each run, as those of a sorted bell or skewed shape are."""
-    ends = steps < 0 if labels is None else (steps < 0) | (np.diff(labels) != 0)
-    lower: list[float] = []
-    upper: list[float] = []
-    for run in np.split(steps, np.flatnonzero(ends)):
+    """Whether steps widen towards the ends, as those of a sorted bell or skewed shape do."""
+    overall = _tail_scores(steps, steps < 0)
+    if labels is None:
+        return max(overall) > _SIGNIFICANT
+    # One class may have been recorded at a lower rate, so the widening must also show within classes.
+    by_class = _tail_scores(steps, (steps < 0) | (np.diff(labels) != 0))
+    return max(by_class) > _SIGNIFICANT or (min(overall) > 2 and max(by_class) > 1)
+
+
+def _tail_scores(steps: Values, breaks: NDArray[np.bool_]) -> list[float]:
+    """How high the steps in the first, the last and both tenths of each run rank, in standard deviations."""
+    lower = upper = variance = 0.0
+    for run in np.split((steps / steps.max()).round(9), np.flatnonzero(breaks)):
         if (count := len(run := run[1:]) // 10) > 0:
             ordered = np.sort(run)
-            ranks = (ordered.searchsorted(run) + ordered.searchsorted(run, "right")) / (2 * len(run))
-            lower += list(ranks[:count] - 0.5)
-            upper += list(ranks[-count:] - 0.5)
-    return any(sum(tail) > _SIGNIFICANT * np.sqrt(len(tail) / 12) for tail in (lower, upper, lower + upper))
+            ranks = (ordered.searchsorted(run) + ordered.searchsorted(run, "right")) / (2 * len(run)) - 0.5
+            lower, upper = lower + ranks[:count].sum(), upper + ranks[-count:].sum()
+            variance += count * ranks.var()
+    return [total / np.sqrt(variance or 1) for total in (lower, upper, (lower + upper) / np.sqrt(2))]
+
+
+def _starts(values: Values) -> Values:
+    return values[np.flatnonzero(np.append(True, np.diff(values) < 0))]
 
 
 def _are_tracks(values: Values) -> bool:
     """Runs that overlap but start at different values. A clock that restarts does so from the same one."""
     steps = np.diff(values)
-    starts = values[np.flatnonzero(np.append(True, steps < 0))]
     ahead = steps[steps > 0]
-    return bool(ahead.sum() > 1.2 * np.ptp(values) and starts.std() > 3 * ahead.mean())
+    return bool(ahead.sum() > 1.2 * np.ptp(values) and _starts(values).std() > 3 * ahead.mean())

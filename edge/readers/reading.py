@@ -1,5 +1,6 @@
 """The choices that turn a file into an array. Runs and bundles keep them."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -23,6 +24,7 @@ LEFT_OUT = {
     "unpicked": "not picked",
 }
 _MOST_PRINTED = 40
+_TYPED_RANGE = re.compile(r"^(\d+) *[-\u2013] *(\d+)$")
 
 
 class TableColumn(NamedTuple):
@@ -81,7 +83,7 @@ class Reading:
         if "columns" in given:
             columns = given["columns"]
             names = columns if isinstance(columns, list | tuple) else str(columns).split(",")
-            given["columns"] = tuple(str(name).strip() for name in names)
+            given["columns"] = tuple(_TYPED_RANGE.sub(r"\1-\2", str(name).strip()) for name in names)
             given["layout"] = ()  # the user speaks of the table at hand, not of the training table
         return replace(self, **given)
 

@@ -21,8 +21,8 @@ _NO_MEASUREMENT = re.compile(
 )
 _PART = re.compile(r"(?:(?P<i>i|re|real)|q|im|imag|imaginary)[ _]?(?P<place>\d*)(?: ?[(\[].*[)\]])?")
 _DATE_OR_TIME = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}(?:[ T].*)?|.*\b\d\d?:\d\d.*")
-# 12 m, 5%, $3, 1 234.5: meant as numbers, so they are refused when read, and not left out as text.
-_QUANTITY = re.compile(r"[^\w\s]?[-+]?\d[\d.,'\s]*(?:e[-+]?\d+)?(?P<unit>\D*)")
+# 12 m, 5%, $3, 1 234.5: meant as numbers, unlike 10.0.0.1, so they are refused and not left out.
+_QUANTITY = re.compile(r"(?!\d+(?:\.\d+){3})[^\w\s]?[-+]?\d[\d.,'\s]*(?:e[-+]?\d+)?(?P<unit>\D*)")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from .workbooks import is_workbook, sheet_lines
 
 MAX_LINE_CHARACTERS = 2**24
 _HEAD_LINES, _HEAD_CHARACTERS = 200, 2**16  # the layout is judged by about this much
-_DELIMITERS = "\t;|, "
+DELIMITERS = "\t;|, "
 _MISSING = frozenset(("", "-", "?", "#n/a", "n/a", "na", "nan", "none", "null"))
 _COLUMN_NAMES = ("label", "class", "target", "y", "id", "index", "t", "time", "timestamp")
 FLAGS = {"false": 0.0, "true": 1.0}
@@ -24,7 +25,14 @@ _NUMBER = re.compile(
     rf"\(?[-+\u2212]?(?:{_REAL}(?:[ij]| ?[-+] ?{_REAL}[ij])?|inf|infinity)\)?", re.IGNORECASE
 )
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+$)", re.IGNORECASE)
+_CODE_FENCE = re.compile(r"```\w*")  # around a table that was copied from Markdown
+_FULL_WIDTH = re.compile("[\uff0b-\uff19]")  # signs and digits, as East Asian keyboards type them
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_GROUPED = {  # by whether the decimal mark is a comma
+    False: re.compile(r"[-+\u2212]?[1-9]\d{0,2}(?:[,'\u2019 \xa0\u202f]\d{3})+(?:\.\d*)?"),
+    True: re.compile(r"[-+\u2212]?[1-9]\d{0,2}(?:[.'\u2019 \xa0\u202f]\d{3})+(?:,\d*)?"),
+}
+_TOTALS = ("total", "totals", "total:", "grand total", "sum")
 
 
 class Line(NamedTuple):
@@ -40,13 +48,18 @@ class Table:
     delimiter: str
     first_line: int  # of the rows
     decimal_comma: bool = False
+    has_thousands: bool = False  # digits are grouped, as in 1,234.5
     sheet: str | None = None  # of a workbook
 
     def rows(self, pad_short_rows: bool = False) -> Iterator[Line]:
-        """Rows of `width` cells, read on demand, without blank rows and repeats of the header."""
+        """Rows of `width` cells, read on demand, without blank rows, repeats of the header and totals."""
         header = list(self.header or ())
-        for number, cells in _records(self.path, _lines(self.path, self.sheet), self.delimiter):
-            if number < self.first_line or (is_comment(cells) and _filled(cells) < self.width):
+        records = _records(self.path, _lines(self.path, self.sheet), self.delimiter)
+        for number, cells in _without_totals(records):
+            if number < self.first_line:
+                continue
+            # A label or a file's name may begin with # too.
+            if is_comment(cells) and (_filled(cells) != self.width or cells[0][1:2] == " "):
                 continue
             if header and cells[0].lower() == header[0] and header_names(cells[: self.width]) == header:
                 continue
@@ -57,7 +70,11 @@ class Table:
                 raise InputError(
                     f"{self.path}: line {number} has {len(cells)} cells, not {self.width}; {cause}"
                 )
-            yield Line(number, cells[: self.width] + [""] * (self.width - len(cells)))
+            cells = cells[: self.width] + [""] * (self.width - len(cells))
+            yield Line(
+                number,
+                [_ungrouped(cell, self.decimal_comma) for cell in cells] if self.has_thousands else cells,
+            )
 
     def numbers(self, row: Line, columns: Sequence[int]) -> list[float | complex]:
         """Those cells of a row. A missing value is NaN."""
@@ -81,6 +98,7 @@ class Table:
 
 def parse_number(cell: str, decimal_comma: bool = False) -> float | complex:
     """A missing value is NaN, and true and false are 1 and 0."""
+    cell = unicodedata.normalize("NFKC", cell) if _FULL_WIDTH.search(cell) else cell
     if is_missing(cell):
         return math.nan
     if cell.lower() in FLAGS:
@@ -99,13 +117,14 @@ def shows_decimal_comma(cells: Iterable[str]) -> bool:
     return any("," in cell and is_number(cell) and not _THOUSANDS.fullmatch(cell) for cell in cells)
 
 
-def read_table(path: Path, names: Sequence[str] = (), sheet: str | None = None) -> Table:
+def read_table(path: Path, names: Sequence[Sequence[str]] = (), sheet: str | None = None) -> Table:
     """Find the delimiter, the header and the decimal mark. Titles and comments may stand above the header.
 
-    With `names` (lower case), the header is the first row that has them all, and must exist. Without,
-    the table is taken to be mostly numbers, and the header is a row of words above them.
+    With `names`, the header is the first row that has them all, and must exist. Each is given as its
+    synonyms in lower case, and takes the name of the first. Without, the table is taken to be mostly
+    numbers, and the header is a row of words above them.
     """
-    head, delimiters = _head(path, sheet), "\t" if is_workbook(path) else _DELIMITERS
+    head, delimiters = _head(path, sheet), "\t" if is_workbook(path) else DELIMITERS
     readings = {delimiter: _tolerant_records(path, head, delimiter) for delimiter in delimiters}
     if not any(readings.values()):
         raise InputError(f"{path}: holds no rows")
@@ -119,9 +138,7 @@ def read_table(path: Path, names: Sequence[str] = (), sheet: str | None = None) 
     if twice := [name for name, count in Counter(table.header or ()).items() if name and count > 1]:
         raise InputError(f"{path}: has two columns named {twice[0]!r}")
     body = [row for row in readings[table.delimiter] if row.number >= table.first_line]
-    return replace(
-        table, sheet=sheet, decimal_comma=shows_decimal_comma(cell for row in body for cell in row.cells)
-    )
+    return _with_marks(replace(table, sheet=sheet), [cell for row in body for cell in row.cells])
 
 
 def is_number(cell: str) -> bool:
@@ -132,12 +149,54 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
 
 
-def _under_names(path: Path, readings: dict[str, list[Line]], names: Sequence[str]) -> Table:
+def _with_marks(table: Table, cells: list[str]) -> Table:
+    """A cell such as 1,234.5 or 1 234,5 shows both marks, and so settles what 1,234 means beside it."""
+    under_point, under_comma = (
+        [cell for cell in filter(_GROUPED[is_comma].fullmatch, cells) if not is_number(cell)]
+        for is_comma in (False, True)
+    )
+    is_comma = shows_decimal_comma(cells) or any("," in cell for cell in under_comma)
+    return replace(
+        table, decimal_comma=is_comma, has_thousands=bool(under_comma if is_comma else under_point)
+    )
+
+
+def _ungrouped(cell: str, decimal_comma: bool) -> str:
+    if not _GROUPED[decimal_comma].fullmatch(cell):
+        return cell
+    return re.sub(r"[^-\u2212\d,]" if decimal_comma else r"[^-\u2212\d.]", "", cell)
+
+
+def _without_totals(rows: Iterable[Line]) -> Iterator[Line]:
+    """All but a last row that begins with "Total", unless one above it does too: a class may be called so."""
+    held, is_class = None, False
+    for row in rows:
+        if held:
+            yield held
+            held, is_class = None, True
+        if not is_class and row.cells[0].lower() in _TOTALS:
+            held = row
+        else:
+            yield row
+
+
+def _under_names(path: Path, readings: dict[str, list[Line]], names: Sequence[Sequence[str]]) -> Table:
     for delimiter, rows in readings.items():
         for row in rows:
-            if set(names) <= set(header := header_names(row.cells[: _filled(row.cells)])):
+            header = header_names(row.cells[: _filled(row.cells)])
+            keys = [re.sub(r"[\s_.:-]", "", name) for name in header]
+            found = [next((keys.index(word) for word in words if word in keys), None) for words in names]
+            if None not in found:
+                renamed = {place: words[0] for place, words in zip(found, names, strict=True)}
+                header = [renamed.get(place, name) for place, name in enumerate(header)]
                 return Table(path, tuple(header), len(header), delimiter, row.number + 1)
-    raise InputError(f"{path}: has no header row with the columns {' and '.join(map(repr, names))}")
+    wanted = " and ".join(repr(words[0]) for words in names)
+    raise InputError(f"{path}: has no header row with the columns {wanted}")
+
+
+def _is_value(cell: str) -> bool:
+    """A number, though its digits may be grouped."""
+    return is_number(cell) or any(_GROUPED[mark].fullmatch(cell) for mark in {False, "," in cell})
 
 
 def _merit(rows: list[Line], delimiter: str) -> tuple[bool, float]:
@@ -145,7 +204,7 @@ def _merit(rows: list[Line], delimiter: str) -> tuple[bool, float]:
     body = [row.cells for row in rows if not is_comment(row.cells)]
     body = body[len(body) // 2 :][:20]
     cells = [cell for row in body for cell in row[:50] if cell]
-    share = sum(map(is_number, cells)) / max(1, len(cells))
+    share = sum(map(_is_value, cells)) / max(1, len(cells))
     splits = 2 * sum(len(row) > 1 for row in body) > len(body)
     # A single column is read with commas, so that its title may hold spaces.
     return splits and share > 0, share + (delimiter == "," and not splits)
@@ -154,12 +213,12 @@ def _merit(rows: list[Line], delimiter: str) -> tuple[bool, float]:
 def _of_numbers(path: Path, rows: list[Line], delimiter: str) -> Table:
     plain = [row for row in rows if not is_comment(row.cells)]
     lower_half = plain[len(plain) // 2 :][:20]
-    numeric = {place for row in lower_half for place, cell in enumerate(row.cells) if is_number(cell)}
+    numeric = {place for row in lower_half for place, cell in enumerate(row.cells) if _is_value(cell)}
     if not numeric:
         raise InputError(f"{path}: holds no rows of numbers")
 
     def count(row: Line) -> int:
-        return sum(is_number(cell) for place, cell in enumerate(row.cells) if place in numeric)
+        return sum(_is_value(cell) for place, cell in enumerate(row.cells) if place in numeric)
 
     def is_words(row: Line) -> bool:
         cells = [cell for place, cell in enumerate(row.cells) if place in numeric]
@@ -207,7 +266,7 @@ def _is_one_column(table: Table, rows: list[Line]) -> bool:
 
 
 def _is_header_of_numbers(body: list[Line]) -> bool:
-    """Bins beside "label", or 0,1,2,... over values that are not all whole or after an index's empty corner."""
+    """Bins beside "label"; or 0,1,2,... over values that are not all whole, or after an empty corner."""
     first = body[0].cells[: _filled(body[0].cells)]
     named = [place for place, name in enumerate(header_names(first)) if name in _COLUMN_NAMES]
     # A class may be called "target" too, and is then met again below.
@@ -276,10 +335,17 @@ def _records(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[Line]
             # An unclosed quote swallows the rows below it into its own, last cell.
             if raw and raw[-1].endswith("\n") and delimiter in raw[-1]:
                 raise InputError(f"{path}: a quote opened before line {reader.line_num} is never closed")
-            if any(cells := [cell.strip() for cell in raw]):
+            if any(cells := stripped(raw, delimiter)) and not _CODE_FENCE.fullmatch(cells[0]):
                 yield Line(reader.line_num, cells)
     except csv.Error as error:
         raise InputError(f"{path}: line {reader.line_num} is not valid CSV ({error})") from None
+
+
+def stripped(raw: list[str], delimiter: str) -> list[str]:
+    cells = [cell.strip() for cell in raw]
+    if delimiter == " " and len(cells) > 1 and cells[0] in ("#", "%"):  # the mark of a comment is no column
+        cells[:2] = [" ".join(cells[:2])]
+    return cells
 
 
 def _tolerant_records(path: Path, head: list[str], delimiter: str) -> list[Line]:
@@ -293,13 +359,15 @@ def _tolerant_records(path: Path, head: list[str], delimiter: str) -> list[Line]
     return rows
 
 
-def read_cells(path: Path) -> list[list[str]]:
-    """All rows of a small table that may hold no numbers, header included, padded to one width."""
+def read_cells(path: Path, most: int | None = None) -> list[Line]:
+    """The rows of a narrow table that may hold no numbers, header included, padded to one width."""
     head = _head(path)
-    widths = {mark: {len(row.cells) for row in _tolerant_records(path, head, mark)} for mark in _DELIMITERS}
+    widths = {mark: {len(row.cells) for row in _tolerant_records(path, head, mark)} for mark in DELIMITERS}
     # Spaces part numbers, but lie within labels such as "large truck".
-    marks = _DELIMITERS if all(map(is_number, "".join(head).split())) else _DELIMITERS.replace(" ", "")
+    marks = DELIMITERS if all(map(is_number, "".join(head).split())) else DELIMITERS.replace(" ", "")
     delimiter = next((mark for mark in marks if min(widths[mark], default=0) > 1), "\t")
-    rows = [row.cells for row in _records(path, _lines(path), delimiter) if not is_comment(row.cells)]
-    width = max(map(_filled, rows), default=0)
-    return [cells[:width] + [""] * (width - len(cells)) for cells in rows]
+    rows = list(
+        islice((row for row in _records(path, _lines(path), delimiter) if not is_comment(row.cells)), most)
+    )
+    width = max((_filled(row.cells) for row in rows), default=0)
+    return [Line(number, cells[:width] + [""] * (width - len(cells))) for number, cells in rows]

@@ -17,8 +17,18 @@ from .columns import Choice, choose_columns, row_reader
 from .reading import Reading
 from .recording import Array
 from .survey import is_name, name_key, survey
-from .tables import Line, Table, counts_columns, header_names, is_comment, is_missing, is_number
-from .tables import shows_decimal_comma as shows_comma
+from .tables import (
+    DELIMITERS,
+    Line,
+    Table,
+    counts_columns,
+    header_names,
+    is_comment,
+    is_missing,
+    is_number,
+    shows_decimal_comma,
+    stripped,
+)
 
 _SOURCE = "the stream"
 _ANY_DELIMITER = re.compile(r"\s*[,;]\s*|\s+")
@@ -41,9 +51,9 @@ class TextFrames:
         self._is_plain = not self._reading.categories and self._takes_all_in_order()
         self._header: list[str] | None = None
         self._choice: Choice | None = None
-        self._doubt: tuple[int, InputError] | None = (
-            None  # the width of a title or unfit header, and its fault
-        )
+        # Words above the rows that lack the model's columns: a title, unless the rows turn out to be like it.
+        self._doubt: tuple[tuple[str, int], InputError] | None = None
+        self._delimiter = ""  # of the latest line
         self._has_rows = self._decimal_comma = False
 
     def values(self, line: str) -> Array | None:
@@ -61,6 +71,7 @@ class TextFrames:
         if text[0] == "{" or (text[0] == "[" and not re.match(r"\[[^\d\[\]]*\]\s*[,;|\t]", text)):
             values = self._from_json(text)
         else:
+            self._delimiter = next((mark for mark in DELIMITERS if mark in text), "")
             splits = list(self._splits(line.strip("\r\n").lstrip("\ufeff")))
             if self._is_no_row(splits[0]):
                 return None
@@ -77,14 +88,14 @@ class TextFrames:
 
     def _splits(self, line: str) -> Iterator[list[str]]:
         """The line's cells under each delimiter that it has, the likeliest first."""
-        for delimiter in "\t;|, ":
+        for delimiter in DELIMITERS:
             if delimiter in line.strip():
                 text = line.strip() if delimiter == " " else line
                 try:
                     cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
                 except csv.Error as error:
                     raise ValueError(f"is not valid CSV ({error})") from None
-                yield [cell.strip() for cell in cells]
+                yield stripped(cells, delimiter)
         yield _ANY_DELIMITER.split(line.strip().rstrip(",;"))  # MATLAB's 1, 2; 3, 4
         if self._header and len(self._header) == 1:
             yield [line.strip()]
@@ -116,7 +127,7 @@ class TextFrames:
             if is_ours and len(names) > 1:
                 raise
             if not self._header:
-                self._doubt = len(names), error
+                self._doubt = (self._delimiter, len(names)), error
         return True
 
     def _take_header(self, names: list[str]) -> None:
@@ -135,8 +146,8 @@ class TextFrames:
     def _from_cells(self, splits: list[list[str]]) -> Array:
         faults = []
         for cells in splits:
-            if self._doubt and self._doubt[0] == len(cells) and any(map(is_number, cells)):
-                raise self._doubt[1]  # as wide as the rows, so it was their header
+            if self._doubt and self._doubt[0] == (self._delimiter, len(cells)) and any(map(is_number, cells)):
+                raise self._doubt[1]
             for row in (cells, cells[:-1]) if len(cells) > 1 and not cells[-1] else (cells,):
                 try:
                     return self._row(row, self._header, self._choice)
@@ -150,7 +161,7 @@ class TextFrames:
     def _row(self, cells: list[str], header: list[str] | None, choice: Choice | None) -> Array:
         if header and len(cells) != len(header):
             raise ValueError(f"has {len(cells):,} values, but the header has {len(header):,}")
-        decimal_comma = self._decimal_comma or shows_comma(cells)
+        decimal_comma = self._decimal_comma or shows_decimal_comma(cells)
         if not choice and not header and self._is_plain and len(cells) == self._size:
             choice = Choice(list(range(self._size)), [], False)
         if not choice:
