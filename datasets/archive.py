@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from ..edge.readers.hdf5 import hdf5_entries
 from ..edge.readers.matlab import matlab_entries
 from ..edge.readers.recording import Array, blaming
 from .archive_labels import cells_of, is_vector, labels_of
-from .rows import MAX_BYTES, MAX_ROWS, Row, split_name
+from .rows import MAX_BYTES, MAX_ROWS, SPLIT_NAMES, Row, split_name
 
 _ENTRIES = {
     ".npy": lambda path: {path.stem: npy_entry(path)},
@@ -88,6 +88,29 @@ def open_archive(path: Path, label_column: str | None, labelled: bool, reading: 
     is_paired = stem == "x" or "x" not in others.values()
     beside = [file for file, name in others.items() if is_paired and name in known]
     return _of_files(path, [path, *beside], label_column, labelled, reading)
+
+
+def open_archives(
+    files: Sequence[Path], label_column: str | None, labelled: bool, reading: Reading
+) -> Archive | None:
+    """The only file of a folder, or one for each split, as train.npz and test.npz are. Else None."""
+    if not files or not all(map(is_archive, files)):
+        return None
+    if len(files) == 1:
+        return open_archive(files[0], label_column, labelled, reading)
+    splits = [_parsed(file.stem)[0] or split_name(file.stem) for file in files]
+    if len(set(splits) & set(SPLIT_NAMES)) < len(files):
+        return None
+    archives = [open_archive(file, label_column, labelled, reading) for file in files]
+    blank = dict.fromkeys(
+        (name for archive in archives for row in archive.rows[:1] for name in row.columns), ""
+    )
+    rows = (
+        replace(row, columns={**blank, **row.columns, "split": split})
+        for archive, split in zip(archives, splits, strict=True)
+        for row in archive.rows
+    )
+    return Archive(tuple(rows), tuple(files), tuple(part for archive in archives for part in archive.parts))
 
 
 def open_npy_files(
@@ -242,7 +265,7 @@ def _candidates(part: Part, entries: Mapping[str, Entry]) -> dict[str, Entry]:
     if not (found := found or (fitting if len(fitting) == 1 else {})):
         raise InputError(
             f"{part.path}: no array of numbers has a sample for each of the {part.size:,} labels in "
-            f"{part.not_samples[0]}; it holds {listed(entries)} (pickled objects are never loaded)"
+            f"{part.not_samples[0]}; it holds {listed(entries)}; see --label-column (no pickle is read)"
             if part.size
             else f"{part.path}: holds no array of samples"
         )

@@ -26,7 +26,7 @@ from ..edge.readers.recording import Array, held
 from ..edge.readers.walk import Found, check_link, walk
 from ..edge.samples import Floats, InputSpec, samples_in
 from . import manifest, tabular
-from .archive import Archive, is_archive, open_archive, open_npy_files
+from .archive import Archive, is_archive, open_archive, open_archives, open_npy_files
 from .class_folders import read_class_folders
 from .passed_over import PassedOver, tally_files, unlisted
 from .rows import MAX_BYTES, Row, as_number, gist, printable, sorted_labels, split_name
@@ -233,8 +233,7 @@ def _of_top_files(
     if len(tables) == 1 and manifest.lists_files(tables[0]):
         return _of_manifest(root, tables[0], labelled)
     source: Source | None = open_npy_files(root, top, label_column, reading)
-    if not source and len(top) == 1 and is_archive(top[0]):
-        source = open_archive(top[0], label_column, labelled, reading)
+    source = source or open_archives(top, label_column, labelled, reading)
     # Among recordings without labels, a table is one more of them, or says something about them.
     if not source and (labelled or len(top) == len(tables)):
         source = tabular.open_tables(root, label_column, labelled, reading)

@@ -1,7 +1,9 @@
 """The account of what lies with the data and is not used."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,18 +47,17 @@ def unlisted(manifest: Path, rows: Sequence[Row], is_data_folder: bool) -> Itera
 
     A manifest that is named itself may lie anywhere, so only the recordings beside its own count then.
     """
-    real = {folder: folder.resolve() for folder in sorted({row.path.parent for row in rows}, reverse=True)}
+    real = cache(os.path.realpath)
     if is_data_folder:
         found: Iterable[Found] = walk(manifest.parent)
     else:
-        folders = {target: folder for folder, target in real.items()}.values()
-        beside = (entry for folder in folders if folder.is_dir() for entry in files_in(folder))
+        folders = {real(folder): folder for folder in sorted({row.path.parent for row in rows}, reverse=True)}
+        beside = (entry for folder in folders.values() if folder.is_dir() for entry in files_in(folder))
         found = (entry for entry in beside if not entry.reason)
 
-    def identity(path: Path) -> tuple[Path, str]:
-        if path.parent not in real:
-            real[path.parent] = path.parent.resolve()
-        return real[path.parent], path.name.replace(".sigmf-data", ".sigmf-meta")
+    def identity(path: Path) -> tuple[str, str]:
+        folder, name = os.path.split(path)
+        return real(folder), name.replace(".sigmf-data", ".sigmf-meta")
 
     listed = {identity(path) for path in (manifest, *(row.path for row in rows))}
     return (Found(path, reason or NOT_LISTED) for path, reason in found if identity(path) not in listed)

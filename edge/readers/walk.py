@@ -94,14 +94,25 @@ def _reasons(folder: Path, files: dict[str, bool]) -> dict[str, str | None]:
     lowered = {name.lower() for name in files}
     has_captures = any(name.endswith(".bin") for name in lowered)
     reasons: dict[str, str | None] = {}
+    doubtful = []
     for name in sorted(files):
         if is_hidden(name):
             reasons[name] = HIDDEN
         elif files[name]:
             reasons[name] = BROKEN_LINK
         elif not _is_further_part(name.lower(), lowered, has_captures):
-            reasons[name] = _reason(folder / name)
-    return reasons | _text_reasons(folder, [name for name, reason in reasons.items() if not reason])
+            if is_readable(path := folder / name):
+                reasons[name] = (
+                    SAMPLE_SHEET if name.lower().endswith(".png") and is_sample_sheet(path) else None
+                )
+            elif reason := _reason_by_name(path):
+                reasons[name] = reason
+            else:
+                doubtful.append(name)
+    if doubtful:
+        recordings = [Path(name) for name, reason in reasons.items() if not reason]
+        reasons |= dict.fromkeys(doubtful) | _text_reasons(folder, doubtful, recordings)
+    return reasons
 
 
 def _is_further_part(name: str, names: set[str], has_captures: bool) -> bool:
@@ -112,22 +123,16 @@ def _is_further_part(name: str, names: set[str], has_captures: bool) -> bool:
     return (suffix == "cfg" and has_captures) or previous_part(name) in names
 
 
-def _reason(path: Path) -> str | None:
+def _reason_by_name(path: Path) -> str | None:
     if is_document(path.name):
         return DOCUMENT
     if not format_of(path):
         return UNKNOWN_TYPE
-    if path.suffix.lower() == ".sigmf-data":
-        return NO_METADATA
-    return SAMPLE_SHEET if path.name.lower().endswith(".png") and is_sample_sheet(path) else None
+    return NO_METADATA if path.suffix.lower() == ".sigmf-data" else None
 
 
-def _text_reasons(folder: Path, names: list[str]) -> dict[str, str]:
+def _text_reasons(folder: Path, doubtful: list[str], others: list[Path]) -> dict[str, str]:
     """A .txt, .dat or .xlsx file is a recording if it holds numbers and is not there to describe others."""
-    doubtful = [name for name in names if not is_readable(Path(name))]
-    if not doubtful:
-        return {}
-    others = list(filter(is_readable, map(Path, names)))
     stems = {other.stem for other in others}
     reasons = {name: BESIDE_RECORDINGS for name in doubtful if Path(name).stem in stems}
     reasons |= {

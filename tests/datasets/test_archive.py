@@ -70,6 +70,13 @@ def test_a_pair_of_arrays_for_each_split(tmp_path, name, form):
     assert not dataset.passed_over
 
 
+def test_a_file_for_each_split(tmp_path):
+    np.savez(tmp_path / "echo_train.npz", x=X[2:], y=Y[2:], angle=np.arange(4))
+    np.savez(tmp_path / "test.npz", x=X[:2], y=Y[:2])
+    check(open_dataset(tmp_path).select(["split=test"]), NUMBERS[:2], X[:2])
+    check(open_dataset(tmp_path).select(["angle=0"]), NUMBERS[2:3], X[2:3])
+
+
 @pytest.mark.parametrize(
     ("name", "arrays"),
     [
