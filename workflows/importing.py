@@ -22,7 +22,7 @@ from ..graph.executor import evaluate
 from ..graph.forest import booster_scores, load_booster, parse_forest
 from ..graph.importing import Original, gives_probabilities, with_two_columns
 from ..graph.model import Graph, UnsupportedError
-from ..graph.onnx_class_names import class_names
+from ..graph.onnx_names import class_names, feature_names
 from ..graph.pandas_categories import category_columns, levels_of
 from ..graph.run import Run, Samples, check_run_destination, save_run
 from .class_order import column_numbers
@@ -104,14 +104,18 @@ def _trees(path: Path, reading: Reading) -> tuple[Run, Score]:
     return replace(run, forest=text), lambda rows: booster_scores(booster, rows)
 
 
-def _with_features(reading: Reading, booster: Any) -> Reading:
+def _by_names(reading: Reading, names: tuple[str, ...]) -> Reading:
     """A table's columns are found by the model's names for them, unless --columns gives other names."""
+    is_renamed = reading.columns and set(map(name_key, reading.columns)) != set(map(name_key, names))
+    return reading if is_renamed else replace(reading, columns=names)
+
+
+def _with_features(reading: Reading, booster: Any) -> Reading:
     names = tuple(booster.feature_name())
     numbers = column_numbers(len(names))
-    # What LightGBM and pandas call columns that have no names.
+    # What pandas and LightGBM call columns that have no names.
     is_named = names not in (numbers, tuple(f"Column_{number}" for number in numbers))
-    is_renamed = reading.columns and set(map(name_key, reading.columns)) != set(map(name_key, names))
-    columns = names if is_named and not is_renamed else reading.columns
+    columns = _by_names(reading, names if is_named else ()).columns
     words = {
         feature: tuple(map(str, categories))
         for feature, categories in category_columns(booster).items()
@@ -150,6 +154,8 @@ def _network(path: Path, reading: Reading) -> tuple[Run, Score]:
             np.hstack([1 - scores if is_probability else np.zeros_like(scores), scores]) if single else scores
         )
 
+    if len(original.shape) == 1:
+        reading = _by_names(reading, feature_names(model, original.shape[0]))
     run = _without_data(
         path,
         with_two_columns(graph, is_probability) if single else graph,

@@ -9,6 +9,7 @@ from tiny_runs import chips
 from torch import nn
 
 from radaredge.edge import InputError, load
+from radaredge.edge.readers import read_array
 from radaredge.evaluate.comparison import compare
 from radaredge.evaluate.scoring import score_variants
 from radaredge.graph.executor import evaluate
@@ -301,3 +302,11 @@ def test_a_channels_last_model_of_colours_reads_pictures(tmp_path, is_grey):
     path = saved(tmp_path, "(float[N, 4, 5, 3] x) => (float[N, 3] y)", f"b = Relu (x) {LAST}", m=(60, 3))
     kept = import_run(path, tmp_path / "run", tmp_path / "pictures").samples
     assert all((sample == pixels).all(axis=(1, 2, 3)).any() for sample in kept.calibration)
+
+
+def test_feature_names_in_the_metadata_pick_a_tables_columns(tmp_path):
+    names = {"feature_names": '["Speed", "range", "rcs"]'}
+    path = saved(tmp_path, "(float[N, 3] x) => (float[N, 3] y)", "y = Relu (x)", metadata=names)
+    (tmp_path / "rows.csv").write_text("rcs,speed,range\n3,1,2\n6,4,5\n")
+    reading = import_run(path, tmp_path / "run").input.reading
+    np.testing.assert_array_equal(read_array(tmp_path / "rows.csv", reading), [[1, 2, 3], [4, 5, 6]])

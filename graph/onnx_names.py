@@ -1,4 +1,4 @@
-"""The names that an ONNX file gives to its columns."""
+"""The names that an ONNX file gives to its classes and features."""
 
 import ast
 import json
@@ -9,23 +9,36 @@ import onnx
 from onnx import helper, numpy_helper
 
 # As Ultralytics, Hugging Face, torchvision and people's own scripts call them.
-_KEYS = (
+_CLASS_KEYS = (
     *("classes", "class_names", "labels", "class_labels", "label_names", "names"),
     *("id2label", "idx_to_class", "label2id", "class_to_idx"),
 )
+_FEATURE_KEYS = ("feature_names", "features", "columns")
 
 
 def class_names(model: onnx.ModelProto, count: int) -> tuple[str, ...]:
     """`count` names in the order of the columns, or nothing."""
-    metadata = {entry.key.lower(): entry.value for entry in model.metadata_props}
-    listed = (_parsed(metadata[key]) for key in _KEYS if key in metadata)
+    return _fitting([*_in_metadata(model, _CLASS_KEYS), *_in_nodes(model.graph)], count)
+
+
+def feature_names(model: onnx.ModelProto, count: int) -> tuple[str, ...]:
+    """`count` names in the order of the input, or nothing."""
+    return _fitting(_in_metadata(model, _FEATURE_KEYS), count)
+
+
+def _fitting(lists: list[list[Any]], count: int) -> tuple[str, ...]:
     # Converters put column numbers where they know no names, and Hugging Face "LABEL_0".
     unnamed = [tuple(f"{prefix}{column}" for column in range(count)) for prefix in ("", "LABEL_")]
-    for labels in (*listed, *_in_nodes(model.graph)):
+    for labels in lists:
         names = tuple(map(_text, labels))
         if len(names) == len(set(names)) == count and all(names) and names not in unnamed:
             return names
     return ()
+
+
+def _in_metadata(model: onnx.ModelProto, keys: tuple[str, ...]) -> list[list[Any]]:
+    metadata = {entry.key.lower(): entry.value for entry in model.metadata_props}
+    return [_parsed(metadata[key]) for key in keys if key in metadata]
 
 
 def _in_nodes(graph: onnx.GraphProto) -> Iterator[list[Any]]:
