@@ -1,14 +1,22 @@
 """The command that classifies files."""
 
 import json
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
+from ..edge import Prediction, load
 from . import options
-from .printing import one_line
+from .printing import one_line, print_progress
 from .reading import ReadingOptions, with_reading_options
+
+if TYPE_CHECKING:
+    from ..edge.readers.walk import Found
+
+Results = Iterable[tuple[Path, int | None, Prediction]]
 
 
 @with_reading_options
@@ -23,16 +31,28 @@ def predict(
     reading: ReadingOptions,
 ) -> None:
     """Print the label and confidence of each sample, or of each window of a long recording."""
-    from ..edge import load
     from ..edge.files import predict_files
 
     model = load(bundle, variant, threads, provider)
-    results = predict_files(model, inputs, reading)
-    if not as_json:
-        for path, index, (label, confidence) in results:
-            name = str(path) if index is None else f"{path}[{index}]"
-            print(one_line(name), one_line(label), f"{confidence:.4f}", sep="\t")
-        return
+    counts: Counter[str | None] = Counter()
+    examples: dict[str | None, Path] = {}
+
+    def note(found: "Found") -> None:
+        counts[found.reason] += 1
+        examples.setdefault(found.reason, found.path)
+
+    (_print_array if as_json else _print_lines)(predict_files(model, inputs, reading, note))
+    for reason, count in counts.items():
+        print_progress(f"Passed over {count:,}, such as {one_line(str(examples[reason]))}: {reason}")
+
+
+def _print_lines(results: Results) -> None:
+    for path, index, (label, confidence) in results:
+        name = str(path) if index is None else f"{path}[{index}]"
+        print(one_line(name), one_line(label), f"{confidence:.4f}", sep="\t")
+
+
+def _print_array(results: Results) -> None:
     opening = "["  # one array, printed as it grows and closed even if a bad file ends it
     try:
         for path, index, prediction in results:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # ONNX Runtime reads this when it is imported, and otherwise stores a device id and sends it to Microsoft.
 # Every part of radaredge imports this package, and the processes that it starts inherit the setting.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ["ORT_DISABLE_TELEMETRY"] = os.environ.get("ORT_DISABLE_TELEMETRY") or "1"
 
 __all__ = [
     "Answer",

@@ -19,6 +19,7 @@ from .readers.reading import check_rate
 from .readers.recording import Array
 
 _AS_IS = Reading()
+_JUDGED_ROWS = 64
 _WAY_OUT = "`model.read(path)` reads it as the training files were"
 
 
@@ -113,7 +114,7 @@ def _reconciled(values: Array, origin: _Origin, spec: InputSpec) -> Array:
         )
     if wanted.capture and used.capture not in (None, wanted.capture):
         raise InputError(f"{origin.path}: its .cfg describes other frames than the model was trained on")
-    if wanted.columns and len(origin.columns) > 1:
+    if (wanted.columns or wanted.layout) and len(origin.columns) > 1:
         from .readers.columns import places_of
 
         values = values[..., places_of(origin.columns, wanted, str(origin.path), _rows(values))]
@@ -152,8 +153,13 @@ def _from_pandas(table: Any, reading: Reading) -> Array:
         return _from_pandas(table.to_frame().T, reading)[0]
     # pandas numbers nameless columns from 0, and readers from 1.
     names = [name if isinstance(name, str) else str(place + 1) for place, name in enumerate(table.columns)]
+    # The first rows' values tell an index or the labels among columns without names.
+    head = table.head(_JUDGED_ROWS)
+    numbers = np.full(head.shape, np.nan)
+    for place in (place for place, dtype in enumerate(head.dtypes) if dtype.kind in "buif"):
+        numbers[:, place] = head.iloc[:, place].to_numpy(np.float64, na_value=np.nan)
     columns = []
-    for place in places_of(names, reading, "the table"):
+    for place in places_of(names, reading, "the table", numbers):
         cells = table.iloc[:, place]
         codes = category_codes(names[place], cells.tolist(), reading) if reading.categories else None
         try:

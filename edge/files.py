@@ -1,6 +1,6 @@
 """Predictions for files and folders."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +10,25 @@ from .errors import InputError, NoAnswerError
 from .model import NO_ANSWER, Model, Prediction
 from .overrides import Overrides
 from .readers import Reading, open_recording
-from .readers.walk import recordings_under
+from .readers.dca1000_files import previous_part
+from .readers.walk import DOCUMENT, HIDDEN, Found, check_link, walk
 from .samples import Floats, samples_in
 
 
+def _ignore(_: Found) -> None:
+    pass
+
+
 def predict_files(
-    model: Model, inputs: Sequence[Path], reading: Reading | Mapping[str, Any] | None = None
+    model: Model,
+    inputs: Sequence[Path],
+    reading: Reading | Mapping[str, Any] | None = None,
+    passed_over: Callable[[Found], object] = _ignore,
 ) -> Iterator[tuple[Path, int | None, Prediction]]:
     """Each sample's file, its place there (see `samples_in`), and its prediction.
 
     Files are read as the training files were, but for what `reading` overrides. A bad file raises InputError
-    once the files before it have had their answers.
+    once the files before it have had their answers. `passed_over` hears of what a folder holds besides.
     """
     spec, given = model.manifest.input, Overrides.of(reading)
     given.check(spec, _files(inputs))
@@ -32,9 +40,11 @@ def predict_files(
         waiting, samples = origins.copy(), batches.copy()
         origins.clear()
         batches.clear()
-        batch = np.concatenate(samples) if samples else np.empty((0, *spec.float_shape), np.float32)
+        if not samples:
+            return
+        batch = np.concatenate(samples)
         try:
-            predictions = model.predict(batch) if samples else []
+            predictions = model.predict(batch)
         except NoAnswerError as error:
             predictions = model.predict(batch[: error.rows[0]])
         for (path, place), prediction in zip(waiting, predictions, strict=False):
@@ -43,7 +53,7 @@ def predict_files(
             raise NoAnswerError(f"{path}{'' if place is None else f'[{place}]'}: {NO_ANSWER}")
 
     try:
-        for path in _files(inputs):
+        for path in _files(inputs, passed_over):
             for places, floats in samples_in(open_recording(path, settings), spec):
                 origins.extend((path, place) for place in places or [None])
                 batches.append(floats)
@@ -55,10 +65,24 @@ def predict_files(
     yield from answers()
 
 
-def _files(inputs: Sequence[Path]) -> Iterator[Path]:
+def _files(inputs: Sequence[Path], passed_over: Callable[[Found], object] = _ignore) -> Iterator[Path]:
+    named = set(inputs)
     for path in inputs:
-        files = recordings_under(path) if path.is_dir() else iter([path])
-        if (first := next(files, None)) is None:
-            raise InputError(f"{path}: holds no recordings")
-        yield first
-        yield from files
+        if path.is_dir():
+            yield from _under(path, passed_over)
+        # A shell's *.bin also names the later parts of a split capture, which are read with the first.
+        elif not ((before := previous_part(path.name)) and path.with_name(before) in named):
+            yield path
+
+
+def _under(folder: Path, passed_over: Callable[[Found], object]) -> Iterator[Path]:
+    count = 0
+    for found in walk(folder):
+        check_link(found)
+        if not found.reason:
+            count += 1
+            yield found.path
+        elif found.reason not in (HIDDEN, DOCUMENT):
+            passed_over(found)
+    if not count:
+        raise InputError(f"{folder}: holds no recordings")

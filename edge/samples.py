@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from .errors import InputError
 from .input_spec import Floats, InputSpec
 from .readers import Recording
-from .stacks import recorded_shape, squeezed, stacked_in
+from .stacks import check_batch_axis, recorded_shape, squeezed, stacked_in
 from .windows import along_time, cut_windows
 
 __all__ = ["Floats", "InputSpec"]
@@ -72,6 +72,8 @@ def _fit(batch: ArrayLike, spec: InputSpec, source: str) -> Floats:
             if not spec.takes_complex:
                 raise InputError(f"{source}: is complex, but the model takes real values")
             array = np.ascontiguousarray(array, np.complex64).view(np.float32).reshape(*given, 2)
+        if spec.crop and array.ndim == 3:
+            check_batch_axis(array.shape, spec, source)
         if spec.shape[0] == 1 and array.ndim == len(spec.float_shape):
             array = array[:, None]
         elif spec.shape[-1] == 1 and array.ndim == len(spec.float_shape):

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 
 import halide as hl
 
+from ...graph.operators import COMPARISONS
+
 _INFINITY, _MINUS_INFINITY, _NAN = 0x7F800000, -0x800000, 0x7FC00000  # as the bits of an int32
 _EXPONENTS = (-104.0, 88.7)  # beyond them, exp is zero and infinity in float32
 
@@ -64,6 +66,10 @@ def _ieee_exp(x: hl.Expr) -> hl.Expr:
     return _float(hl.select(_size(x) > _INFINITY, _NAN, x > hl.f32(_EXPONENTS[1]), _INFINITY, ordinary))
 
 
+def _comparison(op: str) -> Callable[[hl.Expr, hl.Expr], hl.Expr]:
+    return lambda a, b: hl.select(hl.max(_size(a), _size(b)) > _INFINITY, 0.0, ELEMENTWISE[op](a, b))
+
+
 def _bits(x: hl.Expr) -> hl.Expr:
     return hl.reinterpret(hl.Int(32), x)
 
@@ -77,6 +83,8 @@ def _float(bits: hl.Expr) -> hl.Expr:
 
 
 _AT_THE_EDGES: dict[str, Callable[..., hl.Expr]] = {
+    **{op: _comparison(op) for op in COMPARISONS},
+    "Abs": lambda x: _float(_size(x)),
     "Exp": _ieee_exp,
     "Log": _ieee_log,
     "Pow": lambda base, exponent: _ieee_exp(_ieee_log(base) * exponent),

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from command_line import radaredge
 from PIL import Image
 from recordings import noise
 from tiny_runs import CLASSES, chips
@@ -29,7 +30,7 @@ def test_files_before_a_bad_one_are_answered(tiny_bundle, tmp_path):
     Image.fromarray(noise(16, 16, 3, dtype=np.uint8)).save(tmp_path / "colour.png")
     results = predict_files(load(tiny_bundle), [tmp_path])
     assert [next(results)[1], next(results)[1]] == [0, 1]
-    with pytest.raises(InputError, match=r"colour\.png: shape \(3, 16, 16\)"):
+    with pytest.raises(InputError, match=r"colour\.png: is in colour"):
         next(results)
 
 
@@ -42,3 +43,10 @@ def test_the_bundle_remembers_its_array_and_windows(tmp_path_factory, tmp_path):
         assert starts == tuple(range(0, 50 - LENGTH + 1, HOP))
         expected = expected_scores(arrays[name], starts).max(axis=1)
         np.testing.assert_allclose([answer.confidence for answer in answers], expected, atol=1e-5)
+
+
+def test_what_a_folder_holds_besides_is_accounted_for(tiny_bundle, tmp_path):
+    np.save(tmp_path / "a.npy", chips(1)[0][0])
+    (tmp_path / "b.webp").write_bytes(b"RIFF")
+    result = radaredge("predict", tiny_bundle, tmp_path)
+    assert len(result.stdout.splitlines()) == 1 and "b.webp: of a type that is not read" in result.stderr

@@ -135,3 +135,18 @@ def test_a_runtime_that_kills_its_importer_is_reported(tiny_bundle, tmp_path):
     )
     assert result.returncode == 1
     assert "importing onnxruntime dies of SIGILL" in result.stderr
+
+
+def test_a_forked_child_can_use_a_model_with_threads(tiny_bundle):
+    script = """if True:
+        import os, signal, sys, numpy as np
+        from radaredge.edge import load
+        batch = np.random.default_rng(0).random((8, 1, 16, 16), "f4")
+        models = [load(sys.argv[1], variant, threads=2) for variant in sys.argv[2:]]
+        expected = [model.scores(batch) for model in models]
+        if not (child := os.fork()):
+            signal.alarm(30)
+            os._exit(not np.array_equal([model.scores(batch) for model in models], expected))
+        sys.exit(os.waitpid(child, 0)[1] != 0)
+    """
+    subprocess.run([sys.executable, "-c", script, tiny_bundle, *VARIANTS], check=True)

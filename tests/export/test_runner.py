@@ -139,3 +139,13 @@ def test_every_symbol_of_a_static_library_has_our_prefix(tree_bundle, tiny_bundl
     archives = [*tree_bundle.glob("lib/host/*.a"), *tiny_bundle.glob("lib/host/*.a")]
     names = subprocess.check_output(["nm", "-g", "--defined-only", "-j", *archives], text=True).split()
     assert len(archives) >= 4 and not [name for name in names if not name.startswith("radaredge_")]
+
+
+@pytest.mark.parametrize("command", ["self-test", "classify", "stream"])
+def test_a_flipped_bit_in_a_library_is_found_before_it_is_used(bundle_copy, command):
+    library = bundle_copy / "lib/host/libradaredge-native-int8.so"
+    whole = library.read_bytes()
+    for place in (*np.random.default_rng(0).integers(len(whole), size=5), len(whole) - 1):
+        library.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+        status, lines, errors = run(bundle_copy, command, frames=chips(1)[0].tobytes())
+        assert (status, lines) == (2, []) and "does not match its checksum" in errors
