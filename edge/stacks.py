@@ -168,6 +168,8 @@ def _sample_axes(recording: Recording, spec: "InputSpec") -> tuple[int | None, l
     alone = None if recording.is_stack else _axes_of_sample(shape, None, wanted)
     if alone is not None and shape != (1, *wanted):
         return None, alone
+    if recording.is_picture and wanted == (*shape[1:], 3) and shape[0] == 3:
+        return None, [1, 2, 0]  # however small it is
     if recording.is_picture:
         raise _misfit(recording, spec)
     along_first = _axes_of_sample(shape, 0, wanted)

@@ -59,6 +59,8 @@ def load_task(recipe: Recipe, parts: Parts) -> Task:
         has_chips = isinstance(recipe.front_end, Chip | Guided)
         survey = Survey.of(parts.training.subset(rows[::step]), reading, with_values=has_chips)
         spec, assumed = recipe.front_end.input_spec(survey)
+        if reading.iq_order in ("iq", "qi") and spec.float_shape[-1] != 2:
+            raise InputError(f"{rows[0].name}: has no I and Q, so --iq-order does not apply; leave it out")
         takes_rows_as_they_are = isinstance(recipe.front_end, Values) and not recipe.front_end.standardise
         allow_missing = isinstance(recipe.model, Trees) and takes_rows_as_they_are
         return replace(spec, reading=reading, allow_missing=allow_missing), assumed

@@ -10,6 +10,7 @@ from torch import nn
 
 from ..datasets.splits import Parts
 from ..edge.folders import locked
+from ..edge.readers import Reading
 from ..evaluate.divergence import Yardstick
 from ..export.confidence import with_temperature
 from ..graph.from_torch import trace
@@ -45,12 +46,18 @@ def chosen_rows(
     data: Path, recipe: Recipe, train_where: Sequence[str], test_where: Sequence[str]
 ) -> tuple[Parts, dict[str, Any]]:
     """The split, and what a run's origin says of it."""
-    dataset, parts = split_as_for_training(data, recipe.data, train_where, test_where)
+    reading = Reading().changed(recipe.reading)
+    dataset, parts = split_as_for_training(data, recipe.data, train_where, test_where, reading)
     counts = {name: len(part.rows) for name, part in vars(parts).items()}
+    # Rows of one group are near copies, so they are not so many tests of a model.
+    held_out = parts.validation.rows
+    groups = {(row.group, row.label) if row.group else row for row in held_out}
     return parts, {
         "train_where": list(train_where),
         "test_where": list(test_where),
         "rows": {**counts, "unused": len(dataset.rows) - sum(counts.values())},
+        "validation_groups": len(groups) if any(row.group for row in held_out) else None,
+        "passed_over": {entry.reason: entry.number for entry in parts.passed_over},
     }
 
 

@@ -163,3 +163,9 @@ def test_a_range_profile_is_not_made_of_two_real_channels(tmp_path):
     folders(tmp_path, [(256, 2)])
     with pytest.raises(InputError, match="two real channels.*recipe echo"):
         task_of(recipe_of("hrrp", "reading.iq_order=none"), tmp_path)
+
+
+def test_an_order_of_i_and_q_is_refused_where_there_are_none(tmp_path):
+    folders(tmp_path, [(256,)], suffix="wav")
+    with pytest.raises(InputError, match="has no I and Q"):
+        task_of(recipe_of("echo", "reading.iq_order=qi"), tmp_path)

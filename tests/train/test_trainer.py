@@ -11,7 +11,7 @@ from radaredge.train.fitting import fingerprint, fit
 from radaredge.train.networks.autoencoder import Autoencoder, Reconstruction
 from radaredge.train.recipe import load_recipe
 from radaredge.train.task import Labelled
-from radaredge.train.trainer import Judge, Schedule, optimise, rate_factor
+from radaredge.train.trainer import Judge, Schedule, optimise, rate_factor, seeded, training_device
 
 
 def scores_of(recipe, task, seed=0, checkpoint=None):
@@ -139,3 +139,16 @@ def test_the_sar_network_and_its_ablations_have_the_parts_that_they_name():
     assert counts("branches=3,3,3,3,3") == [17, 17 * 6, 17 * 3, 17]
     assert counts("branches=1,1,1,1,1", "excite=false", "residual=false") == [17, 17, 0, 0]
     assert counts("modules=0,1,1,1,1", "branches=1,1,1,1,1") == [4, 4, 4, 4]
+
+
+def test_gpus_that_the_driver_cannot_run_are_left_alone(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with seeded(0):
+        assert training_device().type == "cpu"
+
+
+def test_the_progress_line_names_the_judges_score(capsys):
+    layer, judge = torch.nn.Linear(1, 1), Judge(lambda: 0.5, name="agreement")
+    optimise(layer, lambda *_: layer.bias.sum(), 2, Schedule(epochs=1), seed=0, judge=judge)
+    assert "agreement 50.0%" in capsys.readouterr().err

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -17,12 +18,12 @@ from ...edge.windows import Windowing
 from ..settings import Settings
 from ..survey import Recorded, Survey
 from ..task import Task
-from .levels import gain_to, nonzero
+from .levels import bounded, nonzero, root_mean_square, some_of
 
 _FRAMES, _SEGMENTS = 256, 64  # in a window, unless `length` says otherwise
 _MOST_SWEEPS = 1024
 _SHORTEST_SEGMENT = 8
-_LEVEL = 16  # of all cells together. In float16 a line can be 16 times stronger, or a thousand times weaker.
+_MOST_POWER = 2**14  # a quarter of float16's range
 
 
 class Doppler(Settings):
@@ -92,10 +93,17 @@ class Doppler(Settings):
         return length // step * step
 
     def fit(self, task: Task, seed: int) -> tuple[nn.Module, dict[str, Any]]:
-        values_in_a_sweep = math.prod(task.spec.float_shape[1 + _is_framed(task.spec) :])
-        return DopplerMap(
-            self, task.spec, gain_to(_LEVEL / math.sqrt(values_in_a_sweep), task.training.x)
-        ), {}
+        # A mover may be far below the clutter, so the spectra get all the gain that float16 leaves room for:
+        # room for lines twice as strong as in training, and for noise three times as strong as the recordings.
+        windows, plain = some_of(task.training.x), DopplerMap(self, task.spec)
+        noise = np.random.default_rng(0).standard_normal(windows[:1].shape, np.float32)
+        with torch.no_grad():
+            peak = max(
+                float(plain.power(torch.from_numpy(window[None])).max())
+                for window in chain((2 * window for window in windows), 3 * root_mean_square(windows) * noise)
+            )
+        gain = 2.0 ** math.floor(math.log2(_MOST_POWER / peak) / 2) if peak else 1.0
+        return DopplerMap(self, task.spec, bounded(gain)), {}
 
 
 def _time_first(row: Recorded, pairs: bool) -> tuple[int, ...]:
@@ -151,6 +159,11 @@ class DopplerMap(nn.Module):
         )
 
     def forward(self, windows: Tensor) -> Tensor:
+        power = self.power(windows)
+        peak = nonzero(power.amax((1, 2, 3), keepdim=True))
+        return (power / peak * self.span + 1).log() * (1 / math.log1p(self.span))
+
+    def power(self, windows: Tensor) -> Tensor:
         count, width = len(windows), self.cells * self.parts
         if self.ranges:
             windows = self.ranges(windows.reshape(-1, self.ranges.in_features))
@@ -163,9 +176,7 @@ class DopplerMap(nn.Module):
         spectra = self.spectrum(moving.transpose(1, 2).reshape(-1, self.sweeps * self.parts))
         channels = self.cells if self.keep else 1
         squares = (spectra * spectra).reshape(count * self.steps * channels, -1, spectra.shape[1] // 2)
-        power = squares.sum(1).reshape(count, self.steps, channels, -1).transpose(1, 2)
-        peak = nonzero(power.amax((1, 2, 3), keepdim=True))
-        return (power / peak * self.span + 1).log() * (1 / math.log1p(self.span))
+        return squares.sum(1).reshape(count, self.steps, channels, -1).transpose(1, 2)
 
 
 def _windowed_dft(size: int, bins: NDArray[np.int64]) -> NDArray[np.complex128]:

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from ...edge.samples import Floats
 
-_MOST_ROWS = 1024
-_MOST_GAIN_EXPONENT = 7  # of four: float16 holds the gain, and float32 the square of any input times it
+_MOST_ROWS = 512
+_MOST_GAIN = 4.0**7  # float16 holds it, and float32 the square of any input times it
 
 
 def gain_to(level: float, samples: Floats) -> float:
@@ -17,10 +17,21 @@ def gain_to(level: float, samples: Floats) -> float:
 
     Such a gain changes no bit of a float32 result that is normalised later, even under a square root.
     """
-    some = samples[:: math.ceil(len(samples) / _MOST_ROWS)].reshape(-1)
-    power = float(np.einsum("i,i", some, some, dtype=np.float64)) / some.size
-    exponent = round(math.log(level / math.sqrt(power), 4)) if power else 0
-    return 4.0 ** max(-_MOST_GAIN_EXPONENT, min(_MOST_GAIN_EXPONENT, exponent))
+    found = root_mean_square(some_of(samples))
+    return bounded(4.0 ** round(math.log(level / found, 4))) if found else 1.0
+
+
+def bounded(gain: float) -> float:
+    return max(1 / _MOST_GAIN, min(_MOST_GAIN, gain))
+
+
+def some_of(samples: Floats) -> Floats:
+    """Enough to judge their level by, evenly spread."""
+    return samples[:: math.ceil(len(samples) / _MOST_ROWS)]
+
+
+def root_mean_square(samples: Floats) -> float:
+    return math.sqrt(np.mean([np.square(sample, dtype=np.float64).mean() for sample in samples]))
 
 
 def amplified(values: Tensor, gain: float) -> Tensor:

@@ -16,14 +16,13 @@ from ..selection import select_features
 from ..settings import Settings
 from ..survey import Survey
 from ..task import Task
-from .levels import amplified, gain_to, nonzero
+from .levels import amplified, gain_to, nonzero, some_of
 from .profile_features import FEATURES, Feature, ProfileFeatures
 from .signal_input import length_and_parts, signal_spec
 from .spectrum import PowerSpectrum
 
 _MOST_DEVIATIONS = 4.0  # all features share one int8 scale, which an outlier would stretch
-_JUDGED_ROWS = 512
-_NARROWEST_DB, _WIDEST_DB = 6, 300
+_NARROWEST_DB, _USUAL_DEPTH_DB, _WIDEST_DB = 6, 10, 300
 _OTHER_FORMS = (
     "give --set front_end.input=beat for beat signals, --set front_end.input=profile-db for decibels"
 )
@@ -56,7 +55,7 @@ class RangeProfile(Settings):
 
     def fit(self, task: Task, seed: int) -> tuple[nn.Module, dict[str, Any]]:
         form = self.form(task)
-        profile = NormalisedProfile(task.spec, form, gain_to(16 if form == "beat" else 1, task.training.x))
+        profile = NormalisedProfile(task.spec, form, _gain(form, task.training.x))
         names = list(dict.fromkeys(self.features))
         everything = nn.Sequential(profile, ProfileFeatures(profile.cells, names))
         training = task.training.through(everything)
@@ -80,9 +79,19 @@ class RangeProfile(Settings):
         return nn.Sequential(layers), {"features": chosen, **notes}
 
 
+def _gain(form: str, x: Floats) -> float:
+    if form != "profile-db":
+        return gain_to(16 if form == "beat" else 1, x)
+    # Levels within a decibel of the peak are on some other logarithmic scale. Taken as decibels they would
+    # give profiles so flat that the features were mostly rounding errors.
+    rows = some_of(x).reshape(-1, x[0].size)
+    gain = gain_to(_USUAL_DEPTH_DB, rows - rows.max(1, keepdims=True))
+    return gain if gain > _USUAL_DEPTH_DB else 1.0
+
+
 def _real_form(x: Floats) -> str:
     """Magnitudes have a floor far below their peak, or deep nulls. A beat signal swings about its mean."""
-    rows = x[:: math.ceil(len(x) / _JUDGED_ROWS)].reshape(-1, x[0].size)
+    rows = some_of(x).reshape(-1, x[0].size)
     null, floor, peak = np.quantile(rows, [0.02, 0.5, 1], axis=1)
     if x.min() < 0:
         if np.median(floor + rows.std(1)) < 0 and np.median(peak - null) < _WIDEST_DB:
@@ -111,7 +120,8 @@ class NormalisedProfile(nn.Module):
         if self.form == "profile-db":
             level = samples.flatten(1)
             # 200 dB down is as good as nothing, and some runtimes' exp goes wrong far below that.
-            return ((level - level.amax(1, keepdim=True)).clamp(min=-200) * (np.log(10).item() / 20)).exp()
+            below_peak = (level - level.amax(1, keepdim=True)).clamp(min=-200 / self.gain)
+            return (below_peak * (self.gain * math.log(10) / 20)).exp()
         values = samples.reshape(-1, self.length, self.parts)
         if self.spectrum:
             magnitude = self.spectrum(values).sqrt()

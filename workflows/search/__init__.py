@@ -8,13 +8,12 @@ from ...boards.transports import Ssh
 from ...edge.errors import CheckError, InputError
 from ...edge.folders import beside, resumable
 from ...edge.manifest import VARIANTS, precision_of
-from ...evaluate.metrics import MAX_DROP_POINTS
+from ...evaluate.metrics import MAX_DROP_POINTS, check_max_drop
 from ...export.bundle import check_bundle_destination
 from ...graph.run import check_run_destination
 from ...train.fitting import MAX_VALIDATION_ROWS, fingerprint
 from ...train.forest import Trees
 from ...train.recipe import Recipe
-from ..quantize import check_max_drop
 from ..report import report_destination
 from ..result_files import check_result_file
 from ..train import chosen_rows
