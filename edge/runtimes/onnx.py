@@ -1,29 +1,17 @@
 """ONNX Runtime."""
 
-import ctypes
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
-from weakref import WeakSet
 
 import numpy as np
 
 from ..machine import cpu_has
 from ..samples import Floats
+from .forks import never_close_in_a_child
 from .probe import import_first
-
-_SESSIONS: WeakSet[Any] = WeakSet()
-
-
-def _keep_sessions_for_ever() -> None:
-    """A forked child can run its parent's session, but closing it would wait for threads that it lacks."""
-    for session in _SESSIONS:
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
-
-
-os.register_at_fork(after_in_child=_keep_sessions_for_ever)
 
 
 def import_onnxruntime() -> ModuleType:
@@ -43,7 +31,7 @@ def open_session(path: Path, threads: int) -> Any:
     if not cpu_has("AVX512VNNI"):
         options.add_session_config_entry("session.x64quantprecision", "1")
     session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
-    _SESSIONS.add(session)
+    never_close_in_a_child(session)
     return session
 
 

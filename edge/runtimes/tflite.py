@@ -1,5 +1,6 @@
 """LiteRT, or the older packages that hold the same interpreter."""
 
+import os
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,17 +10,17 @@ import numpy as np
 
 from ..chatter import without_chatter
 from ..samples import Floats
+from .forks import never_close_in_a_child
 from .probe import import_first
 
 PACKAGES = ("ai_edge_litert.interpreter", "tflite_runtime.interpreter", "tensorflow.lite.python.interpreter")
 
 
-def open_interpreter(path: Path, threads: int) -> Any:
-    interpreter = import_first(PACKAGES, "tflite").Interpreter(
-        model_content=path.read_bytes(), num_threads=threads
-    )
+def open_interpreter(model: bytes, threads: int) -> Any:
+    interpreter = import_first(PACKAGES, "tflite").Interpreter(model_content=model, num_threads=threads)
     with without_chatter(b"INFO: Created TensorFlow Lite XNNPACK delegate"):
         interpreter.allocate_tensors()
+    never_close_in_a_child(interpreter)
     return interpreter
 
 
@@ -27,7 +28,8 @@ class TfliteRuntime:
     checks_values = False
 
     def __init__(self, path: Path, threads: int) -> None:
-        self._interpreter = open_interpreter(path, threads)
+        self._model, self._threads = path.read_bytes(), threads
+        self._interpreter, self._process = open_interpreter(self._model, threads), os.getpid()
         self._input = self._interpreter.get_input_details()[0]["index"]
         self._outputs = [
             (output["index"], output["shape"][1:]) for output in self._interpreter.get_output_details()
@@ -35,9 +37,12 @@ class TfliteRuntime:
         self._lock = threading.Lock()
 
     def run(self, batch: Floats) -> Sequence[Floats]:
-        interpreter = self._interpreter
         results = [np.empty((len(batch), *shape), np.float32) for _, shape in self._outputs]
         with self._lock:
+            # In a forked child, tflite-runtime would wait for threads that only the parent has.
+            if self._threads > 1 and self._process != os.getpid():
+                self._interpreter, self._process = open_interpreter(self._model, self._threads), os.getpid()
+            interpreter = self._interpreter
             for row, sample in enumerate(batch[:, None]):
                 interpreter.set_tensor(self._input, sample)
                 interpreter.invoke()
