@@ -12,7 +12,11 @@ ReadingOptions = dict[str, Any]  # for `Reading.changed`
 
 _OPTIONS = {
     "array": Annotated[
-        str | None, Option(metavar="NAME", help="The array in an .npz, MATLAB or HDF5 file; or I,Q for two.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The array in an .npz, MATLAB or HDF5 file (I,Q for two), or a workbook's sheet.",
+        ),
     ],
     "time_axis": Annotated[
         int | None, Option(metavar="AXIS", help="Move this axis of an array to the front.")
@@ -21,7 +25,7 @@ _OPTIONS = {
         int | None, Option(metavar="AXIS", help="Each file holds several samples along this axis, from 0.")
     ],
     "columns": Annotated[
-        str | None, Option(metavar="A,B", help="A CSV file's columns: names, or numbers from 1 such as 2-35.")
+        str | None, Option(metavar="A,B", help="A table's columns: names, or numbers from 1 such as 2-35.")
     ],
     "channel": Annotated[
         int | None, Option(metavar="N", help="One channel of WAV or SigMF, or one DCA1000 receiver; from 0.")

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ..edge.errors import InputError
 from ..edge.readers import format_of
-from ..edge.readers.tables import Table, is_number, parse_number, read_cells, read_table
+from ..edge.readers.cells import is_number, parse_number
+from ..edge.readers.tables import Table, read_cells, read_table
 from .rows import MAX_ROWS, SPLIT_NAMES, Row, gist, tidy
 from .spellings import unify_spellings
 

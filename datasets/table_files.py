@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..edge.errors import InputError
+from ..edge.readers.cells import is_number
 from ..edge.readers.column_matching import pick_columns
 from ..edge.readers.counters import is_row_number
 from ..edge.readers.survey import Survey, survey
-from ..edge.readers.tables import Table, counts_columns, header_names, is_number, read_cells
+from ..edge.readers.tables import Table, counts_columns, header_names, read_cells
 from .rows import SPLIT_NAMES
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")

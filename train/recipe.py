@@ -9,6 +9,7 @@ import tomli
 import tomli_w
 from pydantic import Field, ValidationError, model_validator
 
+from ..datasets.splits import TEST_SHARE, VALIDATION_SHARE
 from ..edge.errors import InputError
 from .augment.settings import Augment
 from .forest import Trees
@@ -37,8 +38,9 @@ _KINDS_DIFFER = ("front_end", "model")  # tables whose keys depend on their `kin
 
 
 class Data(Settings):
-    validation_share: float = Field(default=0.1, gt=0, le=0.5)  # where the data names no validation rows
-    test_share: float = Field(default=0.2, ge=0, le=0.4)  # where the data has no split at all
+    # Shares are held out where the data names no validation rows, and where it has no split at all.
+    validation_share: float = Field(default=VALIDATION_SHARE, gt=0, le=0.5)
+    test_share: float = Field(default=TEST_SHARE, ge=0, le=0.4)
     smote: bool = False
     label_column: str | int | None = None  # of a table, by name or by number from 1
 

@@ -9,10 +9,10 @@ from itertools import combinations, islice
 import numpy as np
 
 from ..errors import InputError
-from .counters import Course, course_of, is_row_number
+from .cells import FLAGS, is_number, parse_number
+from .counters import Course, Values, course_of, is_row_number
 from .reading import FEATURE, Reading, TableColumn
 from .survey import Survey, is_name, name_key
-from .tables import FLAGS, is_number, parse_number
 
 _SPAN = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?")
 _MOST_ARRANGEMENTS = 100
@@ -28,12 +28,17 @@ def model_columns(reading: Reading) -> list[str]:
 
 
 def has_names(table: Survey) -> bool:
-    return any(is_name(table.name(at)) and not table.is_named_otherwise(at) for at in range(table.width))
+    names = enumerate(table.header or ())
+    return any(is_name(name) and not table.is_named_otherwise(place) for place, name in names)
 
 
 def find_columns(table: Survey, reading: Reading) -> list[int]:
     """The places of `model_columns` in the table."""
     wanted = model_columns(reading)
+    # A folder of signals or chips is mostly this case, so it is spared the search.
+    is_plain = not (reading.columns or table.header or table.words) and len(wanted) == len(reading.layout)
+    if is_plain and table.width == len(wanted) and not is_row_number(table.values[:, 0]):
+        return list(range(table.width))
     has_numbers = any(map(_SPAN.fullmatch, wanted))
     if has_numbers and not reading.layout:  # the user's own choice for this table
         return pick_columns(table, wanted)
@@ -90,7 +95,9 @@ def _by_layout(table: Survey, reading: Reading, wanted: list[str]) -> list[int]:
         """For the table's column being that one of the training table. Minus infinity rules it out."""
         values = table.values[:, place]
         if source == _ADDED_COUNTER:
-            return 1 if counts_rows(place) else -math.inf
+            # An index with gaps, or of one row, shows only as whole numbers where fractions should begin.
+            is_index = not place and layout[min(sources)].holds == "fractions" and _are_ids(values)
+            return 1 if counts_rows(place) else 0.25 if is_index else -math.inf
         if source == _MOVED_LABEL:
             return 1 if len(values) and np.isin(values, reading.label_numbers).all() else -math.inf
         column = layout[source]
@@ -102,9 +109,11 @@ def _by_layout(table: Survey, reading: Reading, wanted: list[str]) -> list[int]:
             return -1 if source in edges and counts_rows(place) else 0
         if place in table.blank:
             return 1 if column.holds == "text" or column.role in ("label", "empty") else 0
+        if not len(values):  # only the names are known
+            return 0
         if column.holds == "text":
             return -math.inf
-        if column.role == "label" and len(values):
+        if column.role == "label":
             if np.isin(values, reading.label_numbers).mean() > 0.5:
                 return 2
             is_placeholder = np.all(values == values[0].round())  # or a class that the model never saw
@@ -126,6 +135,10 @@ def _by_layout(table: Survey, reading: Reading, wanted: list[str]) -> list[int]:
             f"model{before}; pick them with --columns, by their numbers from 1"
         )
     return list(best[0])
+
+
+def _are_ids(values: Values) -> bool:
+    return 0 < len(values) == len(np.unique(values)) and bool(np.all(values == np.abs(values).round()))
 
 
 def _may_be_feature(table: Survey, place: int, reading: Reading, layout: Sequence[TableColumn]) -> bool:

@@ -6,18 +6,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import InputError
-from .counters import Codes, Course, course_of, is_row_number
+from .counters import Codes, Course, Values, course_of, is_row_number
 from .reading import FEATURE, TableColumn
-from .survey import Survey, iq_order, is_name
+from .survey import UNIT, Survey, iq_order, is_name
 
-_COUNTER_WORD = re.compile(
-    r"time|stamp|(?<![a-z])(?:t|ts|date|clock|epoch|elapsed|ticks?|m?secs?|seconds|millis|micros|[mun]s|id|idx"
-    r"|index|no|nr|num|number|n|seq|sequence|counter|row|frame|sample|scan|packet|step|run|session|take|trial"
-    r"|record|recording)(?![a-z])"
+# It is the last word that counts: frame_number may be a counter, but not frame_power or number_of_peaks.
+_COUNTER_NAME = re.compile(
+    r"(?:time.*|.*(?:time|stamp|index|idx|number|counter)|(?:.*[^a-z])?(?:t|ts|date|clock|epoch|elapsed|ticks?"
+    r"|millis|micros|no|nr|num|seq|sequence|row|frame|frameid|sample|scan|packet|step|run|take|track|record)"
+    rf"|n|m?secs?|seconds|[mun]s){UNIT}?"
 )
 _LABEL_WORD = re.compile(r"label|class|target|categor")
 _COURSES = {Course.COUNTER: "counter", Course.CLOCK: "counter", Course.ROW_ID: "id"}
 _EDGE = 8  # a wider signal is a matrix of cells or pixels, and only its outer columns can be counters
+_JUDGED_ROWS = 200
 _MOST_ROW_IDS = 3  # more are features that were turned into ranks
 
 
@@ -25,18 +27,23 @@ def signal_roles(table: Survey) -> list[str]:
     """For a table without labels, which may be a signal or a chip: its columns may well rise."""
     roles = [_role_by_sight(table, place) for place in range(table.width)]
     places = _features(roles)
-    if pairs := {places[at] for at in iq_order([table.name(place) for place in places])}:
+    if table.header and (pairs := {places[at] for at in iq_order([table.header[at] for at in places])}):
         return ["beside iq" if role == FEATURE and at not in pairs else role for at, role in enumerate(roles)]
     judged = sorted({*places[:_EDGE], *places[-_EDGE:]}) if len(places) > 1 else []
-    found = {place: _signal_role(table, place) for place in judged}
-    if FEATURE not in found.values():  # a ramp or a gradient
-        found = {place: role for place, role in found.items() if _is_hinted(table, place)}
-    return _checked(table, [found.get(place, role) for place, role in enumerate(roles)])
+    courses = {place: course_of(table.values[:, place], _is_hinted(table, place)) for place in judged}
+    is_gradient = sum(course is not Course.MEASUREMENT for course in courses.values()) > _EDGE
+    if is_gradient or set(courses.values()) == {Course.COUNTER}:
+        # They cannot all be counters. Of two with different steps, the first is the other's axis.
+        is_pair = len(judged) == 2 and not np.allclose(*np.diff(table.values[:, judged], axis=0).T)
+        hinted = [place for place in judged if _is_hinted(table, place)]
+        courses = {place: courses[place] for place in hinted or (judged[:1] if is_pair else [])}
+    for place, course in courses.items():
+        roles[place] = _signal_role(table, place, course)
+    return _checked(table, roles)
 
 
-def _signal_role(table: Survey, place: int) -> str:
+def _signal_role(table: Survey, place: int, course: Course) -> str:
     values = table.values[:, place]
-    course = course_of(values, _is_hinted(table, place))
     if course is Course.COUNTER or (course is Course.ROW_ID and np.all(values == values.round())):
         return _COURSES[course]
     # A measurement can rise nearly as evenly as a clock, but loggers put the clock first.
@@ -80,9 +87,13 @@ def picked_roles(table: Survey, picked: Sequence[int], known: dict[int, str]) ->
 
 
 def layout_of(table: Survey, roles: Sequence[str]) -> tuple[TableColumn, ...]:
+    has_fractions = np.any(np.abs(np.modf(table.values[:_JUDGED_ROWS])[0]) > 0, axis=0)
+
     def holds(place: int) -> str:
         if place in table.words:
             return "text"
+        if has_fractions[place]:
+            return "fractions"
         return "row numbers" if not place and is_row_number(table.values[:, 0]) else "numbers"
 
     names = (table.name(place) for place in range(table.width))
@@ -105,10 +116,10 @@ def _role_by_sight(table: Survey, place: int) -> str:
 
 
 def _is_hinted(table: Survey, place: int) -> bool:
-    return _COUNTER_WORD.search(table.name(place)) is not None
+    return _COUNTER_NAME.fullmatch(table.name(place)) is not None
 
 
-def _is_label_code(values: np.ndarray, labels: Codes) -> bool:
+def _is_label_code(values: Values, labels: Codes) -> bool:
     """Whether it numbers the classes from 0 or 1, in rows enough to rule out chance."""
     codes = np.zeros(labels.max() + 1)
     codes[labels] = values

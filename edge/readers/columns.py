@@ -20,6 +20,7 @@ __all__ = ["Choice", "category_codes", "choose_columns", "places_of", "read_colu
 
 _HELD_CELLS = 2**16
 _FEWEST_HELD_ROWS = 64
+_GLANCED_ROWS = 4  # enough to see an index in a table that looks like the training table
 _MATCHED_ROWS = 64  # enough to tell an index or the labels from a feature
 
 
@@ -37,9 +38,7 @@ def read_columns(path: Path, reading: Reading) -> Recording:
     head = list(islice(rows, max(_FEWEST_HELD_ROWS, _HELD_CELLS // table.width)))
     if not head:
         raise InputError(f"{path}: holds no rows of numbers")
-    judged = head[:_MATCHED_ROWS] if model_columns(reading) else head
-    if reading.time_axis in (1, -1) and not reading.columns:  # its columns are moments, and may well rise
-        judged = head[:1]
+    judged = head[: _judged_rows(table, reading)]
     seen = survey(path, table.header, (row.cells for row in judged), table.decimal_comma)
     choice = choose_columns(seen, reading)
     numbers = row_reader(table, choice, reading)
@@ -56,6 +55,17 @@ def read_columns(path: Path, reading: Reading) -> Recording:
     return recording.mapped(lambda piece: piece[:, 0]) if recording.shape[1] == 1 else recording
 
 
+def _judged_rows(table: Table, reading: Reading) -> int | None:
+    """How many rows it takes to choose the columns. None for all that are held."""
+    if reading.time_axis in (1, -1) and not reading.columns:  # its columns are moments, and may well rise
+        return 1
+    if not (wanted := model_columns(reading)):
+        return None
+    is_as_trained = tuple(column.name for column in reading.layout) == table.header
+    is_all = len(wanted) == len(reading.layout) == table.width
+    return _GLANCED_ROWS if is_as_trained or is_all else _MATCHED_ROWS
+
+
 def choose_columns(table: Survey, reading: Reading) -> Choice:
     """The user's or the model's columns, or else those that are measurements."""
     places, roles = _known_places(table, reading), None
@@ -68,7 +78,7 @@ def choose_columns(table: Survey, reading: Reading) -> Choice:
     wanted = model_columns(reading)
     if len(wanted) == len(places) and (not roles or all(map(is_name, wanted))) and not has_names(table):
         names = wanted
-    if len(pairs := iq_order([name.lower() for name in names])) == len(places):
+    if is_name(names[0]) and len(pairs := iq_order([name.lower() for name in names])) == len(places):
         return Choice([places[at] for at in pairs], [names[at] for at in pairs], True, roles)
     return Choice(places, names, False, roles)
 
@@ -101,13 +111,14 @@ def _settled(table: Survey, choice: Choice, reading: Reading) -> dict[str, Any]:
 def places_of(names: Sequence[str], reading: Reading, source: str, values: Array | None = None) -> list[int]:
     """Where the model's columns are among `Recording.columns` or a DataFrame's. Without any, all are.
 
-    `values` (rows, names) are real, and help to tell an index or the labels among columns without names.
+    `values` (rows, names), real and with NaN for text, tell an index or labels among nameless columns.
     """
     header = [str(name).strip().lower() for name in names]
     if header == model_columns(reading) or not model_columns(reading):
         return list(range(len(header)))
     known = np.empty((0, len(header))) if values is None else np.asarray(values[:_MATCHED_ROWS], np.float64)
-    return choose_columns(Survey(source, tuple(header), known), reading).places
+    blank = frozenset(np.flatnonzero(np.isnan(known).all(axis=0)).tolist() if len(known) else ())
+    return choose_columns(Survey(source, tuple(header), known, blank=blank), reading).places
 
 
 def row_reader(table: Table, choice: Choice, reading: Reading) -> Callable[[Line], list[float | complex]]:

@@ -199,4 +199,4 @@ def _are_tracks(values: Values) -> bool:
     """Runs that overlap but start at different values. A clock that restarts does so from the same one."""
     steps = np.diff(values)
     ahead = steps[steps > 0]
-    return bool(ahead.sum() > 1.2 * np.ptp(values) and _starts(values).std() > 3 * ahead.mean())
+    return bool(ahead.sum() > 1.2 * np.ptp(values) and np.ptp(_starts(values)) > 5 * np.median(ahead))

@@ -30,7 +30,7 @@ _TYPED_RANGE = re.compile(r"^(\d+) *[-\u2013] *(\d+)$")
 class TableColumn(NamedTuple):
     name: str  # "" if it has none
     role: str  # FEATURE, or a key of LEFT_OUT
-    holds: str = "numbers"  # or "text", or "row numbers"
+    holds: str = "numbers"  # or, more exactly, "fractions", "row numbers" or "text"
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,14 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from .tables import FLAGS, is_missing, is_number, parse_number
+from .cells import FLAGS, is_missing, is_number, parse_number
 
 _CELLS_AT_ONCE = 2**16
 _KEPT_WORDS = 200
-_UNIT = r"[ _/]?(?:[(\[].*[)\]]|[mnuμ]?s|m?secs?|(?:milli|micro|nano)?seconds|min|utc)"
+UNIT = r"(?: ?[(\[].*[)\]]|[ _/](?:[mnuμ]?s|m?secs?|(?:milli|micro|nano)?seconds|utc))"
 _NO_MEASUREMENT = re.compile(
-    rf"unnamed: \d+|id|index|label|class|split|group|(?:t|time|time[ _]?stamp|date|datetime)(?:{_UNIT})?"
-    r"|.*[ _-]id"
+    r"unnamed: \d+|(?:.*[ _-])?id|index|label|class|split|group|session|recording|subject|trial"
+    rf"|(?:t|time|time[ _]?stamp|date|datetime)(?:{UNIT}|[mnu]s)?"
 )
 _PART = re.compile(r"(?:(?P<i>i|re|real)|q|im|imag|imaginary)[ _]?(?P<place>\d*)(?: ?[(\[].*[)\]])?")
 _DATE_OR_TIME = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}(?:[ T].*)?|.*\b\d\d?:\d\d.*")
@@ -42,7 +42,7 @@ class Survey:
 
     def title(self, place: int) -> str:
         """Its name, or else its number from 1."""
-        return self.name(place) if is_name(self.name(place)) else str(place + 1)
+        return self.header[place] if self.header and is_name(self.header[place]) else str(place + 1)
 
     def holds_dates(self, place: int) -> bool:
         return place in self.words and all(map(_DATE_OR_TIME.fullmatch, self.words[place]))

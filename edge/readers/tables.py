@@ -1,9 +1,7 @@
-"""Tables as people and spreadsheets save them: the header, the cells, and the numbers in them."""
+"""Tables as people and spreadsheets save them: the delimiter, the header and the rows."""
 
 import csv
-import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,26 +10,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import InputError
+from .cells import is_missing, is_number, is_value, marks_of, parse_number, ungrouped
 from .workbooks import is_workbook, sheet_lines
 
 MAX_LINE_CHARACTERS = 2**24
 _HEAD_LINES, _HEAD_CHARACTERS = 200, 2**16  # the layout is judged by about this much
 DELIMITERS = "\t;|, "
-_MISSING = frozenset(("", "-", "?", "#n/a", "n/a", "na", "nan", "none", "null"))
-_COLUMN_NAMES = ("label", "class", "target", "y", "id", "index", "t", "time", "timestamp")
-FLAGS = {"false": 0.0, "true": 1.0}
-_REAL = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?"
-_NUMBER = re.compile(
-    rf"\(?[-+\u2212]?(?:{_REAL}(?:[ij]| ?[-+] ?{_REAL}[ij])?|inf|infinity)\)?", re.IGNORECASE
-)
+_COLUMN_NAMES = ("label", "class", "target", "id", "index", "time", "timestamp")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+$)", re.IGNORECASE)
 _CODE_FENCE = re.compile(r"```\w*")  # around a table that was copied from Markdown
-_FULL_WIDTH = re.compile("[\uff0b-\uff19]")  # signs and digits, as East Asian keyboards type them
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_GROUPED = {  # by whether the decimal mark is a comma
-    False: re.compile(r"[-+\u2212]?[1-9]\d{0,2}(?:[,'\u2019 \xa0\u202f]\d{3})+(?:\.\d*)?"),
-    True: re.compile(r"[-+\u2212]?[1-9]\d{0,2}(?:[.'\u2019 \xa0\u202f]\d{3})+(?:,\d*)?"),
-}
 _TOTALS = ("total", "totals", "total:", "grand total", "sum")
 
 
@@ -73,7 +60,7 @@ class Table:
             cells = cells[: self.width] + [""] * (self.width - len(cells))
             yield Line(
                 number,
-                [_ungrouped(cell, self.decimal_comma) for cell in cells] if self.has_thousands else cells,
+                [ungrouped(cell, self.decimal_comma) for cell in cells] if self.has_thousands else cells,
             )
 
     def numbers(self, row: Line, columns: Sequence[int]) -> list[float | complex]:
@@ -94,27 +81,6 @@ class Table:
                 f"{self.path}: line {row.number}, column {column + 1}: {error}; "
                 "mend it, or pick other columns with --columns"
             ) from None
-
-
-def parse_number(cell: str, decimal_comma: bool = False) -> float | complex:
-    """A missing value is NaN, and true and false are 1 and 0."""
-    cell = unicodedata.normalize("NFKC", cell) if _FULL_WIDTH.search(cell) else cell
-    if is_missing(cell):
-        return math.nan
-    if cell.lower() in FLAGS:
-        return FLAGS[cell.lower()]
-    # NumPy puts brackets around complex values, and accountants around negative ones.
-    is_bracketed = cell.strip("()") != cell and cell.strip("()")[-1:].lower() not in ("i", "j")
-    if not is_number(cell) or is_bracketed or ("." if decimal_comma else ",") in cell:
-        mark = "comma" if decimal_comma else "point"
-        raise ValueError(f"{cell[:40]!r} is not a plain number with a decimal {mark}")
-    text = cell.lower().strip("()").replace(",", ".").replace("\u2212", "-").replace(" ", "")
-    return complex(text[:-1] + "j") if text[-1] in "ij" else float(text)
-
-
-def shows_decimal_comma(cells: Iterable[str]) -> bool:
-    """1,234 alone does not tell, and is then refused as a number."""
-    return any("," in cell and is_number(cell) and not _THOUSANDS.fullmatch(cell) for cell in cells)
 
 
 def read_table(path: Path, names: Sequence[Sequence[str]] = (), sheet: str | None = None) -> Table:
@@ -138,33 +104,8 @@ def read_table(path: Path, names: Sequence[Sequence[str]] = (), sheet: str | Non
     if twice := [name for name, count in Counter(table.header or ()).items() if name and count > 1]:
         raise InputError(f"{path}: has two columns named {twice[0]!r}")
     body = [row for row in readings[table.delimiter] if row.number >= table.first_line]
-    return _with_marks(replace(table, sheet=sheet), [cell for row in body for cell in row.cells])
-
-
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
-
-
-def is_missing(cell: str) -> bool:
-    return cell.lower() in _MISSING
-
-
-def _with_marks(table: Table, cells: list[str]) -> Table:
-    """A cell such as 1,234.5 or 1 234,5 shows both marks, and so settles what 1,234 means beside it."""
-    under_point, under_comma = (
-        [cell for cell in filter(_GROUPED[is_comma].fullmatch, cells) if not is_number(cell)]
-        for is_comma in (False, True)
-    )
-    is_comma = shows_decimal_comma(cells) or any("," in cell for cell in under_comma)
-    return replace(
-        table, decimal_comma=is_comma, has_thousands=bool(under_comma if is_comma else under_point)
-    )
-
-
-def _ungrouped(cell: str, decimal_comma: bool) -> str:
-    if not _GROUPED[decimal_comma].fullmatch(cell):
-        return cell
-    return re.sub(r"[^-\u2212\d,]" if decimal_comma else r"[^-\u2212\d.]", "", cell)
+    decimal_comma, has_thousands = marks_of([cell for row in body for cell in row.cells])
+    return replace(table, sheet=sheet, decimal_comma=decimal_comma, has_thousands=has_thousands)
 
 
 def _without_totals(rows: Iterable[Line]) -> Iterator[Line]:
@@ -194,17 +135,13 @@ def _under_names(path: Path, readings: dict[str, list[Line]], names: Sequence[Se
     raise InputError(f"{path}: has no header row with the columns {wanted}")
 
 
-def _is_value(cell: str) -> bool:
-    """A number, though its digits may be grouped."""
-    return is_number(cell) or any(_GROUPED[mark].fullmatch(cell) for mark in {False, "," in cell})
-
-
 def _merit(rows: list[Line], delimiter: str) -> tuple[bool, float]:
     """Whether the delimiter splits most rows, and the share of their cells that it leaves as numbers."""
     body = [row.cells for row in rows if not is_comment(row.cells)]
     body = body[len(body) // 2 :][:20]
     cells = [cell for row in body for cell in row[:50] if cell]
-    share = sum(map(_is_value, cells)) / max(1, len(cells))
+    # Grouped digits count half, since 1,5 200,5 is two numbers sooner than three.
+    share = sum(is_number(cell) + is_value(cell) for cell in cells) / max(1, 2 * len(cells))
     splits = 2 * sum(len(row) > 1 for row in body) > len(body)
     # A single column is read with commas, so that its title may hold spaces.
     return splits and share > 0, share + (delimiter == "," and not splits)
@@ -213,12 +150,12 @@ def _merit(rows: list[Line], delimiter: str) -> tuple[bool, float]:
 def _of_numbers(path: Path, rows: list[Line], delimiter: str) -> Table:
     plain = [row for row in rows if not is_comment(row.cells)]
     lower_half = plain[len(plain) // 2 :][:20]
-    numeric = {place for row in lower_half for place, cell in enumerate(row.cells) if _is_value(cell)}
+    numeric = {place for row in lower_half for place, cell in enumerate(row.cells) if is_value(cell)}
     if not numeric:
         raise InputError(f"{path}: holds no rows of numbers")
 
     def count(row: Line) -> int:
-        return sum(_is_value(cell) for place, cell in enumerate(row.cells) if place in numeric)
+        return sum(is_value(cell) for place, cell in enumerate(row.cells) if place in numeric)
 
     def is_words(row: Line) -> bool:
         cells = [cell for place, cell in enumerate(row.cells) if place in numeric]
@@ -270,7 +207,9 @@ def _is_header_of_numbers(body: list[Line]) -> bool:
     first = body[0].cells[: _filled(body[0].cells)]
     named = [place for place, name in enumerate(header_names(first)) if name in _COLUMN_NAMES]
     # A class may be called "target" too, and is then met again below.
-    if any(all(row.cells[at : at + 1] != [first[at]] for row in body[1:]) for at in named) and body[1:]:
+    is_named = any(all(row.cells[at : at + 1] != [first[at]] for row in body[1:]) for at in named)
+    bins = [float(cell) for cell in first if re.fullmatch(r"-?\d+(\.\d*)?", cell)]
+    if is_named and body[1:] and bins == sorted(set(bins)):
         return True
     if not counts_columns(first):
         return False

@@ -12,23 +12,13 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from .cells import is_missing, is_number, shows_decimal_comma
 from .column_matching import has_names, model_columns
 from .columns import Choice, choose_columns, row_reader
 from .reading import Reading
 from .recording import Array
 from .survey import is_name, name_key, survey
-from .tables import (
-    DELIMITERS,
-    Line,
-    Table,
-    counts_columns,
-    header_names,
-    is_comment,
-    is_missing,
-    is_number,
-    shows_decimal_comma,
-    stripped,
-)
+from .tables import DELIMITERS, Line, Table, counts_columns, header_names, is_comment, stripped
 
 _SOURCE = "the stream"
 _ANY_DELIMITER = re.compile(r"\s*[,;]\s*|\s+")
@@ -115,7 +105,7 @@ class TextFrames:
         is_numbered = counts_columns(names) and (len(names) >= _FEWEST_NUMBERED or not names[0])
         if not (is_words or is_remark or (is_numbered and not self._header)):
             return set(names) == {"-"} and bool(self._header)  # a row of units, where there are none
-        if self._header and not is_ours and len(names) <= len(self._header) and not _are_names(names):
+        if self._header and not is_ours and (is_remark or not _are_names(names)):
             return True
         try:
             self._take_header(names)

@@ -7,6 +7,7 @@ import pytest
 from radaredge.datasets.collection import open_dataset
 from radaredge.datasets.tabular import open_tables
 from radaredge.edge import InputError, Reading, read_array
+from radaredge.edge.readers.text_frames import TextFrames
 from radaredge.edge.samples import InputSpec
 
 SPEC = InputSpec((2,), allow_missing=True)
@@ -139,7 +140,7 @@ def test_a_model_without_names_finds_its_columns_or_refuses(tmp_path, trained, g
     path = written(tmp_path / "t.csv", [columns[key] for key in trained.split()])
     reading = settled(path, str(trained.split().index("l") + 1))
     written(path, [columns[key][:rows] for key in LAYOUTS[given].split()])
-    if rows == 3 and given in ("shuffled index", "clock") and "t" not in trained:  # too few rows to tell
+    if rows == 3 and given == "clock" and "t" not in trained:  # too few rows to tell
         with pytest.raises(InputError, match="--columns"):
             read_array(path, reading)
     else:
@@ -168,6 +169,13 @@ def test_a_table_of_other_columns_is_refused_until_the_user_picks(tmp_path, colu
     with pytest.raises(InputError, match=r"p\.csv: cannot tell which .* --columns"):
         read_array(path, reading)
     assert read_array(path, reading.changed({"columns": "2,1,2"}))[0, 1] == columns[0][0]
+
+
+@pytest.mark.parametrize("columns", [[ROW * 7 % 101, A, B, C, CODES], [ROW, A, B, C], [A, B, C, CODES]])
+def test_a_stream_without_a_header_gives_the_same_columns(tmp_path, columns):
+    reader = TextFrames(settled(written(tmp_path / "t.csv", [A, B, C, CODES]), "4"), (3,))
+    lines = written(tmp_path / "p.csv", columns).read_text().splitlines()
+    np.testing.assert_array_equal([reader.values(line) for line in lines], np.c_[A, B, C])
 
 
 def test_picked_columns_keep_their_order_without_the_header(tmp_path):

@@ -57,6 +57,8 @@ def saved(folder, text, name="a.csv"):
         ("a;b\n1.234,5;2.000\n3;4\n", [[1234.5, 2000], [3, 4]]),
         ("a;b\n1\xa0234,5;2\xa0000\n3;4\n", [[1234.5, 2000], [3, 4]]),
         ("host,a,b\n192.168.100.200,1.5,-2\n10.0.0.1,3,4.25\n", ROWS),
+        ("1,5 200,5\n3,5 100,25\n", [[1.5, 200.5], [3.5, 100.25]]),
+        ("100 200\n300 400\n", [[100, 200], [300, 400]]),
         ("nan\n1\n2\n", [np.nan, 1, 2]),
     ],
 )
@@ -194,6 +196,10 @@ def test_a_signal_loses_its_clock_whatever_that_is_called(tmp_path, clock, heade
 )
 def test_a_signal_may_rise(tmp_path, columns):
     assert_array_equal(read_array(written(tmp_path / "a.csv", columns)), np.squeeze(np.transpose(columns)))
+
+
+def test_a_ramp_is_kept_beside_its_time_axis(tmp_path):
+    assert_array_equal(read_array(written(tmp_path / "a.csv", [SECONDS, 3 * SECONDS])), 3 * SECONDS)
 
 
 def test_a_first_column_that_rises_erratically_gets_a_choice(tmp_path):

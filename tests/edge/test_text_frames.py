@@ -27,6 +27,7 @@ def frames(text, reading, shape=(2,)):
         "1.5\t-2\t\n3\t4.25\t\n",
         'speed,rcs\n"1,5",-2\n3,"4,25"\n',
         "\ufeffTake 3, north gate\nspeed,rcs\n[m/s],[dB]\n1.5,-2\nspeed,rcs\n3,4.25\n",
+        "t,speed,rcs\n# gain high,slow\n0,1.5,-2\n1,3,4.25\n",
         "Sensor ready\n1.5,-2\n3,4.25\n",
         "Time (s),speed,rcs,label\n0,1.5,-2,1\n1,3,4.25,0\n",
         "speed,site,rcs\n1.5,north gate,-2\n3,roof,4.25\n",

@@ -65,7 +65,7 @@ def test_a_bad_override_is_explained_in_one_line(override, message):
     ("text", "message"),
     [
         ("[model", "not a TOML file"),
-        ("", "front_end: field required"),
+        ("", r"has no \[front_end\]; .*extends"),
         ('extends = "r.toml"', "never ends"),
         ('extends = "sra"', "no such recipe"),
         ('extend = "sar"', r"did you mean extends\?"),
