@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from ..edge.readers.recording import Array, blaming
 from .archive_labels import cells_of, is_vector, labels_of
 from .rows import MAX_BYTES, MAX_ROWS, SPLIT_NAMES, Row, split_name
 
-_ENTRIES = {
+_ENTRIES: dict[str, Callable[[Path], dict[str, Entry]]] = {
     ".npy": lambda path: {path.stem: npy_entry(path)},
     ".npz": npz_entries,
     "MATLAB": lambda path: matlab_entries(path, with_labels=True),
@@ -141,7 +141,7 @@ def _listed(
     """`files` is empty unless each array has a file of its own."""
     rows: list[Row] = []
     parts: list[Part] = []
-    used = set()
+    used: set[str] = set()
     label_names = _labels_by_split(source, entries, label_column, labelled)
     for split, label_name in label_names.items():
         own = _of_split(entries, split)

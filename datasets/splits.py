@@ -128,9 +128,12 @@ def _check_classes(training: Dataset, validation: Sequence[Row]) -> None:
         )
     counts.update(row.label for row in validation)
     if lone := next((row for row in training.rows if counts[row.label] == 1), None):
+        whole = (
+            "; a file stays on one side of the split, so save a stack or a long recording as several files"
+        )
         raise InputError(
             f"{training.path}: class {lone.label!r} has one example to train on ({lone.name}); "
-            "add another or remove it"
+            f"add another or remove it{whole if lone.index is None else ''}"
         )
 
 

@@ -32,13 +32,6 @@ class Found(NamedTuple):
     reason: str | None = None  # why it is passed over; None for a recording
 
 
-def recordings_under(folder: Path) -> Iterator[Path]:
-    for found in walk(folder):
-        check_link(found)
-        if not found.reason:
-            yield found.path
-
-
 def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Found]:
     """Every file, in the order of their names and through linked folders.
 
@@ -94,7 +87,7 @@ def _reasons(folder: Path, files: dict[str, bool]) -> dict[str, str | None]:
     lowered = {name.lower() for name in files}
     has_captures = any(name.endswith(".bin") for name in lowered)
     reasons: dict[str, str | None] = {}
-    doubtful = []
+    doubtful: list[str] = []
     for name in sorted(files):
         if is_hidden(name):
             reasons[name] = HIDDEN

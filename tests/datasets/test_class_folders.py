@@ -12,7 +12,6 @@ from recordings import noise, save_dca1000, save_sigmf, save_wav
 from radaredge.datasets.collection import open_dataset
 from radaredge.datasets.splits import split_dataset
 from radaredge.edge import InputError, Reading
-from radaredge.edge.readers.walk import recordings_under
 
 
 def fill(root, *folders, count=3):
@@ -93,11 +92,9 @@ def test_linked_folders_are_read_and_loops_are_not(tmp_path):
     dataset = open_dataset(data)
     assert cells(dataset) == {("a", ""): 6, ("b", ""): 3, ("c", ""): 3}
     assert account(dataset) == {"b/up": "a link to a folder above it"}
-    assert list(recordings_under(data)) == [row.path for row in dataset.rows]
     (data / "d").symlink_to(tmp_path / "unmounted")
-    for read in (open_dataset, lambda folder: list(recordings_under(folder))):
-        with pytest.raises(InputError, match=r"d: is a link to .*unmounted, which is not there"):
-            read(data)
+    with pytest.raises(InputError, match=r"d: is a link to .*unmounted, which is not there"):
+        open_dataset(data)
 
 
 NAMES = ["0.npy", "1.npy", "a.flac", "notes.txt", "info.txt", ".DS_Store", "README.md"]

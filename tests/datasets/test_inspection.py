@@ -5,7 +5,7 @@ from PIL import Image
 from recordings import noise
 
 from radaredge.edge import CheckError, InputError, read_array
-from radaredge.edge.readers.walk import recordings_under
+from radaredge.edge.readers.walk import walk
 from radaredge.workflows.inspect import check_report, inspect_data
 
 
@@ -139,6 +139,6 @@ def test_the_picture_replaces_only_an_earlier_one_and_is_never_a_sample(tmp_path
     for _ in range(2):
         inspect_data(tmp_path / "a.npz", {}, folder / "sheet.png")
     assert own.read_bytes() == before
-    assert list(recordings_under(folder)) == [own]
+    assert [found.path for found in walk(folder) if not found.reason] == [own]
     with pytest.raises(InputError, match="not a sample"):
         read_array(folder / "sheet.png")
