@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from ..errors import InputError
 from . import READERS, format_of, is_document, is_hidden, is_readable
+from .cells import is_number
 from .dca1000_files import previous_part
 from .images import is_sample_sheet
 from .recording import blaming
-from .tables import is_number, read_table
+from .tables import read_table
 
 HIDDEN = "hidden, or left by a desktop"
 LOOP = "a link to a folder above it"
