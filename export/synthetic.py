@@ -19,6 +19,9 @@ def synthetic_samples(calibration: Floats) -> Floats:
     if values.size and values.min() >= 0:
         noise = np.abs(noise)
     rows = np.vstack([np.zeros(size), np.ones(size), impulse, np.linspace(0, 2, size), noise])
+    # A GPU rounds its input to float16, which must neither change a vector nor overflow on 16-bit counts.
+    rows = rows.astype(np.float16).astype(np.float64)
+    level = min(level, 2.0**12) if level <= 2**16 else level
     return (rows * level).astype(np.float32).reshape(-1, *shape)
 
 
