@@ -2,11 +2,14 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any
 
 from ..edge.errors import CheckError
-from ..edge.manifest import MEASUREMENTS, RUNNER, RUNNER_CHOICE, Manifest
+from ..edge.manifest import MEASUREMENTS, NAME, RUNNER, RUNNER_CHOICE, Manifest
+from ..edge.samples import InputSpec
+from .frames import Intake
 from .probe import Machine
 from .shell import Shell
 from .upload import send
@@ -43,6 +46,20 @@ def live_releases(shell: Shell, root: PurePosixPath) -> list[str]:
     raise CheckError(f"{shell.label}: nothing is deployed in {root}")
 
 
+def spared_releases(shell: Shell, root: PurePosixPath) -> list[str]:
+    """Old releases that were not deleted, because someone has added or changed files in them."""
+    return shell.run("spared_releases", root, KEPT).split()
+
+
+def intake_of(shell: Shell, release: PurePosixPath) -> Intake | None:
+    """None if there is no such release, or its manifest is damaged."""
+    try:
+        fields = json.loads(shell.attempt("cat", release / NAME).out)
+        return Intake(InputSpec.from_json(fields["input"]), RUNNER in fields["files"], fields["format"] > 1)
+    except (ValueError, KeyError, TypeError):
+        return None
+
+
 def examine(shell: Shell, root: PurePosixPath, name: str) -> dict[str, Any]:
     """What deploy recorded, and the `fault` that its checksums or self-test show now, if any."""
     folder = root / "releases" / name
@@ -59,10 +76,12 @@ def examine(shell: Shell, root: PurePosixPath, name: str) -> dict[str, Any]:
     return {"release": name, **record, "fault": fault}
 
 
-def go_back(shell: Shell, root: PurePosixPath) -> None:
+def go_back(shell: Shell, root: PurePosixPath, prepare: Callable[[str], None]) -> None:
+    """`prepare` gets the name of the earlier release, once that has passed its checks."""
     current, *earlier = live_releases(shell, root)
     if not earlier:
         raise CheckError(f"{shell.label}: {root} has no release before {current}, which stays live")
     if fault := examine(shell, root, earlier[0])["fault"]:
         raise CheckError(f"{shell.label}: {current} stays live; cannot go back to {earlier[0]}, as {fault}")
+    prepare(earlier[0])
     shell.run("go_back", root, current, earlier[0])

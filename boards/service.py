@@ -1,21 +1,28 @@
-"""A systemd user unit that classifies frames from a device or pipe with the current release."""
+"""A systemd user unit that classifies frames from a device or pipe with the current release.
+
+The unit only starts the script in `current`. That script holds the settings, so the one rename that switches
+the model switches them too.
+"""
 
 import hashlib
-from dataclasses import dataclass
+import json
+import re
+import shlex
+from dataclasses import asdict
 from pathlib import PurePosixPath
 from typing import Any
 
 from ..edge.manifest import RUNNER
+from .frames import Intake, Source
 from .probe import Machine
 from .shell import Shell
 
+SCRIPT = "service.sh"
+ANSWERS_BYTES = 2**25  # of each of the two files
+
 _FIRST_LINE = "# Written by radaredge deploy --service."
-
-
-@dataclass(frozen=True)
-class Source:
-    path: str
-    value_type: str = "float32"
+# The first units held the settings themselves.
+_SETTINGS_IN_UNIT = re.compile(r'^ExecStart=.* "classify" "--type" "(\w+)" "(.*)"$', re.MULTILINE)
 
 
 def unit_name(machine: Machine, root: PurePosixPath) -> str:
@@ -25,10 +32,13 @@ def unit_name(machine: Machine, root: PurePosixPath) -> str:
     return f"radaredge-{hashlib.sha256(bytes(root)).hexdigest()[:8]}.service"
 
 
-def unit_text(root: PurePosixPath, source: Source) -> str:
-    # systemd refuses quotes in a program's path, but takes anything in an argument.
-    command = ["/bin/sh", "-c", 'exec "$0" "$@"', str(root / "current" / RUNNER), "classify"]
-    words = " ".join(map(_quoted, [*command, "--type", source.value_type, source.path]))
+def answers_file(machine: Machine, unit: str) -> PurePosixPath:
+    return PurePosixPath(machine.home, ".local/state/radaredge", unit).with_suffix(".jsonl")
+
+
+def unit_text(root: PurePosixPath, answers: PurePosixPath) -> str:
+    # `cd -P` pins one release, so its script and its runner belong together even while `current` moves on.
+    command = ["/bin/sh", "-c", f'cd -P "$0" && exec /bin/sh {SCRIPT} "$1"', root / "current", answers]
     return f"""{_FIRST_LINE}
 [Unit]
 Description=Radar classifier
@@ -36,7 +46,7 @@ Description=Radar classifier
 StartLimitIntervalSec=0
 
 [Service]
-ExecStart={words}
+ExecStart={" ".join(_quoted(str(word)) for word in command)}
 SyslogIdentifier=radaredge
 Restart=always
 RestartSec=2
@@ -46,19 +56,80 @@ WantedBy=default.target
 """
 
 
-def prepare(shell: Shell, unit: str, source: Source) -> None:
-    """Fail unless a service could read the source and would start at boot."""
-    shell.run("prepare_service", unit, _FIRST_LINE, source.path)
+def script_text(source: Source, intake: Intake) -> str:
+    """The answers go to a file as well as the journal, which drops lines beyond 10,000 in 30 s.
+
+    A user's unit cannot lift that limit: journald applies the one of user@.service, which only root may set.
+    """
+    path, baud = str(source.path), [str(source.baud)] if source.baud else []
+    command = [RUNNER, "stream" if intake.streams else "classify", "--type", str(source.value_type)]
+    set_up_port = ""
+    if not intake.streams:
+        raw_mode = shlex.join(["stty", "-F", path, "raw", "-echo", "-iexten", "clocal", *baud])
+        # Opening a pipe would let its writer start before the runner reads.
+        set_up_port = f"[ ! -c {shlex.quote(path)} ] || {raw_mode} 2>/dev/null\n"
+    elif baud:
+        command += ["--baud", *baud]
+    if source.chip_size:
+        command += ["--frame-shape", "x".join(map(str, source.chip_size))]
+    return f"""{_FIRST_LINE}
+# {json.dumps(asdict(source))}
+export answers="$1" SHELL=/bin/sh
+mkdir -p "${{answers%/*}}"
+{set_up_port}{shlex.join([*command, path])} | {{
+    trap '' TERM  # when the service stops, the runner's last answers are still written
+    exec split --unbuffered --lines=1000 --filter='
+        [ "$(wc -c 2>/dev/null <"$answers" || echo 0)" -lt {ANSWERS_BYTES} ] || mv "$answers" "$answers.1"
+        tee -a "$answers"'
+}}
+"""
 
 
-def install(shell: Shell, unit: str, root: PurePosixPath, source: Source) -> None:
-    shell.run("install_unit", unit, unit_text(root, source))
+def installed_unit(shell: Shell, unit: str) -> str | None:
+    """Its text, if it is there and ours."""
+    text = shell.attempt("read_unit", unit).out
+    return text if text.startswith(f"{_FIRST_LINE}\n") else None
 
 
-def state(shell: Shell, unit: str, restart: bool = False) -> dict[str, Any] | None:
-    """None if there is no such service."""
-    if shell.attempt("unit_is_ours", unit, _FIRST_LINE).status:
+def source_in_unit(text: str) -> Source | None:
+    found = _SETTINGS_IN_UNIT.search(text)
+    return Source(_unquoted(found[2]), found[1]) if found else None
+
+
+def source_in_release(shell: Shell, release: PurePosixPath) -> Source | None:
+    try:
+        _, settings, *_ = shell.attempt("cat", release / SCRIPT).out.splitlines()
+        return Source(**json.loads(settings.removeprefix("# ")))
+    except (ValueError, TypeError):
         return None
+
+
+def prepare(shell: Shell, unit: str, path: str) -> None:
+    """Fail unless a service could read the source and would start at boot."""
+    shell.run("prepare_service", unit, _FIRST_LINE, path)
+
+
+def port_speed(shell: Shell, path: str) -> int | None:
+    """None for what is no serial port."""
+    reply = shell.attempt("port_speed", path)
+    return None if reply.status else int(reply.out.split()[-1])
+
+
+def give_settings(shell: Shell, release: PurePosixPath, source: Source, intake: Intake) -> None:
+    shell.run("write_whole", release / SCRIPT, script_text(source, intake))
+
+
+def write_unit(shell: Shell, machine: Machine, root: PurePosixPath) -> None:
+    unit = unit_name(machine, root)
+    shell.run("write_unit", unit, unit_text(root, answers_file(machine, unit)))
+
+
+def install(shell: Shell, machine: Machine, root: PurePosixPath) -> None:
+    write_unit(shell, machine, root)
+    shell.run("systemctl", "--user", "enable", unit_name(machine, root))
+
+
+def state(shell: Shell, unit: str, restart: bool = False) -> dict[str, Any]:
     if restart:
         shell.attempt("restart_unit", unit)  # a failure shows in the state
     properties = shell.attempt("unit_state", unit).out.split()
@@ -73,3 +144,8 @@ def _quoted(word: str) -> str:
     """By systemd's rules: C escapes within quotes, and % and $ doubled."""
     escaped = "".join(f"\\x{ord(c):02x}" if c < " " or c in '"\\\x7f' else c for c in word)
     return '"' + escaped.replace("%", "%%").replace("$", "$$") + '"'
+
+
+def _unquoted(word: str) -> str:
+    single = word.replace("%%", "%").replace("$$", "$")
+    return re.sub(r"\\x(..)", lambda escape: chr(int(escape[1], 16)), single)

@@ -1,5 +1,6 @@
 """The commands that look at boards and put bundles on them."""
 
+import re
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -10,6 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from ..boards.transports import Ssh, ssh_transport
+from ..edge.errors import InputError
 from . import options
 from .printing import print_json, print_reasons
 
@@ -63,21 +65,32 @@ def deploy(
         Option(
             "--service",
             metavar="SOURCE",
-            help="Install a service that reads frames from this device or pipe.",
+            help="Install a service that reads frames from this device or pipe. Later deploys keep it.",
         ),
     ] = None,
     frame_type: Annotated[
-        FrameType, Option(help="Of the values that the service reads.")
-    ] = FrameType.float32,
+        FrameType | None,
+        Option(help="The type of the values that the service reads. Default: as now, at first float32."),
+    ] = None,
+    frame_shape: Annotated[
+        str | None,
+        Option(metavar="HxW", help="The size of chips that are sent larger than the crop. Default: as now."),
+    ] = None,
+    baud: Annotated[
+        int | None, Option(metavar="RATE", help="The rate of the service's serial port. Default: as now.")
+    ] = None,
     python: options.BoardPython = "python3",
     ssh_config: options.SshConfig = None,
     as_json: options.Json = False,
 ) -> None:
     """Upload a bundle, test it on the board, choose its fastest variant and make it live."""
-    from ..boards.service import Source
+    from ..boards.frames import Source
     from ..workflows.deploy import deploy as deploy_bundle
 
-    frames = None if source is None else Source(source, frame_type.value)
+    if frame_shape is not None and not re.fullmatch(r"[1-9]\d{0,4}[xX,][1-9]\d{0,4}", frame_shape):
+        raise InputError(f"--frame-shape is a height and a width, such as 128x128, not {frame_shape!r}")
+    chip_size = list(map(int, re.findall(r"\d+", frame_shape))) if frame_shape else None
+    frames = Source(source, frame_type.value if frame_type else None, baud, chip_size)
     _show(deploy_bundle(bundle, _transports(hosts, ssh_config), folder, python, frames), as_json)
 
 
@@ -124,6 +137,8 @@ def _show(reports: Iterable[dict[str, Any]], as_json: bool) -> None:
 
 
 def _print_release(report: dict[str, Any]) -> None:
+    from ..boards.frames import shape_text
+
     print(
         f"{report['host']}: release {report['release']} of {report['deployed']} "
         f"is live in {report['folder']}/current"
@@ -137,8 +152,16 @@ def _print_release(report: dict[str, Any]) -> None:
     print_reasons("failed", {f"  {name}": why for name, why in report["failed"].items()})
     if report["troubles"]:
         print(f"  While it was timed, the board reported: {', '.join(report['troubles'])}")
+    if frame := report["frame"]:
+        print(f"  A frame is {shape_text(frame['shape'])} {frame['type']} values, {frame['bytes']:,} bytes")
     if unit := report["service"]:
-        print(f"  {unit['unit']} is {'running' if unit['running'] else 'stopped'}")
+        source = f", on {report['source']}" if report["source"] else ""
+        speed = f" at {report['baud']} baud" if report["baud"] else ""
+        print(f"  {unit['unit']} is {'running' if unit['running'] else 'stopped'}{source}{speed}")
+    if report["answers"]:
+        print(f"  Its answers go to {report['answers']}")
+    for name in report["spared"]:
+        print(f"  Old release {name} is kept, as files in it were added or changed")
     print(f"  Earlier releases: {', '.join(report['earlier']) or 'none'}", flush=True)
 
 

@@ -7,7 +7,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..boards import releases, service
+from ..boards.frames import Intake, Source, is_standard_rate
 from ..boards.probe import Machine, obstacles, probe_machine, probe_python
+from ..boards.service_switch import LiveService
 from ..boards.shell import Shell, open_shell
 from ..boards.timing import Bench, time_variants
 from ..boards.transports import Ssh
@@ -26,15 +28,19 @@ def deploy(
     boards: Sequence[Ssh],
     folder: str,
     python: str = "python3",
-    source: service.Source | None = None,
+    source: Source | None = None,
 ) -> Iterator[Report]:
-    """With a `source`, also install a service that reads it."""
-    manifest = read_manifest(bundle)
-    if source and not any(variant.builds for variant in manifest.variants.values()):
-        raise InputError(f"{bundle}: has no compiled variant, so it has no runner for a service")
+    """With a `source`, also install a service that reads it. What that leaves unset stays as it is."""
+    manifest, request = read_manifest(bundle), source or Source()
+    if request.path == "":
+        raise InputError("--service is empty; name a device or a named pipe on the board")
+    if request.path and (obstacle := Intake.of(manifest).obstacle(request)):
+        raise InputError(f"{bundle}: {obstacle}")
+    if request.baud is not None and not is_standard_rate(request.baud):
+        raise InputError(f"--baud {request.baud} is not a standard rate, such as 115200 or 921600")
 
     def step(shell: Shell, machine: Machine, root: PurePosixPath) -> Report:
-        there = source and replace(source, path=machine.path(source.path))
+        there = request if request.path is None else replace(request, path=machine.path(request.path))
         return _deploy(shell, machine, root, bundle, manifest, python, there)
 
     return _on_each(boards, folder, step)
@@ -46,7 +52,7 @@ def status(boards: Sequence[Ssh], folder: str) -> Iterator[Report]:
 
 def rollback(boards: Sequence[Ssh], folder: str) -> Iterator[Report]:
     def step(shell: Shell, machine: Machine, root: PurePosixPath) -> Report:
-        releases.go_back(shell, root)
+        releases.go_back(shell, root, LiveService.find(shell, machine, root).prepare_rollback)
         return _status(shell, machine, root, restart=True)
 
     return _on_each(boards, folder, step)
@@ -75,16 +81,15 @@ def _deploy(
     bundle: Path,
     manifest: Manifest,
     python: str,
-    source: service.Source | None,
+    request: Source,
 ) -> Report:
     install = probe_python(shell, machine, python)
     found = obstacles(manifest, machine, install, any_build=False)
     compiled = [name for name, variant in manifest.variants.items() if variant.builds]
     if all(reasons := [found[name] for name in compiled or found]):
         raise CheckError(f"{shell.label}: {bundle} cannot run there: {reasons[0]}")
-    unit = service.unit_name(machine, root)
-    if source:
-        service.prepare(shell, unit, source)
+    live, intake = LiveService.find(shell, machine, root), Intake.of(manifest)
+    source = live.settle(request, intake, str(bundle))
     shell.run("claim", root)
     with uploaded(shell, bundle, manifest, f"{root}/incoming") as copy:
         bench = Bench(shell, machine, copy, manifest, install.program, with_runner=True)
@@ -111,20 +116,39 @@ def _deploy(
             "skipped": timed["skipped"],
             "troubles": sorted({trouble for row in timed["results"] for trouble in row["troubles"]}),
         }
+        if source:
+            service.give_settings(shell, copy, source, intake)
+        live.move_settings_into_release()
         releases.go_live(shell, root, copy, manifest, timed, record)
-    if source:
-        service.install(shell, unit, root, source)
+    if request.path:
+        service.install(shell, machine, root)
     return _status(shell, machine, root, restart=True)
 
 
 def _status(shell: Shell, machine: Machine, root: PurePosixPath, restart: bool = False) -> Report:
     current, *earlier = releases.live_releases(shell, root)
     release = releases.examine(shell, root, current)
-    unit = service.state(shell, service.unit_name(machine, root), restart)
+    live = LiveService.find(shell, machine, root)
+    unit = service.state(shell, live.unit, restart) if live.is_installed else None
     fault = release.pop("fault")
+    if unit and not fault and not live.source:
+        fault = f"it has no settings for {live.unit}; deploy it with --service"
     if unit and not fault and not unit["running"]:
         fault = f"{unit['unit']} is not running; see `journalctl --user-unit {unit['unit']}` there"
     if unit and not fault and not unit["starts_at_boot"]:
         fault = f"{unit['unit']} will not start at boot; it must be enabled, and its user must linger"
     error = fault and f"{shell.label}: release {current} is live, but {fault}"
-    return {"folder": str(root), **release, "earlier": earlier, "service": unit, "error": error}
+    source = live.source or Source()
+    in_file = live.source and not live.settings_are_in_unit
+    return {
+        "folder": str(root),
+        **release,
+        "earlier": earlier,
+        "spared": releases.spared_releases(shell, root),
+        "frame": live.intake and live.intake.frame(source),
+        "service": unit,
+        "source": source.path,
+        "baud": source.baud,
+        "answers": str(service.answers_file(machine, live.unit)) if in_file else None,
+        "error": error,
+    }

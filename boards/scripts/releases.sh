@@ -27,6 +27,22 @@ intact() {
     (cd "$1" && sha256sum --quiet -c SHA256SUMS >&2)
 }
 
+# only_ours RELEASE: whether it holds nothing but what deploy and bench wrote, unchanged.
+only_ours() {
+    intact "$1" 2>/dev/null || return
+    ! (cd "$1" && find . ! -type d -printf '%P\n') |
+        grep -vxF "$(cut -c 67- "$1/SHA256SUMS")" |
+        grep -qvxE 'SHA256SUMS|previous|release\.json|service\.sh|measurements/(runner-default|[0-9a-f]{12}\.json)'
+}
+
+# spared_releases DIR KEEP: those beyond the KEEP live ones, which stay only for someone else's files.
+spared_releases() {
+    kept=$(live_releases "$1" | head -n "$2")
+    for folder in "$1"/releases/[0-9]*-????????; do
+        echo "$kept" | grep -qxF "${folder##*/}" || only_ours "$folder" || echo "${folder##*/}"
+    done
+}
+
 # Held until this call ends, never while we wait for the network.
 lock() {
     cd "$1"
@@ -55,7 +71,7 @@ go_live() {
     point_at "$release"
     echo "$release"
 
-    kept=$(live_releases . | head -n "$4")
+    kept=$(live_releases . | head -n "$4"; spared_releases . "$4")
     for folder in releases/[0-9]*-????????; do
         # Moved first, so that releases/ never holds half of one. The session's folder goes when it ends.
         echo "$kept" | grep -qxF "${folder#releases/}" || mv "$folder" "${2%/*}/" || true

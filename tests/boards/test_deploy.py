@@ -102,6 +102,18 @@ def test_old_releases_are_removed(board, tiny_bundle):
     board.assert_working()
 
 
+def test_a_release_with_someone_elses_files_is_not_deleted(board, tiny_bundle):
+    first = board.report("deploy", tiny_bundle)["release"]
+    releases = board.root / "releases"
+    for name in ("2-0000000a", "3-0000000b", "4-0000000c"):  # as if they had been rolled back
+        shutil.copytree(releases / first, releases / name)
+    (releases / "2-0000000a/measurements/notes.json").write_text("mine")
+    (releases / "3-0000000b/manifest.json").write_text("edited")
+    report = board.report("deploy", tiny_bundle)
+    assert report["spared"] == ["2-0000000a", "3-0000000b"]
+    assert {path.name for path in releases.iterdir()} == {first, report["release"], *report["spared"]}
+
+
 @pytest.mark.slow
 def test_with_python_on_the_board_every_variant_competes(board, exported):
     report = board.report("deploy", exported("trees", "x86-64"), "--python", sys.executable)
