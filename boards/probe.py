@@ -2,11 +2,13 @@
 
 import json
 import posixpath
+import re
 from dataclasses import dataclass
 from typing import Any
 
 from ..edge.machine import cpu_features, cpuinfo, identity
 from ..edge.manifest import Manifest
+from ..edge.wheels import OLDEST_PYTHON, System, install_advice, installed_arch, version
 from .profile import HOST, VECTOR_FEATURE, built_in_profiles
 from .shell import Shell
 
@@ -71,12 +73,9 @@ def probe_machine(shell: Shell) -> Machine:
 
 def parse_facts(text: str) -> Machine:
     fields = cpuinfo(text)
-    arch, features = fields["kernel_arch"], cpu_features(fields)
-    if arch in ("armv7l", "armv8l") or (arch == "aarch64" and fields["bits"] == "32"):
-        # 32-bit Pi OS boots a 64-bit kernel, which calls NEON by its 64-bit name.
-        arch, features = "armv7", features | ({"neon"} if "asimd" in features else set())
-    elif arch == "x86_64" and fields["bits"] == "32":
-        arch = "i686"
+    arch, features = installed_arch(fields["kernel_arch"], int(fields["bits"] or 0)), cpu_features(fields)
+    if arch == "armv7" and "asimd" in features:  # a 64-bit kernel calls NEON by its 64-bit name
+        features |= {"neon"}
     machine_id, cpu = identity(fields)
     return Machine(
         machine_id,
@@ -93,10 +92,22 @@ def parse_facts(text: str) -> Machine:
 def probe_python(shell: Shell, machine: Machine, program: str) -> Python:
     program = machine.path(program) if "/" in program else program
     reply = shell.attempt(program, "-m", INSPECTION, "obstacles")
-    if reply.status:
-        why = f"{program} has no working radaredge; install it there, or name another with --python"
-        return Python(program, dict.fromkeys(("onnx", "tflite", "tensorrt", "cuda"), why))
-    return Python(program, json.loads(reply.out))
+    if not reply.status:
+        return Python(program, json.loads(reply.out.splitlines()[-1]))
+    number = re.search(r"Python (\d+\.\d+)", shell.attempt(program, "--version").out)
+    return Python(program, without_radaredge(machine, program, number[1] if number else None))
+
+
+def without_radaredge(machine: Machine, program: str, python: str | None) -> dict[str, str | None]:
+    """Each runtime and GPU provider -> what it would take. `python` is the program's version, if it runs."""
+    system = System(machine.arch, version(python) if python else OLDEST_PYTHON, version(machine.glibc or ""))
+    lack = f"{program} has no working radaredge (name another with --python)"
+    return {
+        **{name: f"{lack}; {install_advice(name, system)}" for name in ("onnx", "tflite")},
+        **dict.fromkeys(
+            ("tensorrt", "cuda"), f"{lack}; it needs Python 3.10 or later, an NVIDIA GPU and onnxruntime-gpu"
+        ),
+    }
 
 
 def build_obstacle(machine: Machine, board: str, build: dict[str, str]) -> str | None:
@@ -105,7 +116,7 @@ def build_obstacle(machine: Machine, board: str, build: dict[str, str]) -> str |
         return f"{board}'s architecture is {build['arch']}, not {machine.arch}; {machine.remedy}"
     if lacking := [feature for feature in build["needs"].split() if feature not in machine.features]:
         return f"it is built for {board}, and this CPU lacks {', '.join(lacking)}; {machine.remedy}"
-    if not machine.glibc or _version(machine.glibc) < _version(build["glibc"]):
+    if not machine.glibc or version(machine.glibc) < version(build["glibc"]):
         return f"it needs glibc {build['glibc']}, and this system has {machine.glibc or 'none'}"
     return None
 
@@ -121,7 +132,3 @@ def obstacles(manifest: Manifest, machine: Machine, python: Python, any_build: b
         reasons = [build_obstacle(machine, board, variant.builds[board]) for board in boards]
         found[name] = reasons[0] if all(reasons) else None
     return found
-
-
-def _version(text: str) -> list[int]:
-    return [int(part) for part in text.split(".")[:2]]

@@ -14,6 +14,7 @@ from .benchmark import measure
 from .errors import CheckError, InputError
 from .runtimes import UnavailableError
 from .runtimes.gpu import PROVIDERS, import_with_provider
+from .runtimes.onnx import import_onnxruntime
 from .runtimes.probe import import_first
 from .runtimes.tflite import PACKAGES
 
@@ -21,7 +22,7 @@ from .runtimes.tflite import PACKAGES
 def obstacles() -> dict[str, str | None]:
     """Each runtime and GPU provider -> why it cannot be used here."""
     return {
-        "onnx": _obstacle(partial(import_first, ("onnxruntime",), "onnx")),
+        "onnx": _obstacle(import_onnxruntime),
         "tflite": _obstacle(partial(import_first, PACKAGES, "tflite")),
         **{name: _obstacle(partial(import_with_provider, name)) for name in PROVIDERS},
     }

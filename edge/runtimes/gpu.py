@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+import shutil
+import sys
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -16,8 +19,8 @@ from ..manifest import GPU_VARIANT
 from ..samples import Floats
 from ..tolerance import Tolerance
 from . import UnavailableError
-from .onnx import OnnxRuntime
-from .probe import import_first
+from .onnx import OnnxRuntime, import_onnxruntime
+from .probe import loading
 
 PROVIDERS = {"tensorrt": "TensorrtExecutionProvider", "cuda": "CUDAExecutionProvider"}
 FP16 = Tolerance(0.02, 0.02)  # TensorRT against the fp32 test vectors
@@ -32,24 +35,46 @@ def check_request(provider: str, variants: Sequence[str]) -> None:
 
 
 def import_with_provider(provider: str) -> ModuleType:
-    onnxruntime = import_first(("onnxruntime",), "onnx")
+    if "onnxruntime" not in sys.modules and not find_spec("onnxruntime"):
+        raise UnavailableError(f"onnxruntime is not installed; {gpu_build_advice()}")
+    onnxruntime = import_onnxruntime()
     if PROVIDERS[provider] not in onnxruntime.get_available_providers():
-        raise UnavailableError(f"this onnxruntime has no {PROVIDERS[provider]}; install a GPU build of it")
+        raise UnavailableError(f"this onnxruntime has no {PROVIDERS[provider]}; {gpu_build_advice()}")
     return onnxruntime
+
+
+def gpu_build_advice(root: Path = Path("/")) -> str:
+    """Our [onnx] extra has the build for CPUs, and PyPI has none for a Jetson's GPU."""
+    if (root / "etc/nv_tegra_release").exists():
+        return "install NVIDIA's onnxruntime-gpu for this JetPack, in place of the [onnx] extra"
+    if (root / "dev/nvidiactl").exists() or (root / "dev/dxg").exists():  # the second under WSL
+        return "install onnxruntime-gpu, in place of the [onnx] extra"
+    return "it needs an NVIDIA GPU and its driver, and none was found"
 
 
 class GpuRuntime(OnnxRuntime):
     """`providers` counts the nodes that each provider really ran. None of them ran on the CPU."""
 
     def __init__(self, path: Path, provider: str) -> None:
-        onnxruntime, wanted = import_with_provider(provider), PROVIDERS[provider]
+        onnxruntime = import_with_provider(provider)
+        cache = _engine_cache(path, onnxruntime.__version__) if provider == "tensorrt" else None
+        if cache and any(cache.iterdir()):
+            try:
+                self._open(onnxruntime, path, cache)
+                return
+            except (CheckError, UnavailableError):  # only the TensorRT that built an engine can load it
+                shutil.rmtree(cache, ignore_errors=True)
+                cache.mkdir(exist_ok=True)
+        self._open(onnxruntime, path, cache)
+
+    def _open(self, onnxruntime: ModuleType, path: Path, cache: Path | None) -> None:
+        """With a `cache` for its engines, on TensorRT."""
         # CUDA takes the nodes that TensorRT cannot. By default it would round float32 products to TF32.
         chain = [(PROVIDERS["cuda"], {"use_tf32": "0"})]
-        if provider == "tensorrt":
-            cache = _engine_cache(path, onnxruntime.__version__)
+        if cache:
             settings = {"trt_fp16_enable": "True", "trt_engine_cache_enable": "True"}
-            chain.insert(0, (wanted, {**settings, "trt_engine_cache_path": str(cache)}))
-        with tempfile.TemporaryDirectory() as scratch:
+            chain.insert(0, (PROVIDERS["tensorrt"], {**settings, "trt_engine_cache_path": str(cache)}))
+        with tempfile.TemporaryDirectory() as scratch, loading(path, onnxruntime):
             options = onnxruntime.SessionOptions()
             options.enable_profiling, options.profile_file_prefix = True, f"{scratch}/profile"
             self._session = onnxruntime.InferenceSession(str(path), options, providers=chain)
@@ -60,7 +85,7 @@ class GpuRuntime(OnnxRuntime):
             # loads may still decline every node. Only the profile of a call shows what ran where.
             super().run(np.zeros((1, *first.shape[1:]), np.float32))
             events = json.loads(Path(self._session.end_profiling()).read_bytes())
-        self.providers = _placement(events, wanted, path)
+        self.providers = _placement(events, chain[0][0], path)
 
     def run(self, batch: Floats) -> Sequence[Floats]:
         outputs = super().run(batch)

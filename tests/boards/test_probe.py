@@ -4,7 +4,7 @@ import sys
 import pytest
 from command_line import radaredge
 
-from radaredge.boards.probe import build_obstacle, parse_facts
+from radaredge.boards.probe import build_obstacle, parse_facts, without_radaredge
 
 A53, A76 = "fp asimd crc32", "fp asimd fphp asimdhp asimddp"
 PI5_BUILD = {"arch": "aarch64", "needs": "asimd asimddp", "glibc": "2.27"}
@@ -59,6 +59,12 @@ def test_an_unknown_board_runs_code_that_fits_its_cpu():
     assert build_obstacle(machine("Radxa ROCK 5B", A76, libc="glibc 2.27"), "pi5", PI5_BUILD) is None
 
 
+def test_advice_for_a_board_without_radaredge_fits_its_system():
+    advice = without_radaredge(machine("Raspberry Pi 4", A53, bits=32), "python3", "3.11")
+    assert "install radaredge's [tflite-armhf] extra" in advice["tflite"]
+    assert "needs a 64-bit system" in advice["onnx"]
+
+
 def test_doctor_here(tiny_bundle):
     report = json.loads(radaredge("doctor", tiny_bundle, "--json").stdout)
     assert len(report["variants"]) >= 6 and report["variants"]["tflite-int8"]["runs"]
@@ -66,8 +72,9 @@ def test_doctor_here(tiny_bundle):
 
 
 def test_doctor_says_why_a_bare_board_runs_only_compiled_code(board):
-    board.program("python3", "exit 127")
+    board.program("python3", '[ "$1" = --version ] && echo Python 3.6.9')
     text = board.command("doctor").stdout
     assert "native-int8 runs" in text and "--board x86-64" in text
     assert "onnx-fp32 does not run: python3 has no working radaredge" in text
+    assert "[onnx] extra needs Python 3.10 to 3.14, not 3.6" in text
     assert board.report("doctor", "--python", sys.executable)["variants"]["onnx-fp32"]["runs"]

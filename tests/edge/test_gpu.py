@@ -3,12 +3,14 @@
 import json
 from pathlib import Path
 
+import onnx
 import onnxruntime
 import pytest
-from board_rig import spoil_scores
+from board_rig import reseal, spoil_scores
 from tiny_runs import CLASSES, chips
 
 from radaredge.edge import CheckError, InputError, load
+from radaredge.edge.runtimes.gpu import gpu_build_advice
 
 TENSORRT, CUDA, CPU = "TensorrtExecutionProvider", "CUDAExecutionProvider", "CPUExecutionProvider"
 
@@ -66,6 +68,35 @@ def test_onnx_runtimes_own_silent_fall_back_is_caught(tiny_bundle, monkeypatch):
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA, CPU])
     with pytest.raises(CheckError, match=f"fell back to {CPU}"):
         load(tiny_bundle, provider="cuda")
+
+
+def test_engines_of_another_tensorrt_are_built_again(gpu, tiny_bundle):
+    gpu.place = lambda _: TENSORRT
+    load(tiny_bundle, provider="tensorrt")
+    engine = Path(gpu.asked_for[TENSORRT]["trt_engine_cache_path"], "old.engine")
+    engine.touch()
+    assert load(tiny_bundle, provider="tensorrt") and engine.exists()
+    gpu.place = lambda _: (
+        CUDA if engine.exists() else TENSORRT
+    )  # ONNX Runtime falls back if it cannot load one
+    assert list(load(tiny_bundle, provider="tensorrt").providers) == [TENSORRT]
+
+
+def test_a_file_that_is_too_new_for_the_runtime_is_named(gpu, bundle_copy):
+    def change():
+        model = onnx.load(bundle_copy / "model-fp32.onnx")
+        model.ir_version = 99
+        onnx.save(model, bundle_copy / "model-fp32.onnx")
+
+    with pytest.raises(InputError, match=r"cannot load model-fp32\.onnx: .* export the bundle again"):
+        load(reseal(bundle_copy, change), provider="cuda")
+
+
+def test_the_advice_fits_the_machine(tmp_path):
+    assert "none was found" in gpu_build_advice(tmp_path)
+    (tmp_path / "etc").mkdir()
+    (tmp_path / "etc/nv_tegra_release").touch()
+    assert "NVIDIA's onnxruntime-gpu for this JetPack" in gpu_build_advice(tmp_path)
 
 
 def test_the_test_vectors_come_first(gpu, bundle_copy):

@@ -1,0 +1,71 @@
+"""Which of our extras can be installed on a system, as the wheels of their packages decide."""
+
+import platform
+import sys
+from typing import NamedTuple
+
+Version = tuple[int, ...]
+OLDEST_PYTHON = (3, 10)
+
+
+class System(NamedTuple):
+    arch: str  # of the installed programs, which may be narrower than the kernel's
+    python: Version
+    glibc: Version  # empty if it has another C library
+
+
+class Wheels(NamedTuple):
+    arches: tuple[str, ...]
+    newest_python: Version
+    glibc: Version
+
+
+_64_BIT = ("x86_64", "aarch64")
+EXTRAS = {
+    "onnx": Wheels(_64_BIT, (3, 14), (2, 27)),
+    "tflite": Wheels(_64_BIT, (3, 14), (2, 27)),
+    # pip's markers see only the kernel, so [tflite] cannot tell 32-bit Pi OS on a Pi 4 or 5 from 64-bit.
+    "tflite-armhf": Wheels(("armv7",), (3, 11), (2, 34)),
+    "all": Wheels(_64_BIT, (3, 14), (2, 28)),
+}
+
+
+def installed_arch(kernel_arch: str, bits: int) -> str:
+    """32-bit Pi OS boots a 64-bit kernel."""
+    if kernel_arch in ("armv7l", "armv8l"):
+        return "armv7"
+    return {"aarch64": "armv7", "x86_64": "i686"}.get(kernel_arch, kernel_arch) if bits == 32 else kernel_arch
+
+
+def version(text: str) -> Version:
+    return tuple(int(part) for part in text.split(".")[:2] if part)
+
+
+def this_system() -> System:
+    arch = installed_arch(platform.machine(), sys.maxsize.bit_length() + 1)
+    name, number = platform.libc_ver()
+    return System(arch, sys.version_info[:2], version(number) if name == "glibc" else ())
+
+
+def install_advice(extra: str, system: System | None = None) -> str:
+    """How to get what `extra` gives on `system` (by default this one), or why it cannot be had."""
+    if system is None and sys.platform != "linux":
+        return f"install radaredge's [{extra}] extra"
+    arch, python, glibc = system or this_system()
+    if extra == "tflite" and arch == "armv7":
+        extra = "tflite-armhf"
+    wheels = EXTRAS[extra]
+    if arch not in wheels.arches:
+        return f"the [{extra}] extra has no wheels for {arch}; it needs a 64-bit system"
+    needs = []
+    if not OLDEST_PYTHON <= python <= wheels.newest_python:
+        needs.append(f"Python {_text(OLDEST_PYTHON)} to {_text(wheels.newest_python)}, not {_text(python)}")
+    if glibc < wheels.glibc:
+        needs.append(f"glibc {_text(wheels.glibc)}, not {_text(glibc) or 'another C library'}")
+    if needs:
+        return f"the [{extra}] extra needs {', and '.join(needs)}"
+    return f"install radaredge's [{extra}] extra"
+
+
+def _text(number: Version) -> str:
+    return ".".join(map(str, number))
