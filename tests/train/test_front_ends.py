@@ -129,7 +129,7 @@ def test_real_profiles_are_taken_in_their_own_unit_or_the_user_is_asked(unit, fo
         assert ("decibels" in notes["assumed"][0]) == (form == "profile-db")
 
 
-@pytest.mark.parametrize(("cells", "span_db"), [(128, 0.15), (128, 30), (4096, 60)])
+@pytest.mark.parametrize(("cells", "span_db"), [(128, 0.15), (256, 30), (4096, 60)])
 def test_features_do_not_magnify_rounding_on_flat_or_long_profiles(cells, span_db):
     random = np.random.default_rng(0)
     target = np.abs(np.arange(cells) - 0.7 * cells) < 10

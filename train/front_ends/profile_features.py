@@ -32,7 +32,7 @@ _MARGIN = 3e-4
 _TARGET_LEVEL = 0.2 + _MARGIN  # of the peak
 _HARMONICS = 8
 _LEAST_SHARE = 2**-24  # the smallest float16, which keeps the logarithm finite there too
-_MOST_CELLS = 256  # the square of a longer distance is beyond float16
+_MOST_CELLS = 256  # beyond this, squared distances outgrow float16, and the centroid's rounding shows
 
 
 class ProfileFeatures(nn.Module):
@@ -75,9 +75,11 @@ class _Terms:
         return self["power"] / self["radial_energy"].clamp(min=1)  # less only for all zeros
 
     def offset(self) -> Tensor:
-        # The centroid is rounded as a number of its size is. The second pass takes that error out.
-        rough = self.cell - _total(self["share"] * self.cell)
-        return rough - _total(self["share"] * rough)
+        # The centroid's rounding error goes with its size. So it is counted from the middle, and on a long
+        # profile a second pass takes the error out.
+        place = self.cell - (self.cells - 1) / 2
+        offset = place - _total(self["share"] * place)
+        return offset if self.cells <= _MOST_CELLS else offset - _total(self["share"] * offset)
 
     def on_target(self) -> Tensor:
         return (self.p > _TARGET_LEVEL).float()
