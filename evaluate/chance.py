@@ -84,7 +84,7 @@ def shortfall(evidence: Evidence, rows: str) -> str:
     )
     if evidence.is_hopeless:
         return f"It is no better than chance: {figures}."
-    return f"It may be no better than chance: {figures}. More recordings would settle that."
+    return f"It may be no better than chance: {figures}. More held-out recordings would settle that."
 
 
 def evidence_of(answers: Labels, truth: Labels, clusters: Labels, class_count: int) -> Evidence:

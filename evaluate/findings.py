@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..edge.manifest import Manifest
 from .chance import Evidence, beats_chance, shortfall, validation_evidence
@@ -54,7 +54,7 @@ def verdict(findings: Findings) -> str:
             "give `radaredge report` labelled rows with --data."
         )
     if doubt := _doubt(findings, name):
-        return f"Do not ship {name}: {facts}. {doubt}"
+        return f"{doubt.opening} {name}: {facts}. {doubt.reason}"
     over_budget = (findings.result(name) or {}).get("verdict") == "over budget"
     sentences = [f"{'Do not ship' if over_budget else 'Ship'} {name}: {facts}."]
     return " ".join(sentences + _context(findings, name))
@@ -85,19 +85,28 @@ def _speed(findings: Findings, name: str) -> str:
     )
 
 
-def _doubt(findings: Findings, name: str) -> str:
-    """Empty if the variant has shown that it beats guessing."""
+class _Doubt(NamedTuple):
+    opening: str
+    reason: str
+
+    @classmethod
+    def of(cls, evidence: Evidence, rows: str) -> "_Doubt":
+        return cls("Do not ship" if evidence.is_hopeless else "No verdict on", shortfall(evidence, rows))
+
+
+def _doubt(findings: Findings, name: str) -> _Doubt | None:
+    """None if the variant has shown that it beats guessing."""
     validation, result = _on_validation(findings.manifest, name), findings.result(name)
     if result:
         test = Evidence(**result["against_chance"])
         if not beats_chance(test, validation):
-            return shortfall(test, "the test rows")
+            return _Doubt.of(test, "the test rows")
         if len(result["recall"]) > 1:
-            return ""
+            return None
     # Test rows of one class are all right for a model that always gives that class.
     if validation is None:
-        return "The test rows are all of one class, so they cannot show that it is better than chance."
-    return "" if beats_chance(validation) else shortfall(validation, "the validation rows")
+        return _Doubt("No verdict on", "Test rows of one class cannot show that it is better than chance.")
+    return None if beats_chance(validation) else _Doubt.of(validation, "the validation rows")
 
 
 def _on_validation(manifest: Manifest, name: str) -> Evidence | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
-from scipy.stats import binom
+from scipy.stats import binom, nct, norm
 from sklearn.covariance import ledoit_wolf
 
 from ..datasets.scores import Labels
@@ -142,12 +142,17 @@ def _statistics(
 
 def _threshold(distances: NDArray[np.float64], keep: float) -> float:
     """The least that, with 95 % confidence, keeps that share of new samples like these."""
-    rank = int(binom.ppf(_CONFIDENCE, len(distances), keep))
-    if rank >= len(distances):
-        needed = int(np.ceil(np.log(1 - _CONFIDENCE) / np.log(keep)))
-        most = math.floor(100 * (1 - _CONFIDENCE) ** (1 / len(distances))) / 100
+    count = len(distances)
+    if (rank := int(binom.ppf(_CONFIDENCE, count, keep))) < count:
+        return float(np.sort(distances)[rank])
+    # The farthest of n rows keeps n / (n + 1) on average. With fewer, the tail would be a mere guess.
+    if count < (fewest := max(2, math.ceil(round(keep / (1 - keep), 6)))):
+        advice = f"--keep {100 * count // (count + 1) / 100:g} or " if count > 1 else ""
         raise InputError(
-            f"--unknown: keeping {keep:.1%} takes {needed} validation rows, and there are {len(distances)}; "
-            + (f"give --keep {most:g} or more data" if most >= 0.5 else "give it more data")
+            f"--unknown: keeping {keep:.1%} takes {fewest} validation rows, and there are {count}; "
+            f"give {advice}more data"
         )
-    return float(np.sort(distances)[rank])
+    # No row lies far enough out, so this is the one-sided tolerance limit of a log-normal distribution.
+    logs = np.log(np.maximum(distances, 1e-12))
+    factor = nct.ppf(_CONFIDENCE, count - 1, norm.ppf(keep) * math.sqrt(count)) / math.sqrt(count)
+    return float(np.exp(max(logs.max(), logs.mean() + factor * logs.std(ddof=1))))

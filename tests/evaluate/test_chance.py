@@ -75,4 +75,4 @@ def test_a_run_at_chance_says_so():
     assert chance_warning(run) == ""
     assert chance_warning(guessing).startswith("It is no better than chance")
     assert chance_warning(replace(guessing, origin={"labelled": False})) == ""
-    assert "More recordings" in chance_warning(replace(run, origin={"validation_groups": 2}))
+    assert "More held-out recordings" in chance_warning(replace(run, origin={"validation_groups": 2}))

@@ -4,11 +4,12 @@ import subprocess
 import numpy as np
 import pytest
 from scipy.special import softmax
+from scipy.stats import chi2
 from tiny_runs import chips, conv, tiny_forest_run, tiny_run
 
 from radaredge.edge import InputError, load
 from radaredge.edge.samples import InputSpec
-from radaredge.export.confidence import with_temperature, with_unknown
+from radaredge.export.confidence import _threshold, with_temperature, with_unknown
 from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
 from radaredge.graph.int8 import apply_plan
@@ -45,7 +46,7 @@ def test_unknown_samples_are_rejected_by_every_variant_and_the_runner(tmp_path):
 @pytest.mark.parametrize(
     ("run", "keep", "cause"),
     [
-        (tiny_run, 0.99, "takes 299 validation rows, and there are 48; give --keep 0.93 "),
+        (tiny_run, 0.99, "takes 99 validation rows, and there are 48; give --keep 0.97 "),
         (tiny_run, 95, "--keep takes a share"),
         (tiny_forest_run, 0.9, "needs a network"),
     ],
@@ -53,6 +54,14 @@ def test_unknown_samples_are_rejected_by_every_variant_and_the_runner(tmp_path):
 def test_an_unknown_score_that_would_mean_nothing_is_refused(run, keep, cause):
     with pytest.raises(InputError, match=cause):
         with_unknown(run(), keep)
+
+
+@pytest.mark.parametrize("rows", [19, 32, 59, 300])
+def test_the_threshold_keeps_its_share_of_new_samples(rows):
+    draws = np.random.default_rng(0).chisquare(20, (200, rows))
+    kept = chi2.cdf([_threshold(distances, 0.95) for distances in draws], 20)
+    assert (kept >= 0.95).mean() >= 0.92
+    assert np.median(kept) < 0.999
 
 
 def _dense(builder, x, random, outputs):
