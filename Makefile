@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-PACKAGES := boards cli datasets edge evaluate export graph quantize train workflows
+PACKAGES := api boards cli datasets edge evaluate experiments export graph importers quantize recordings system train
 # A worker for each core, with one thread each. A file's tests stay together, as they share slow fixtures.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 

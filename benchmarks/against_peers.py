@@ -14,10 +14,10 @@ from cases import CASES, FOLDER, RECIPES, network_alone, original_file, run_of
 from limits import limit_us, multiply_adds
 from timing import Time, interleaved, judge, print_table
 
+from radaredge.api.exporting import export_run
 from radaredge.edge import load
 from radaredge.export.reference import references
 from radaredge.graph.run import Run, save_run
-from radaredge.workflows.export import export_run
 
 PEERS = ("LiteRT", "ONNX Runtime", "OpenVINO")
 _DONE_SHARE = 0.8  # of its limit, beyond which a case has nothing left to give

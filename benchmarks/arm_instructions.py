@@ -15,9 +15,9 @@ import numpy as np
 from cases import FOLDER, run_of
 from timing import judge, print_table
 
+from radaredge.api.exporting import board_target
 from radaredge.export.reference import references
 from radaredge.export.variants import write_variant
-from radaredge.workflows.export import board_target
 
 _BOARDS = {"a72": "pi4", "a76": "pi5"}
 _GOALS = {"fp32": 0.7, "int8": 0.6}

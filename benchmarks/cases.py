@@ -7,15 +7,15 @@ import numpy as np
 import torch
 from networks import NETWORKS, settled
 
-from radaredge.edge.samples import InputSpec
+from radaredge.api.importing import import_run
+from radaredge.api.simulating import simulate
+from radaredge.api.training import origin_of, train_run
 from radaredge.graph.executor import evaluate
+from radaredge.graph.passes.sections import split_front_end
 from radaredge.graph.run import Run, load_run, save_run
-from radaredge.graph.sections import split_front_end
 from radaredge.quantize.calibration import calibrate
+from radaredge.recordings.samples import InputSpec
 from radaredge.train.recipe import load_recipe
-from radaredge.workflows.importing import import_run
-from radaredge.workflows.simulate import simulate
-from radaredge.workflows.train import origin_of, train_run
 
 FOLDER = Path("build/bench")
 # Time does not depend on the weights, so networks train only briefly.

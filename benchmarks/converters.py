@@ -18,19 +18,19 @@ import peers
 from onnxruntime import quantization
 from timing import interleaved, print_table
 
+from radaredge.api.quantizing import plan_within
 from radaredge.datasets.collection import open_dataset
 from radaredge.datasets.splits import test_rows
-from radaredge.edge.samples import Floats
 from radaredge.export.tflite import to_tflite
 from radaredge.graph.executor import evaluate
-from radaredge.graph.int8 import apply_plan
-from radaredge.graph.layout import channels_last
 from radaredge.graph.onnx_writer import to_onnx
+from radaredge.graph.passes.int8 import apply_plan
+from radaredge.graph.passes.layout import channels_last
+from radaredge.graph.passes.sections import split_front_end
 from radaredge.graph.run import Run, load_run
-from radaredge.graph.sections import split_front_end
 from radaredge.quantize.calibration import calibrate
+from radaredge.recordings.samples import Floats
 from radaredge.train.task import Labelled
-from radaredge.workflows.quantize import plan_within
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 from hard_network import hard_run, textures

@@ -9,9 +9,9 @@ from timing import interleaved
 
 from radaredge.export.native.rewrites import rewritten
 from radaredge.export.native.target import host_target
-from radaredge.graph.layout import channels_last
 from radaredge.graph.model import Graph
 from radaredge.graph.operators import WEIGHTED
+from radaredge.graph.passes.layout import channels_last
 
 _UNIT = host_target().unit
 

@@ -12,13 +12,13 @@ from cases import FOLDER, run_of
 from PIL import Image
 from timing import interleaved, judge
 
+from radaredge.api.exporting import export_run
 from radaredge.edge import load
 from radaredge.export.native.program import lower
 from radaredge.export.native.target import host_target
 from radaredge.export.reference import references
 from radaredge.export.variants import write_variant
 from radaredge.graph.run import save_run
-from radaredge.workflows.export import export_run
 
 
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:

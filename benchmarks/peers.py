@@ -8,7 +8,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from radaredge.edge.runtimes.onnx import open_session
-from radaredge.edge.samples import Floats
+from radaredge.recordings.samples import Floats
 
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # or importing it would report home
 import openvino  # noqa: E402

@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 from radaredge.edge import vectors
-from radaredge.edge.machine import peak_memory_mb
 from radaredge.edge.manifest import RUNNER, read_manifest
+from radaredge.system.machine import peak_memory_mb
 
 STARTS = 200
 

@@ -12,12 +12,12 @@ from cases import FOLDER
 from sklearn.datasets import make_classification
 from timing import interleaved, judge, print_table
 
+from radaredge.api.exporting import export_run
+from radaredge.api.importing import import_run
 from radaredge.edge import load
 from radaredge.export.native.program import lower
 from radaredge.export.native.target import host_target
 from radaredge.export.reference import references
-from radaredge.workflows.export import export_run
-from radaredge.workflows.importing import import_run
 
 _BATCH = 1000
 

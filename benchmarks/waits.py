@@ -6,18 +6,18 @@ from cases import FOLDER
 from overheads import seconds
 from timing import print_table
 
+from radaredge.api.exporting import export_run
+from radaredge.api.kept_samples import split_as_for_training
+from radaredge.api.quantizing import quantize_run
+from radaredge.api.reporting import write_report
+from radaredge.api.simulating import simulate
+from radaredge.api.training import train_run
 from radaredge.datasets.collection import open_dataset
-from radaredge.edge.samples import InputSpec
 from radaredge.evaluate.comparison import compare
 from radaredge.evaluate.scoring import score_variants
+from radaredge.recordings.samples import InputSpec
 from radaredge.train.fitting import fit, load_task
 from radaredge.train.recipe import load_recipe
-from radaredge.workflows.export import export_run
-from radaredge.workflows.kept_samples import split_as_for_training
-from radaredge.workflows.quantize import quantize_run
-from radaredge.workflows.report import write_report
-from radaredge.workflows.simulate import simulate
-from radaredge.workflows.train import train_run
 
 
 def waits(per_class: int) -> dict[str, float]:

@@ -7,9 +7,9 @@ from operator import lt
 from typing import Any
 
 from ..edge.manifest import RUNNER, Manifest
-from ..edge.samples import InputSpec
-from ..edge.stacks import squeezed
 from ..edge.streams.raw import framing
+from ..recordings.samples import InputSpec
+from ..recordings.stacks import squeezed
 
 DEFAULT_TYPE = "float32"
 

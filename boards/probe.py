@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from ..edge.machine import cpu_features, cpuinfo, identity
 from ..edge.manifest import Manifest
-from ..edge.wheels import OLDEST_PYTHON, System, install_advice, installed_arch, version
+from ..system.machine import cpu_features, cpuinfo, identity
+from ..system.wheels import OLDEST_PYTHON, System, install_advice, installed_arch, version
 from .profile import HOST, VECTOR_FEATURE, built_in_profiles
 from .shell import Shell
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import tomli
 
-from ..edge.errors import InputError
-from ..edge.machine import cpu_features, cpuinfo
+from ..system.errors import InputError
+from ..system.machine import cpu_features, cpuinfo
 
 HOST = "host"
 # Each architecture, and the feature without which there are no kernels for it.

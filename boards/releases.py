@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any
 
-from ..edge.errors import CheckError
 from ..edge.manifest import MEASUREMENTS, NAME, RUNNER, RUNNER_CHOICE, Manifest
-from ..edge.samples import InputSpec
+from ..recordings.samples import InputSpec
+from ..system.errors import CheckError
 from .frames import Intake
 from .probe import Machine
 from .shell import Shell

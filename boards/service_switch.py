@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from ..edge.errors import CheckError
+from ..system.errors import CheckError
 from . import releases, service
 from .frames import DEFAULT_TYPE, Intake, Source, is_standard_rate
 from .probe import Machine

@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import IO, NamedTuple
 
-from ..edge.errors import CheckError
+from ..system.errors import CheckError
 from .transports import Transport
 
 _LOGIN_S = 12

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from ..edge.errors import InputError
+from ..system.errors import InputError
 
 # ssh pastes both names into the user's ProxyCommand and Match exec, which a shell runs. So a name
 # that means anything to a shell cannot be passed on as text, however we quote it.

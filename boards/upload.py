@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from ..edge.benchmark import varied_samples
-from ..edge.errors import CheckError
 from ..edge.manifest import NAME, RUNNER, Manifest
+from ..system.errors import CheckError
 from .shell import Shell
 
 VARIED_SAMPLES = "varied.f32"  # beside the copy, for the runner to time

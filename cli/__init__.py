@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from ..edge.errors import CheckError, InputError
+from ..system.errors import CheckError, InputError
 from . import bench, boards, compare, inspect, making, predict, reproduce, search, simulate, stream
 
 app = typer.Typer(

@@ -51,8 +51,8 @@ def bench(
     as_json: options.Json = False,
 ) -> None:
     """Check each variant's test vectors, then measure its latency, throughput, load time and memory."""
+    from ..api.benchmarking import bench_here, bench_on, check_under_qemu, require_success
     from ..boards.transports import ssh_transport
-    from ..workflows.bench import bench_here, bench_on, check_under_qemu, require_success
 
     request = (bundle, variants or (), threads or (), seconds, provider)
     if on == "qemu":

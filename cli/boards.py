@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from ..boards.transports import Ssh, ssh_transport
-from ..edge.errors import InputError
+from ..system.errors import InputError
 from . import options
 from .printing import print_json, print_reasons
 
@@ -50,7 +50,7 @@ def doctor(
     as_json: options.Json = False,
 ) -> None:
     """Identify a board, and say which variants will run on it."""
-    from ..workflows.doctor import examine
+    from ..api.doctor import examine
 
     report = examine(None if on is None else ssh_transport(on, ssh_config), bundle, python)
     (print_json if as_json else _print_doctor)(report)
@@ -84,8 +84,8 @@ def deploy(
     as_json: options.Json = False,
 ) -> None:
     """Upload a bundle, test it on the board, choose its fastest variant and make it live."""
+    from ..api.deploying import deploy as deploy_bundle
     from ..boards.frames import Source
-    from ..workflows.deploy import deploy as deploy_bundle
 
     if frame_shape is not None and not re.fullmatch(r"[1-9]\d{0,4}[xX,][1-9]\d{0,4}", frame_shape):
         raise InputError(f"--frame-shape is a height and a width, such as 128x128, not {frame_shape!r}")
@@ -101,7 +101,7 @@ def status(
     as_json: options.Json = False,
 ) -> None:
     """Show the live release, and check its files, its self-test and its service."""
-    from ..workflows.deploy import status as read_status
+    from ..api.deploying import status as read_status
 
     _show(read_status(_transports(hosts, ssh_config), folder), as_json)
 
@@ -113,7 +113,7 @@ def rollback(
     as_json: options.Json = False,
 ) -> None:
     """Check the release that was live before this one, and go back to it."""
-    from ..workflows.deploy import rollback as roll_back
+    from ..api.deploying import rollback as roll_back
 
     _show(roll_back(_transports(hosts, ssh_config), folder), as_json)
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from ..edge.errors import InputError
 from ..evaluate.metrics import check_max_drop
+from ..system.errors import InputError
 from . import options
 from .printing import one_line, percent, print_json, print_reasons, print_table
 from .reading import ReadingOptions, with_reading_options
@@ -70,7 +70,7 @@ def report(
     reading: ReadingOptions,
 ) -> None:
     """Write one HTML page that says which variant to ship, and why."""
-    from ..workflows.report import write_report
+    from ..api.reporting import write_report
 
     written = write_report(bundle, data, out, test_where or (), reading, label_column)
     if as_json:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..edge.readers.reading import column_lines
+from ..recordings.readers.reading import column_lines
 from . import options
 from .printing import one_line, print_json, print_table
 from .reading import ReadingOptions, with_reading_options
@@ -27,7 +27,7 @@ def inspect(
     reading: ReadingOptions,
 ) -> None:
     """Show the classes, shapes and balance of labelled data, and look for leaks between its splits."""
-    from ..workflows.inspect import check_report, inspect_data
+    from ..api.inspecting import check_report, inspect_data
 
     report = inspect_data(data, reading, picture, label_column)
     (print_json if as_json else _print_report)(report)

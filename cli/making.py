@@ -28,7 +28,7 @@ def demo(
 ) -> None:
     """Build, measure and compare a small model of simulated SAR chips."""
     print("Training on simulated SAR chips.", flush=True)
-    from ..workflows.demo import demo as build_demo
+    from ..api.demo import demo as build_demo
 
     manifest, report = build_demo(out / "data", out / "bundle")
     print_bundle(out / "bundle", manifest)
@@ -57,7 +57,7 @@ def build(
     reading: ReadingOptions,
 ) -> None:
     """Train, quantize and export. Also writes the run folder BUNDLE.run and the report BUNDLE.html."""
-    from ..workflows.build import build as build_bundle
+    from ..api.building import build as build_bundle
 
     manifest, report = build_bundle(
         chosen_recipe(recipe, overrides, label_column, reading),
@@ -104,8 +104,8 @@ def train(
     reading: ReadingOptions,
 ) -> None:
     """Train a model. After a kill, the same command carries on."""
+    from ..api.training import train_run
     from ..evaluate.chance import chance_warning
-    from ..workflows.train import train_run
 
     chosen = chosen_recipe(recipe, overrides, label_column, reading)
     run = train_run(chosen, data, out, seed=seed, train_where=train_where or (), test_where=test_where or ())
@@ -146,7 +146,7 @@ def import_model(
     reading: ReadingOptions,
 ) -> None:
     """Make a run folder of a model that was trained elsewhere."""
-    from ..workflows.importing import import_run
+    from ..api.importing import import_run
 
     run = import_run(model, out, data, label_column, reading, None if classes is None else classes.split(","))
     _print_classes(out, run)
@@ -163,8 +163,8 @@ def quantize(
     as_json: options.Json = False,
 ) -> None:
     """Set the int8 scales that every format will carry, within an accuracy budget."""
+    from ..api.quantizing import quantize_run
     from ..graph.run import load_run
-    from ..workflows.quantize import quantize_run
 
     plan = quantize_run(run, data, max_drop)
     if as_json:
@@ -187,7 +187,7 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write every variant, check each against its reference, and pack the bundle."""
-    from ..workflows.export import export_run
+    from ..api.exporting import export_run
 
     manifest = export_run(run, out, board, keep if unknown else None)
     if as_json:

@@ -14,7 +14,7 @@ from .printing import one_line, print_progress
 from .reading import ReadingOptions, with_reading_options
 
 if TYPE_CHECKING:
-    from ..edge.readers.walk import Found
+    from ..recordings.readers.walk import Found
 
 Results = Iterable[tuple[Path, int | None, Prediction]]
 

@@ -25,8 +25,8 @@ def reproduce(
     as_json: options.Json = False,
 ) -> None:
     """Run a paper's own experiments, and write their tables and figures."""
-    from ..workflows.reproduce import reproduce as run
-    from ..workflows.workers import Cluster
+    from ..experiments.reproduce import reproduce as run
+    from ..experiments.workers import Cluster
 
     out = out or Path("results") / method
     results = run(

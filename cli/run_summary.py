@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..edge.samples import InputSpec
+from ..recordings.samples import InputSpec
 from .printing import print_table
 
 _LAYERS_SHOWN = 8

@@ -13,7 +13,7 @@ from .reading import ReadingOptions, with_reading_options
 from .recipe import chosen_recipe
 
 if TYPE_CHECKING:
-    from ..workflows.search.summary import Summary
+    from ..experiments.search.summary import Summary
 
 
 @with_reading_options
@@ -59,10 +59,10 @@ def search(
 ) -> None:
     """Find the most accurate model within limits of time and memory. After a kill, it carries on."""
     from ..boards.transports import ssh_transport
-    from ..workflows.search import require_winner
-    from ..workflows.search import search as run
-    from ..workflows.search.limits import Limits
-    from ..workflows.workers import Cluster
+    from ..experiments.search import require_winner
+    from ..experiments.search import search as run
+    from ..experiments.search.limits import Limits
+    from ..experiments.workers import Cluster
 
     out = out or Path("results") / f"search-{Path(recipe).stem}"
     summary = run(
@@ -91,8 +91,8 @@ def search(
 
 
 def _print_summary(summary: "Summary", out: Path) -> None:
-    from ..workflows.search.ledger import front
-    from ..workflows.search.summary import PLOT, TABLE, WINNER
+    from ..experiments.search.ledger import front
+    from ..experiments.search.summary import PLOT, TABLE, WINNER
 
     states = Counter(trial.state(summary.limits) for trial in summary.trials)
     print(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..edge.errors import InputError
+from ..system.errors import InputError
 
 _COUNTS = "one count for every class, or one each, such as 30,300,3000"
 
@@ -21,7 +21,7 @@ def simulate(
     seed: Annotated[int, typer.Option(help="The same seed gives the same data.")] = 0,
 ) -> None:
     """Write simulated recordings and their manifest."""
-    from ..workflows.simulate import simulate as write
+    from ..api.simulating import simulate as write
 
     rows = write(
         kind, out, train=_counts(train, "--train"), test=_counts(test, "--test"), snr_db=snr_db, seed=seed

@@ -11,7 +11,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..edge.errors import InputError
+from ..system.errors import InputError
 from . import options
 from .reading import ReadingOptions, with_reading_options
 

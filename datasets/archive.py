@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..edge.errors import InputError
-from ..edge.readers import Reading, as_numbers, format_of, is_hidden
-from ..edge.readers.arrays import npy_entry, npz_entries
-from ..edge.readers.choice import LABEL_NAMES, Entry, choose, listed
-from ..edge.readers.hdf5 import hdf5_entries
-from ..edge.readers.matlab import matlab_entries
-from ..edge.readers.recording import Array, blaming
+from ..recordings.readers import Reading, as_numbers, format_of, is_hidden
+from ..recordings.readers.arrays import npy_entry, npz_entries
+from ..recordings.readers.choice import LABEL_NAMES, Entry, choose, listed
+from ..recordings.readers.hdf5 import hdf5_entries
+from ..recordings.readers.matlab import matlab_entries
+from ..recordings.readers.recording import Array, blaming
+from ..system.errors import InputError
 from .archive_labels import cells_of, is_vector, labels_of
 from .rows import MAX_BYTES, MAX_ROWS, SPLIT_NAMES, Row, split_name
 

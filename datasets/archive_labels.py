@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..edge.errors import InputError
-from ..edge.readers.choice import Entry
+from ..recordings.readers.choice import Entry
+from ..system.errors import InputError
 from .rows import MAX_ROWS, tidy
 
 

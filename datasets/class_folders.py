@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from ..edge.errors import InputError
-from ..edge.readers.walk import Found
+from ..recordings.readers.walk import Found
+from ..system.errors import InputError
 from .rows import HELD_OUT_WORDS, MAX_ROWS, SPLIT_NAMES, Row, gist, natural_order, printable, split_name, tidy
 
 NO_CLASS = "a recording outside the class folders"

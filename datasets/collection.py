@@ -11,8 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ..edge.errors import InputError
-from ..edge.readers import (
+from ..recordings.readers import (
     READERS,
     Reading,
     Recording,
@@ -22,9 +21,10 @@ from ..edge.readers import (
     options_in,
     remember,
 )
-from ..edge.readers.recording import Array, held
-from ..edge.readers.walk import Found, check_link, walk
-from ..edge.samples import Floats, InputSpec, samples_in
+from ..recordings.readers.recording import Array, held
+from ..recordings.readers.walk import Found, check_link, walk
+from ..recordings.samples import Floats, InputSpec, samples_in
+from ..system.errors import InputError
 from . import manifest, tabular
 from .archive import Archive, is_archive, open_archive, open_archives, open_npy_files
 from .class_folders import read_class_folders

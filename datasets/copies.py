@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..edge.errors import InputError
-from ..edge.readers.recording import PIECE_BYTES, blaming
-from ..edge.readers.sigmf import data_file
+from ..recordings.readers.recording import PIECE_BYTES, blaming
+from ..recordings.readers.sigmf import data_file
+from ..system.errors import InputError
 from .collection import Dataset
 from .rows import Row
 

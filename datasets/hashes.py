@@ -5,7 +5,7 @@ from hashlib import blake2b
 import numpy as np
 from numpy.typing import NDArray
 
-from ..edge.samples import Floats
+from ..recordings.samples import Floats
 
 
 def sample_hashes(x: Floats) -> NDArray[np.uint64]:

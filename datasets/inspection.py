@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..edge.errors import InputError
-from ..edge.readers import Reading, Recording, open_recording
-from ..edge.readers.recording import Array
+from ..recordings.readers import Reading, Recording, open_recording
+from ..recordings.readers.recording import Array
+from ..system.errors import InputError
 from .collection import Dataset
 from .inspection_leaks import Finding, Print, duplicates, find_leaks, fingerprint
 from .passed_over import PassedOver

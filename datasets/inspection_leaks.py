@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..edge.readers import Recording
+from ..recordings.readers import Recording
 from .copies import sharing
 from .hashes import sample_hashes
 from .rows import Row

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from ..edge.errors import InputError
-from ..edge.readers import format_of
-from ..edge.readers.cells import is_number, parse_number
-from ..edge.readers.tables import Table, read_cells, read_table
+from ..recordings.readers import format_of
+from ..recordings.readers.cells import is_number, parse_number
+from ..recordings.readers.tables import Table, read_cells, read_table
+from ..system.errors import InputError
 from .rows import MAX_ROWS, SPLIT_NAMES, Row, gist, tidy
 from .spellings import unify_spellings
 

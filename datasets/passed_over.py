@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ..edge.readers.walk import Found, files_in, walk
+from ..recordings.readers.walk import Found, files_in, walk
 from .rows import Row, printable
 
 NOT_LISTED = "not listed in the manifest"

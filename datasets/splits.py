@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from hashlib import blake2b
 from itertools import chain, pairwise
 
-from ..edge.errors import InputError
+from ..system.errors import InputError
 from .collection import Dataset
 from .copies import find_copies, sharing
 from .passed_over import PassedOver, tally

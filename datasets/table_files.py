@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..edge.errors import InputError
-from ..edge.readers.cells import is_number
-from ..edge.readers.column_matching import pick_columns
-from ..edge.readers.counters import is_row_number
-from ..edge.readers.survey import Survey, survey
-from ..edge.readers.tables import Table, counts_columns, header_names, read_cells
+from ..recordings.readers.cells import is_number
+from ..recordings.readers.column_matching import pick_columns
+from ..recordings.readers.counters import is_row_number
+from ..recordings.readers.survey import Survey, survey
+from ..recordings.readers.tables import Table, counts_columns, header_names, read_cells
+from ..system.errors import InputError
 from .rows import SPLIT_NAMES
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")

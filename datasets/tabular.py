@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ..edge.errors import InputError
-from ..edge.readers import Reading, read_array
-from ..edge.readers.cells import is_number
-from ..edge.readers.column_matching import find_columns, pick_columns
-from ..edge.readers.column_roles import labelled_roles, layout_of, picked_roles
-from ..edge.readers.counters import Codes
-from ..edge.readers.reading import FEATURE
-from ..edge.readers.recording import Array
-from ..edge.readers.survey import Survey, is_name, survey
-from ..edge.readers.tables import Table, read_table
+from ..recordings.readers import Reading, read_array
+from ..recordings.readers.cells import is_number
+from ..recordings.readers.column_matching import find_columns, pick_columns
+from ..recordings.readers.column_roles import labelled_roles, layout_of, picked_roles
+from ..recordings.readers.counters import Codes
+from ..recordings.readers.reading import FEATURE
+from ..recordings.readers.recording import Array
+from ..recordings.readers.survey import Survey, is_name, survey
+from ..recordings.readers.tables import Table, read_table
+from ..system.errors import InputError
 from .rows import MAX_ROWS, Row, as_number, tidy
 from .spellings import unify_spellings
 from .table_files import SUFFIXES, TableFile, read_labels, table_files

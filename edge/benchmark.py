@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from ..recordings.samples import Floats
+from ..system.errors import CheckError
+from ..system.machine import peak_memory_mb
 from . import vectors
-from .errors import CheckError
-from .machine import peak_memory_mb
 from .manifest import Manifest, read_manifest
 from .model import Model
-from .samples import Floats
 
 _INPUT_BYTES = 2**20  # of varied samples; more would show up as the variant's memory
 _SLICES, _KEPT_TIMES, _MIN_CALLS = 10, 16384, 10

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .input_spec import Floats, InputSpec
+from ..recordings.input_spec import Floats, InputSpec
 
 # As unknown scores. A dead sample outweighs any number of live ones in a smoothed answer.
 DEAD, LIVE = 1e6, -1.0

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .errors import InputError, NoAnswerError
+from ..recordings.overrides import Overrides
+from ..recordings.readers import Reading, open_recording
+from ..recordings.readers.dca1000_files import previous_part
+from ..recordings.readers.walk import DOCUMENT, HIDDEN, Found, check_link, walk
+from ..recordings.samples import Floats, samples_in
+from ..system.errors import InputError, NoAnswerError
 from .model import NO_ANSWER, Model, Prediction
-from .overrides import Overrides
-from .readers import Reading, open_recording
-from .readers.dca1000_files import previous_part
-from .readers.walk import DOCUMENT, HIDDEN, Found, check_link, walk
-from .samples import Floats, samples_in
 
 
 def _ignore(_: Found) -> None:

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from ..system.errors import CheckError, InputError
 from .benchmark import measure
-from .errors import CheckError, InputError
 from .runtimes import UnavailableError
 from .runtimes.gpu import PROVIDERS, import_with_provider
 from .runtimes.onnx import import_onnxruntime

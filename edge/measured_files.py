@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from .folders import partial_name, replace_file
-from .machine import machine_id
+from ..system.folders import partial_name, replace_file
+from ..system.machine import machine_id
 
 MEASUREMENTS = "measurements"  # a folder outside the checksums
 _COMPARISON = "comparison.json"

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .folders import replace_file
-from .machine import machine_id
+from ..system.folders import replace_file
+from ..system.machine import machine_id
 from .manifest import MEASUREMENTS, VARIANTS, Manifest
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .samples import Floats
+from ..recordings.samples import Floats
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..datasets.scores import Labels, balanced_accuracy
-from ..edge.samples import Floats, InputSpec
+from ..recordings.samples import Floats, InputSpec
 
 _LEVELS = np.linspace(0.1, 0.9, 5)
 _FOLDS = 5

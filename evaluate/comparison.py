@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from ..datasets.rows import sorted_labels
 from ..datasets.scores import Labels
-from ..edge.errors import CheckError
 from ..edge.manifest import precision_of
+from ..system.errors import CheckError
 from .background import background_check
 from .chance import evidence_of
 from .independence import cluster_count, design_effect

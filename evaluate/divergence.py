@@ -8,8 +8,8 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from ..datasets.scores import Labels, balanced_accuracy
-from ..edge.samples import Floats
 from ..graph.run import Run
+from ..recordings.samples import Floats
 from .independence import class_weights
 from .metrics import answers_of
 

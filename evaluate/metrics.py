@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..datasets.scores import Labels, balanced_accuracy
-from ..edge.errors import InputError
-from ..edge.samples import Floats
+from ..recordings.samples import Floats
+from ..system.errors import InputError
 
 MAX_DROP_POINTS = 0.3  # the default accuracy budget
 _Z = 1.959964

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..edge.samples import MAX_MAGNITUDE, Floats
+from ..recordings.samples import MAX_MAGNITUDE, Floats
 
 
 def with_noise(samples: Floats, snr_db: float, seed: int = 0, signed: bool = False) -> Floats:

@@ -10,7 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..edge.samples import Floats
+from ..recordings.samples import Floats
 from .figures import bars, panels, plain, png
 
 _COLOURS = {"onnx": "#1f77b4", "tflite": "#e08214", "native": "#1b7837", "treelite": "#762a83"}

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.signal import spectrogram
 
-from ..edge.readers.images import SAMPLE_SHEET_MARK
-from ..edge.readers.recording import Array, as_complex
+from ..recordings.readers.images import SAMPLE_SHEET_MARK
+from ..recordings.readers.recording import Array, as_complex
 
 _LONGEST_LINE = 4096  # longer signals are drawn as spectrograms
 _PANEL_IN = 1.9

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from ..datasets.collection import Dataset
 from ..datasets.splits import test_rows
-from ..edge.errors import InputError
 from ..edge.manifest import Manifest
+from ..system.errors import InputError
 
 
 def rows_to_score(dataset: Dataset, manifest: Manifest, where: Sequence[str]) -> tuple[Dataset, list[str]]:

@@ -16,12 +16,12 @@ from ..datasets.collection import Dataset, open_dataset
 from ..datasets.hashes import sample_hashes
 from ..datasets.rows import Row
 from ..datasets.scores import Labels
-from ..edge.errors import InputError, NoAnswerError
 from ..edge.manifest import SEEN, Manifest, precision_of, read_manifest
 from ..edge.model import UNKNOWN, Model
-from ..edge.overrides import Overrides
 from ..edge.runtimes import UnavailableError
-from ..edge.samples import Floats, InputSpec
+from ..recordings.overrides import Overrides
+from ..recordings.samples import Floats, InputSpec
+from ..system.errors import InputError, NoAnswerError
 from .background import ChipSample
 from .metrics import answers_of
 from .noise import with_noise

@@ -5,10 +5,10 @@ from math import prod
 
 import numpy as np
 
-from ..edge.as_read import swaps_iq
 from ..edge.dead_sensor import dead_rows
-from ..edge.input_spec import InputSpec
 from ..graph.run import Run
+from ..recordings.as_read import swaps_iq
+from ..recordings.input_spec import InputSpec
 
 _FEWEST_SIGNAL_VALUES = 32  # a shorter sample without a front end of ours is taken for a row of features
 

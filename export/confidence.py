@@ -10,15 +10,15 @@ from scipy.stats import binom, nct, norm
 from sklearn.covariance import ledoit_wolf
 
 from ..datasets.scores import Labels
-from ..edge.errors import InputError
 from ..edge.model import UNKNOWN
-from ..edge.samples import Floats
 from ..graph.builder import Builder
 from ..graph.executor import evaluate
-from ..graph.int8 import apply_plan
 from ..graph.model import Graph, Node
 from ..graph.operators import WEIGHTED
+from ..graph.passes.int8 import apply_plan
 from ..graph.run import Run
+from ..recordings.samples import Floats
+from ..system.errors import InputError
 
 _MOST_DIRECTIONS = 192
 _CONFIDENCE = 0.95

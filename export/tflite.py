@@ -7,9 +7,9 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import ArrayLike, NDArray
 
-from ..graph.layout import channels_last
 from ..graph.model import Graph, Node, Scale, Shape, UnsupportedError
 from ..graph.operators import COMPARISONS, OPERATORS
+from ..graph.passes.layout import channels_last
 
 _MAX_RANK = 4  # tflite-runtime aborts on some operators of rank 5
 _BUILTINS = {

@@ -7,8 +7,8 @@ import numpy as np
 import tl2cgen
 from treelite.model_builder import Metadata, ModelBuilder, PostProcessorFunc, TreeAnnotation
 
-from ..edge.chatter import without_chatter
 from ..graph.forest import ZERO, Forest, Split, Tree
+from ..system.chatter import without_chatter
 from .native.driver import render
 
 _TREES_PER_FILE = 100  # compilers slow down sharply on one huge function

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..edge.samples import Floats
+from ..recordings.samples import Floats
 from .model import Graph, Node, Scale, Section, Shape
 from .operators import OPERATORS
 

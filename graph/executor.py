@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..edge.samples import Floats
+from ..recordings.samples import Floats
 from .model import Graph, Node, Scale
 from .operators import Attrs
 

@@ -12,7 +12,7 @@ from onnx import defs, helper
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
 from ..edge.runtimes.onnx import import_onnxruntime
-from ..edge.samples import Floats
+from ..recordings.samples import Floats
 from .model import Shape
 from .onnx_writer import OPSET, model_of
 

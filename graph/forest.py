@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ..edge.samples import Floats
+from ..recordings.samples import Floats
 from .builder import Builder
 from .model import Graph, UnsupportedError
 from .pandas_categories import Levels, category_columns, levels_of

@@ -8,7 +8,7 @@ import onnx
 import onnx_ir as ir
 from onnx import helper, numpy_helper
 
-from ..edge.samples import Floats
+from ..recordings.samples import Floats
 from .forest import booster_scores, load_booster
 from .model import Graph, Plan
 from .onnx_reader import from_onnx

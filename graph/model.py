@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ..edge.samples import Floats
+from ..recordings.samples import Floats
 
 Shape = tuple[int, ...]
 # Only the network is quantized. The head turns logits into scores.

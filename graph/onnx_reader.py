@@ -11,10 +11,10 @@ from onnxscript.optimizer import fold_constants
 
 from .builder import Builder
 from .foreign import cut_out
-from .fusion import fuse
 from .model import Graph, Section, UnsupportedError
 from .onnx_formulas import FORMULAS
 from .onnx_rules import RULES, Call, Value
+from .passes.fusion import fuse
 
 # Node metadata, from tracing and in format 1 run folders.
 SECTION_KEY, FLOAT_KEY = "radaredge.section", "radaredge.stays_float"

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
-from ..edge.errors import InputError
-from ..edge.folders import check_replaceable, partial_name, replace_file, replacing_folder
-from ..edge.samples import Floats, InputSpec
+from ..recordings.samples import Floats, InputSpec
+from ..system.errors import InputError
+from ..system.folders import check_replaceable, partial_name, replace_file, replacing_folder
 from . import format_1
-from .int8 import apply_plan
 from .model import Graph, Plan, UnsupportedError
+from .passes.int8 import apply_plan
 from .stored import dump_graph, load_graph, scale_from_json
 
 FORMAT = 2

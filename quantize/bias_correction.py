@@ -6,11 +6,11 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ..edge.samples import Floats
 from ..graph.executor import Adjust, as_input, execute, load_constants, rows_at_once
-from ..graph.int8 import apply_plan
 from ..graph.model import Graph, Node, Plan
 from ..graph.operators import WEIGHTED
+from ..graph.passes.int8 import apply_plan
+from ..recordings.samples import Floats
 from .equalisation import channel_axis
 
 

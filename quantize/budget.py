@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..edge.samples import Floats
 from ..graph.executor import evaluate
-from ..graph.int8 import apply_plan
 from ..graph.model import Graph, Plan
 from ..graph.operators import WEIGHTED
+from ..graph.passes.int8 import apply_plan
+from ..recordings.samples import Floats
 from .bias_correction import bias_corrected
 from .calibration import measure, plan_for
 from .diagnosis import diagnose

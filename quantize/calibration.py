@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from ..edge.samples import Floats
 from ..graph.model import Graph, Node, Plan, Scale
 from ..graph.operators import OPERATORS, WEIGHTED
+from ..recordings.samples import Floats
 from .ranges import Range, Ranges, extremes
 from .singularities import near_singularities
 

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..edge.samples import Floats
 from ..graph.executor import as_input, evaluate, execute, load_constants, rows_at_once
-from ..graph.int8 import apply_plan
 from ..graph.model import Graph, Plan, Scale
 from ..graph.operators import OPERATORS
+from ..graph.passes.int8 import apply_plan
+from ..recordings.samples import Floats
 
 _MOST_ELEMENTS = 2**33  # computed over all the one-layer trials; they cost the square of the depth
 _NO_NOISE_DB = 100.0

@@ -7,10 +7,10 @@ by it. ReLU, pooling and reshaping in between do not mind, so the float result s
 import numpy as np
 from numpy.typing import NDArray
 
-from ..edge.samples import Floats
 from ..graph.executor import observe
 from ..graph.model import Graph, Node
 from ..graph.operators import WEIGHTED
+from ..recordings.samples import Floats
 from .ranges import logits_of
 
 Channels = NDArray[np.int64]  # for each element, the channel that it came from

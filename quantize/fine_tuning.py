@@ -6,11 +6,11 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from ..edge.samples import Floats
 from ..graph.executor import as_input, evaluate, execute, load_constants
-from ..graph.int8 import apply_plan
 from ..graph.model import Graph, Plan
 from ..graph.operators import WEIGHTED
+from ..graph.passes.int8 import apply_plan
+from ..recordings.samples import Floats
 from .ranges import logits_of
 
 # (module, row numbers -> loss, row count, () -> score of an epoch). Leaves the best epoch's weights.

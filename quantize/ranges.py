@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ..edge.errors import InputError
-from ..edge.samples import Floats
 from ..graph.executor import evaluate, observe
 from ..graph.model import Graph
+from ..recordings.samples import Floats
+from ..system.errors import InputError
 
 Range = tuple[float, float]
 Ranges = dict[str, Range]

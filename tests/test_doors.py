@@ -14,8 +14,8 @@ import pytest
 import soundfile
 from command_line import radaredge, refusal
 from PIL import Image
-from recordings import noise, phoenix_bytes, save_dca1000, save_sigmf, save_wav
 
+from radaredge.api.training import train_run
 from radaredge.boards.frames import Intake, Source
 from radaredge.boards.service import script_text
 from radaredge.edge import Answer, InputError, Reading, load, open_recording, read_array, stream
@@ -25,7 +25,7 @@ from radaredge.evaluate.scoring import score_variants
 from radaredge.export.bundle import write_bundle
 from radaredge.export.reference import references
 from radaredge.train.recipe import load_recipe
-from radaredge.workflows.train import train_run
+from recordings import noise, phoenix_bytes, save_dca1000, save_sigmf, save_wav
 
 LENGTH, HOP = 64, 24
 DOPPLER = (f"front_end.length={LENGTH}", f"front_end.hop={HOP}", "front_end.segment=16", "model.widths=4")

@@ -12,7 +12,7 @@ import pytest
 import tomli
 from board_rig import missing
 
-from radaredge.edge.wheels import EXTRAS, OLDEST_PYTHON
+from radaredge.system.wheels import EXTRAS, OLDEST_PYTHON
 
 ROOT = Path(__file__).parent.parent
 pytestmark = pytest.mark.slow

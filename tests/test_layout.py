@@ -7,15 +7,19 @@ import pytest
 import tomli
 
 ROOT = Path(__file__).parent.parent
-BELOW_THE_STAGES = {"edge", "datasets", "graph"}
-STAGES = {"train", "quantize", "export", "evaluate", "boards"}
+ON_A_BOARD = {"system", "recordings", "edge"}
+BELOW_THE_STAGES = ON_A_BOARD | {"datasets", "graph"}
+STAGES = {"importers", "train", "quantize", "export", "evaluate", "boards"}
 ALLOWED = {
-    "edge": set(),
-    "datasets": {"edge"},
-    "graph": {"edge"},
+    "system": set(),
+    "recordings": {"system"},
+    "edge": {"system", "recordings"},
+    "datasets": {"system", "recordings"},
+    "graph": {"system", "recordings"},
     **dict.fromkeys(STAGES, BELOW_THE_STAGES),
-    "workflows": BELOW_THE_STAGES | STAGES,
-    "cli": BELOW_THE_STAGES | STAGES | {"workflows"},
+    "api": BELOW_THE_STAGES | STAGES,
+    "experiments": BELOW_THE_STAGES | STAGES | {"api"},
+    "cli": BELOW_THE_STAGES | STAGES | {"api", "experiments"},
 }
 
 
@@ -36,7 +40,7 @@ def test_imports_point_one_way(package):
     found = {entry for path in (ROOT / package).rglob("*.py") for entry in imports(path)}
     assert {name for relative, name in found if relative} <= {package, *ALLOWED[package]}
     assert (False, "radaredge") not in found
-    assert package not in ("edge", "datasets", "boards", "cli") or (False, "torch") not in found
+    assert package not in (*ON_A_BOARD, "datasets", "boards", "cli") or (False, "torch") not in found
 
 
 def test_every_package_is_listed_for_the_wheel():

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from tiny_runs import CLASSES, chips
 
+from radaredge.api.quantizing import quantize_run
 from radaredge.edge import load
 from radaredge.graph.executor import evaluate
-from radaredge.graph.int8 import apply_plan
+from radaredge.graph.passes.int8 import apply_plan
 from radaredge.graph.run import load_run, save_run
-from radaredge.workflows.quantize import quantize_run
 
 FIXTURES = Path(__file__).parent / "fixtures/format-1"
 

@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from ..edge.folders import replace_file
+from ..system.folders import replace_file
 
 Groups = dict[str, dict[str, Tensor]]
 

@@ -13,10 +13,10 @@ from torch import Tensor, nn
 
 from ..datasets.scores import balanced_accuracy
 from ..datasets.splits import Parts
-from ..edge.errors import InputError
-from ..edge.readers import Reading
-from ..edge.samples import Floats, InputSpec
 from ..graph.forest import booster_scores
+from ..recordings.readers import Reading
+from ..recordings.samples import Floats, InputSpec
+from ..system.errors import InputError
 from .augment.choice import augmenter, check_augment, harmless
 from .checkpoint import Checkpoint
 from .forest import Trees, grow_forest

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ..datasets.scores import balanced_accuracy
-from ..edge.errors import InputError
-from ..edge.samples import Floats
+from ..recordings.samples import Floats
+from ..system.errors import InputError
 from .losses import Loss, balancing_weights, sample_losses
 from .settings import Settings
 from .task import Labelled

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..edge.errors import InputError
+from ..system.errors import InputError
 from .task import Labelled
 
 _NEIGHBOURS = 5

@@ -10,7 +10,7 @@ import tomli_w
 from pydantic import Field, ValidationError, model_validator
 
 from ..datasets.splits import TEST_SHARE, VALIDATION_SHARE
-from ..edge.errors import InputError
+from ..system.errors import InputError
 from .augment.settings import Augment
 from .forest import Trees
 from .front_ends.chips import Chip

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..datasets.collection import Dataset
-from ..edge.readers import Reading
-from ..edge.stacks import End, Shape, differs_most_along_first_axis
+from ..recordings.readers import Reading
+from ..recordings.stacks import End, Shape, differs_most_along_first_axis
 
 
 @dataclass(frozen=True)

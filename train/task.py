@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from ..datasets.collection import Dataset
-from ..edge.samples import Floats, InputSpec
+from ..recordings.samples import Floats, InputSpec
 
 _BATCH = 128
 

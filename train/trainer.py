@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from torch import Tensor, nn
 
-from ..edge.errors import InputError
+from ..system.errors import InputError
 from .checkpoint import Checkpoint
 from .settings import Settings
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...edge.errors import InputError
+from ...system.errors import InputError
 from ..rows import MAX_ROWS
 from . import echo, hrrp, sar
 

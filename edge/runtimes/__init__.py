@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
-from ..samples import Floats
+from ...recordings.samples import Floats
 
 
 class Runtime(Protocol):

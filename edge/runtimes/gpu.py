@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import CheckError, InputError
+from ...recordings.samples import Floats
+from ...system.errors import CheckError, InputError
 from ..manifest import GPU_VARIANT
-from ..samples import Floats
 from ..tolerance import Tolerance
 from . import UnavailableError
 from .onnx import OnnxRuntime, import_onnxruntime

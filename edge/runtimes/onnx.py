@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..machine import cpu_has
-from ..samples import Floats
+from ...recordings.samples import Floats
+from ...system.machine import cpu_has
 from .forks import never_close_in_a_child
 from .probe import import_first
 

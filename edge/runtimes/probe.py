@@ -13,7 +13,7 @@ from types import ModuleType
 
 import numpy as np
 
-from ..wheels import install_advice
+from ...system.wheels import install_advice
 from . import UnavailableError
 
 _NUMPY_1 = f"fails, as it was built for NumPy 1 and this is {np.__version__}; run pip install 'numpy<2'"

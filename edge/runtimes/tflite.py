@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..chatter import without_chatter
-from ..samples import Floats
+from ...recordings.samples import Floats
+from ...system.chatter import without_chatter
 from .forks import never_close_in_a_child
 from .probe import import_first
 

@@ -15,13 +15,13 @@ from typing import IO, Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..as_read import swaps_iq
-from ..errors import InputError, NoAnswerError
+from ...recordings.as_read import swaps_iq
+from ...recordings.overrides import Overrides
+from ...recordings.readers import Reading, format_of, open_recording
+from ...recordings.samples import Floats, value_faults
+from ...recordings.windows import Cutter, Windowing
+from ...system.errors import InputError, NoAnswerError
 from ..model import NO_ANSWER, Model, Prediction
-from ..overrides import Overrides
-from ..readers import Reading, format_of, open_recording
-from ..samples import Floats, value_faults
-from ..windows import Cutter, Windowing
 from .raw import TEXT, Framing, framing
 from .serial_port import open_raw, set_up_port
 from .sources import Block, Decoder, Fault, Frames, Gap, decoder, from_arrays, from_bytes, from_recording

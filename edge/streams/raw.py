@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import InputError
-from ..input_spec import Floats, InputSpec
-from ..readers import swap_iq
-from ..readers.dca1000 import decode_frames
-from ..readers.recording import PIECE_BYTES, Array, check_size
-from ..samples import fit
+from ...recordings.input_spec import Floats, InputSpec
+from ...recordings.readers import swap_iq
+from ...recordings.readers.dca1000 import decode_frames
+from ...recordings.readers.recording import PIECE_BYTES, Array, check_size
+from ...recordings.samples import fit
+from ...system.errors import InputError
 
 TEXT = "text"
 ENCODINGS = ("float32", "float64", "int8", "uint8", "int16", "uint16", "int32", TEXT)

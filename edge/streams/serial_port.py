@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from ..errors import InputError
+from ...system.errors import InputError
 
 
 def open_raw(path: Path) -> IO[bytes]:

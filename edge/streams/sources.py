@@ -12,14 +12,14 @@ from typing import IO, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..as_read import for_model
-from ..errors import InputError
-from ..readers import Reading, Recording, format_marked
-from ..readers.recording import PIECE_BYTES, Array
-from ..readers.tables import MAX_LINE_CHARACTERS
-from ..readers.text_frames import TextFrames
-from ..samples import Floats, InputSpec, fit, frames_in
-from ..stacks import stacked_in
+from ...recordings.as_read import for_model
+from ...recordings.readers import Reading, Recording, format_marked
+from ...recordings.readers.recording import PIECE_BYTES, Array
+from ...recordings.readers.tables import MAX_LINE_CHARACTERS
+from ...recordings.readers.text_frames import TextFrames
+from ...recordings.samples import Floats, InputSpec, fit, frames_in
+from ...recordings.stacks import stacked_in
+from ...system.errors import InputError
 from .raw import TEXT, Framing
 
 _NUMBERS_AS_TEXT = re.compile(rb"(?=.*\d[\s,;]+-?\d)[-+.,;eE\d\s\[\]]{16,}", re.DOTALL)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from ..errors import InputError
+from ...system.errors import InputError
 from .raw import TEXT, Framing
 from .sources import Block, Decoder, Fault, Frames, Gap
 

@@ -13,8 +13,8 @@ import halide as hl
 import numpy as np
 from numpy.typing import NDArray
 
-from ...edge.samples import Floats
 from ...graph.forest import BELOW_ZERO, ZERO, Forest, Split, Tree
+from ...recordings.samples import Floats
 from .kernel import Kernel
 from .memory import View
 

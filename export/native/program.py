@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
-from ...edge.input_spec import InputSpec
-from ...graph.layout import channels_last
 from ...graph.model import Graph
 from ...graph.operators import OPERATORS
+from ...graph.passes.layout import channels_last
+from ...recordings.input_spec import InputSpec
 from .copies import with_copies
 from .depthwise import define_depthwise
 from .forest import define_forest

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ...edge.errors import CheckError
+from ...system.errors import CheckError
 from .target import Target
 
 # C is built for the oldest CPU that the system boots on, which for 32-bit Pi OS is the ARMv6 of the

@@ -4,8 +4,8 @@ import pytest
 from board_rig import running_board
 from tiny_runs import tiny_forest_run
 
+from radaredge.api.exporting import export_run
 from radaredge.graph.run import save_run
-from radaredge.workflows.export import export_run
 
 
 @pytest.fixture

@@ -8,12 +8,12 @@ import pytest
 from board_rig import qemu, spoil_scores
 from command_line import radaredge
 
+from radaredge.api.exporting import board_target
 from radaredge.boards.emulation import board_builds, verify_if_possible
 from radaredge.boards.profile import built_in_profiles, load_profile
 from radaredge.edge import CheckError, load, vectors
 from radaredge.edge.manifest import RUNNER, read_manifest
 from radaredge.export.native.toolchain import cc
-from radaredge.workflows.export import board_target
 
 pytestmark = pytest.mark.slow
 BOARDS = [profile.name for profile in built_in_profiles() if profile.name != "host"]

@@ -3,9 +3,9 @@ import json
 import pytest
 from command_line import radaredge, refusal
 
+from radaredge.api.exporting import board_target
 from radaredge.boards.profile import load_profile
 from radaredge.edge import InputError
-from radaredge.workflows.export import board_target
 
 NAMES = [
     "host",

@@ -18,17 +18,17 @@ from board_rig import missing, reseal
 from command_line import radaredge, refusal
 from tiny_runs import CLASSES, chips
 
+from radaredge.api.exporting import export_run
 from radaredge.boards import service
 from radaredge.boards.frames import Intake, Source
 from radaredge.datasets.hashes import sample_hashes
 from radaredge.edge import Reading
 from radaredge.edge.manifest import RUNNER, read_manifest
-from radaredge.edge.samples import InputSpec
-from radaredge.edge.windows import Windowing
 from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
 from radaredge.graph.run import Run, Samples, save_run
-from radaredge.workflows.export import export_run
+from radaredge.recordings.samples import InputSpec
+from radaredge.recordings.windows import Windowing
 
 UNIT = ".config/systemd/user/radaredge.service"
 CHIPS, LABELS = chips(6)

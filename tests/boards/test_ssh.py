@@ -67,7 +67,7 @@ def test_a_login_that_hangs_is_given_up(board):
 def test_board_commands_need_only_the_base_install():
     script = (
         "import sys, radaredge.cli, radaredge.workflows.deploy, radaredge.workflows.doctor, "
-        "radaredge.workflows.bench; print(*sys.modules)"
+        "radaredge.api.benchmarking; print(*sys.modules)"
     )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert not {"torch", "onnx", "onnxruntime", "halide", "jinja2", "scipy"} & set(loaded.stdout.split())

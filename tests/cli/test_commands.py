@@ -7,9 +7,9 @@ from command_line import radaredge, refusal
 from PIL import Image
 from tiny_runs import CLASSES, chips, tiny_run
 
+from radaredge.api.exporting import export_run
 from radaredge.graph.model import Scale
 from radaredge.graph.run import save_run
-from radaredge.workflows.export import export_run
 
 
 @pytest.fixture

@@ -14,8 +14,8 @@ from radaredge.datasets import collection, manifest
 from radaredge.datasets.collection import open_dataset
 from radaredge.datasets.hashes import sample_hashes
 from radaredge.datasets.rows import sorted_labels
-from radaredge.edge.errors import InputError
-from radaredge.edge.samples import InputSpec
+from radaredge.recordings.samples import InputSpec
+from radaredge.system.errors import InputError
 
 SPEC = InputSpec((1, 4, 4), crop=True)
 PLAIN = "path,label,split\na/1.png,tank,train\nb/2.png,Käfer,test\n"

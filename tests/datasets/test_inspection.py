@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import scipy.io
 from PIL import Image
-from recordings import noise
 
+from radaredge.api.inspecting import check_report, inspect_data
 from radaredge.edge import CheckError, InputError, read_array
-from radaredge.edge.readers.walk import walk
-from radaredge.workflows.inspect import check_report, inspect_data
+from radaredge.recordings.readers.walk import walk
+from recordings import noise
 
 
 def collection(folder, rows):

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy.constants import c
 
+from radaredge.api.simulating import simulate
 from radaredge.datasets.collection import open_dataset
 from radaredge.datasets.simulators import SIMULATORS, echo, hrrp, sar, simulated
 from radaredge.datasets.simulators.dechirp import beat_signal
-from radaredge.edge.errors import InputError
-from radaredge.workflows.simulate import simulate
+from radaredge.system.errors import InputError
 
 
 @pytest.mark.parametrize(("sweep", "samples"), [(echo.SWEEP, 500), (hrrp.SWEEP, 256)])

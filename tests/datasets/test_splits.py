@@ -7,11 +7,11 @@ import scipy.io
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from labelled_data import listed
-from recordings import noise, save_sigmf
 
 from radaredge.datasets import splits
 from radaredge.datasets.collection import open_dataset
-from radaredge.edge.errors import InputError
+from radaredge.system.errors import InputError
+from recordings import noise, save_sigmf
 
 
 def split(dataset, **where):

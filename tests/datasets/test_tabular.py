@@ -7,8 +7,8 @@ import pytest
 from radaredge.datasets.collection import open_dataset
 from radaredge.datasets.tabular import open_tables
 from radaredge.edge import InputError, Reading, read_array
-from radaredge.edge.readers.text_frames import TextFrames
-from radaredge.edge.samples import InputSpec
+from radaredge.recordings.readers.text_frames import TextFrames
+from radaredge.recordings.samples import InputSpec
 
 SPEC = InputSpec((2,), allow_missing=True)
 

@@ -7,7 +7,7 @@ import pytest
 
 from radaredge.edge.runtimes import UnavailableError
 from radaredge.edge.runtimes.probe import import_first
-from radaredge.edge.wheels import System, install_advice
+from radaredge.system.wheels import System, install_advice
 
 BOOKWORM_32, BOOKWORM_64 = System("armv7", (3, 11), (2, 36)), System("aarch64", (3, 11), (2, 36))
 

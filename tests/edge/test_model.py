@@ -8,10 +8,10 @@ import pytest
 from tiny_runs import CLASSES, chips
 
 from radaredge.edge import InputError, load
-from radaredge.edge.machine import machine_id
 from radaredge.edge.measurements import save_measurement
 from radaredge.graph.executor import evaluate
 from radaredge.graph.run import load_run
+from radaredge.system.machine import machine_id
 
 VARIANTS = [f"{kind}-{precision}" for kind in ("onnx", "tflite", "native") for precision in ("fp32", "int8")]
 each_variant = pytest.mark.parametrize("variant", VARIANTS)

@@ -12,12 +12,12 @@ from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score, confusion_matrix
 from tiny_runs import CLASSES, chips, tiny_run
 
+from radaredge.api import reporting as reporting
+from radaredge.api.exporting import Validator
 from radaredge.cli.compare import print_comparison, print_details
 from radaredge.cli.printing import print_bundle, print_json
 from radaredge.edge import InputError, load
 from radaredge.edge.manifest import read_manifest
-from radaredge.edge.samples import InputSpec
-from radaredge.edge.windows import Windowing
 from radaredge.evaluate.background import ChipSample
 from radaredge.evaluate.comparison import compare
 from radaredge.evaluate.scoring import score_variants
@@ -26,8 +26,8 @@ from radaredge.export.confidence import with_unknown
 from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
 from radaredge.graph.run import Run, Samples
-from radaredge.workflows import report as reporting
-from radaredge.workflows.export import Validator
+from radaredge.recordings.samples import InputSpec
+from radaredge.recordings.windows import Windowing
 
 
 def bundle_of(run, out):

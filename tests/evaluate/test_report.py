@@ -11,12 +11,12 @@ from board_rig import missing
 from PIL import Image
 from tiny_runs import chips, tiny_run
 
+from radaredge.api.exporting import export_run
+from radaredge.api.quantizing import plan_within
+from radaredge.api.reporting import write_report
 from radaredge.edge import InputError
 from radaredge.graph.model import Scale
 from radaredge.graph.run import save_run
-from radaredge.workflows.export import export_run
-from radaredge.workflows.quantize import plan_within
-from radaredge.workflows.report import write_report
 
 CLASSES = ("<script>document.write('<b id=injected>')</script>", '"><b id=injected>', "$\\frac{$ 坦克")
 

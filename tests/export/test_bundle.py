@@ -12,12 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiny_runs import chips, tiny_run
 
+from radaredge.api.exporting import export_run
 from radaredge.edge import CheckError, InputError, load
 from radaredge.export import variants
 from radaredge.export.native.memory import Buffer, plan_arena
 from radaredge.graph.model import Scale
 from radaredge.graph.run import load_run, save_run
-from radaredge.workflows.export import export_run
 
 
 def contents(folder):

@@ -7,15 +7,15 @@ from scipy.special import softmax
 from scipy.stats import chi2
 from tiny_runs import chips, conv, tiny_forest_run, tiny_run
 
+from radaredge.api.exporting import export_run
 from radaredge.edge import InputError, load
-from radaredge.edge.samples import InputSpec
 from radaredge.export.confidence import _threshold, with_temperature, with_unknown
 from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
-from radaredge.graph.int8 import apply_plan
+from radaredge.graph.passes.int8 import apply_plan
 from radaredge.graph.run import Run, Samples, save_run
 from radaredge.quantize.calibration import calibrate
-from radaredge.workflows.export import export_run
+from radaredge.recordings.samples import InputSpec
 
 
 def test_temperature_is_in_the_graph():

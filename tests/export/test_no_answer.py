@@ -13,15 +13,15 @@ from tiny_runs import CLASSES, chips
 from radaredge.datasets.hashes import sample_hashes
 from radaredge.edge import Answer, BadFrames, NoAnswerError, Reading, load, stream
 from radaredge.edge.manifest import RUNNER
-from radaredge.edge.samples import InputSpec
-from radaredge.edge.windows import Windowing
 from radaredge.export.bundle import write_bundle
 from radaredge.export.bundle_input import bundle_input
 from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
-from radaredge.graph.guard import with_guard
+from radaredge.graph.passes.guard import with_guard
 from radaredge.graph.run import Run, Samples
 from radaredge.quantize.calibration import calibrate
+from radaredge.recordings.samples import InputSpec
+from radaredge.recordings.windows import Windowing
 
 SIZE = 40
 VARIANTS = [f"{kind}-{precision}" for kind in ("onnx", "tflite", "native") for precision in ("fp32", "int8")]

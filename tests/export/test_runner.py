@@ -7,16 +7,16 @@ import pytest
 from board_rig import spoil_scores
 from tiny_runs import chips, tiny_forest_run
 
+from radaredge.api.exporting import export_run
 from radaredge.edge import load, vectors
 from radaredge.edge.manifest import RUNNER, Variant, read_manifest
-from radaredge.edge.samples import InputSpec
 from radaredge.edge.tolerance import Tolerance
 from radaredge.export.native.runner import write_runner
 from radaredge.export.native.target import host_target
 from radaredge.export.variants import write_variant
 from radaredge.graph.builder import Builder
 from radaredge.graph.run import save_run
-from radaredge.workflows.export import export_run
+from radaredge.recordings.samples import InputSpec
 
 ODD_CLASSES = ('-a "b" $(c)', "it's\\\n%s*/", "é??/")
 

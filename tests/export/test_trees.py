@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from radaredge.api.exporting import export_run
+from radaredge.api.importing import import_run
 from radaredge.edge import InputError, load
-from radaredge.edge.readers import read_array
 from radaredge.graph.forest import booster_scores, load_booster
-from radaredge.workflows.export import export_run
-from radaredge.workflows.importing import import_run
+from radaredge.recordings.readers import read_array
 
 CASES = {
     "binary": {"objective": "binary", "sigmoid": 0.7},

@@ -8,12 +8,12 @@ from random_graphs import networks
 from sklearn.metrics import balanced_accuracy_score
 from tiny_runs import conv, tiny_run
 
-from radaredge.edge.samples import InputSpec
+from radaredge.api.quantizing import _train, plan_within, quantize_run
 from radaredge.export.confidence import with_temperature
 from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
-from radaredge.graph.int8 import apply_plan
 from radaredge.graph.model import Scale
+from radaredge.graph.passes.int8 import apply_plan
 from radaredge.graph.run import Run, Samples, load_run, save_run
 from radaredge.quantize.bias_correction import bias_corrected
 from radaredge.quantize.calibration import calibrate
@@ -21,7 +21,7 @@ from radaredge.quantize.diagnosis import diagnose
 from radaredge.quantize.equalisation import equalised
 from radaredge.quantize.fine_tuning import fine_tuned
 from radaredge.quantize.ranges import clipped, extremes
-from radaredge.workflows.quantize import _train, plan_within, quantize_run
+from radaredge.recordings.samples import InputSpec
 
 
 @pytest.fixture(scope="module")

@@ -4,10 +4,10 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from tiny_runs import conv
 
-from radaredge.edge.samples import InputSpec
 from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
 from radaredge.graph.run import Run, Samples
+from radaredge.recordings.samples import InputSpec
 
 
 def textures(count, seed):

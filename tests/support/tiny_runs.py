@@ -4,12 +4,12 @@ import lightgbm
 import numpy as np
 
 from radaredge.datasets.hashes import sample_hashes
-from radaredge.edge.samples import InputSpec
 from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
 from radaredge.graph.forest import booster_scores
 from radaredge.graph.run import Run, Samples
 from radaredge.quantize.calibration import calibrate
+from radaredge.recordings.samples import InputSpec
 
 CLASSES = ("car", "tank", "truck")
 

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from radaredge.api.exporting import export_run
 from radaredge.datasets.hashes import sample_hashes
-from radaredge.edge.readers import Reading
-from radaredge.edge.samples import InputSpec
-from radaredge.edge.windows import Windowing
 from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
 from radaredge.graph.run import Run, Samples, save_run
-from radaredge.workflows.export import export_run
+from radaredge.recordings.readers import Reading
+from radaredge.recordings.samples import InputSpec
+from radaredge.recordings.windows import Windowing
 
 CLASSES = ("near\tby", "far")
 LENGTH, HOP, RANGES = 8, 3, 2

@@ -11,7 +11,7 @@ from scipy.signal import hilbert
 from radaredge.datasets.simulators import sar, simulated
 from radaredge.datasets.simulators.dechirp import beat_signal
 from radaredge.datasets.simulators.echo import SWEEP
-from radaredge.edge.errors import InputError
+from radaredge.system.errors import InputError
 from radaredge.train.augment.chips import shadow_direction, varied_chips
 from radaredge.train.augment.settings import Augment
 from radaredge.train.augment.signals import varied_signals

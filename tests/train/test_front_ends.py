@@ -11,8 +11,8 @@ from scipy import ndimage, signal, stats
 from scipy.fft import next_fast_len
 
 from radaredge.datasets.simulators import simulated
-from radaredge.edge.errors import InputError
-from radaredge.edge.samples import InputSpec
+from radaredge.recordings.samples import InputSpec
+from radaredge.system.errors import InputError
 from radaredge.train.front_ends.chips import ChipScaling
 from radaredge.train.front_ends.guided import Guided, GuidedFilter, Reconstructed
 from radaredge.train.front_ends.profile_features import FEATURES, ProfileFeatures

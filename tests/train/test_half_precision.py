@@ -8,13 +8,13 @@ import torch
 from labelled_data import task_of
 from torch.overrides import TorchFunctionMode
 
+from radaredge.api.training import run_of
 from radaredge.edge.runtimes.gpu import FP16
 from radaredge.export.synthetic import synthetic_samples
 from radaredge.graph.executor import evaluate
 from radaredge.train.fitting import fit
 from radaredge.train.recipe import load_recipe
 from radaredge.train.task import outputs
-from radaredge.workflows.train import run_of
 
 ROWS = 16
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 from scipy.special import expit, softmax
 
-from radaredge.edge.errors import InputError
 from radaredge.graph.forest import booster_scores
+from radaredge.system.errors import InputError
 from radaredge.train.forest import Trees, grow_forest
 from radaredge.train.losses import Loss, balancing_weights, sample_losses
 from radaredge.train.oversampling import oversampled

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from radaredge.edge.errors import InputError
+from radaredge.system.errors import InputError
 from radaredge.train.recipe import Recipe, built_in_recipes, load_recipe
 
 

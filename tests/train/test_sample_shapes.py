@@ -10,7 +10,7 @@ from labelled_data import task_of
 from PIL import Image
 from scipy.io import savemat
 
-from radaredge.edge.errors import InputError
+from radaredge.system.errors import InputError
 from radaredge.train.fitting import fit
 from radaredge.train.recipe import load_recipe
 

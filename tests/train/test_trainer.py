@@ -5,7 +5,7 @@ import pytest
 import torch
 from labelled_data import TINY, simulated_archive, task_of, tiny_recipe
 
-from radaredge.edge.errors import InputError
+from radaredge.system.errors import InputError
 from radaredge.train.checkpoint import Checkpoint
 from radaredge.train.fitting import fingerprint, fit
 from radaredge.train.networks.autoencoder import Autoencoder, Reconstruction

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ...edge.errors import InputError
-from ...edge.samples import InputSpec
+from ...recordings.samples import InputSpec
+from ...system.errors import InputError
 from ..front_ends.range_profile import RangeProfile
 from ..front_ends.signals import Echo
 from ..settings import Settings

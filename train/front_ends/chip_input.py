@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ...edge.errors import InputError
-from ...edge.samples import InputSpec
-from ...edge.stacks import FEW, SHORTEST_SIDE, End, ambiguous_chips, channel_layout, sides, stack_end
+from ...recordings.samples import InputSpec
+from ...recordings.stacks import FEW, SHORTEST_SIDE, End, ambiguous_chips, channel_layout, sides, stack_end
+from ...system.errors import InputError
 from ..survey import Recorded, Survey, stack_assumption, varying_end
 
 _MOST_CHANNELS = 16  # a full polarimetric covariance has as many real values

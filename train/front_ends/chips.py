@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 from torch import Tensor, nn
 
-from ...edge.samples import InputSpec
+from ...recordings.samples import InputSpec
 from ..settings import Settings, Width
 from ..survey import Survey
 from ..task import Task

@@ -12,9 +12,9 @@ from pydantic import Field
 from scipy.signal.windows import hann
 from torch import Tensor, nn
 
-from ...edge.errors import InputError
-from ...edge.samples import InputSpec
-from ...edge.windows import Windowing
+from ...recordings.samples import InputSpec
+from ...recordings.windows import Windowing
+from ...system.errors import InputError
 from ..settings import Settings
 from ..survey import Recorded, Survey
 from ..task import Task

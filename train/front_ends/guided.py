@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 from torch import Tensor, nn
 
-from ...edge.samples import InputSpec
+from ...recordings.samples import InputSpec
 from ..settings import Settings, Width
 from ..survey import Survey
 from ..task import Task

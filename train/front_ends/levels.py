@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...edge.samples import Floats
+from ...recordings.samples import Floats
 
 _MOST_ROWS = 512
 _MOST_GAIN = 4.0**7  # float16 holds it, and float32 the square of any input times it

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 from torch import Tensor, nn
 
-from ...edge.errors import InputError
-from ...edge.samples import Floats, InputSpec
+from ...recordings.samples import Floats, InputSpec
+from ...system.errors import InputError
 from ..selection import select_features
 from ..settings import Settings
 from ..survey import Survey

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ...edge.errors import InputError
-from ...edge.samples import InputSpec
-from ...edge.stacks import FEW, SHORTEST_SIDE, TELLING_LENGTH, End, ambiguous_stack, is_matlab, squeezed
+from ...recordings.samples import InputSpec
+from ...recordings.stacks import FEW, SHORTEST_SIDE, TELLING_LENGTH, End, ambiguous_stack, is_matlab, squeezed
+from ...system.errors import InputError
 from ..survey import Recorded, Survey, stack_assumption
 
 _LONGEST = 65_536

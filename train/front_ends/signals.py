@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from torch import Tensor, nn
 
-from ...edge.samples import InputSpec
+from ...recordings.samples import InputSpec
 from ..settings import Settings
 from ..survey import Survey
 from ..task import Task

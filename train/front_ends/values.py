@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from torch import nn
 
-from ...edge.errors import InputError
-from ...edge.samples import InputSpec
-from ...edge.stacks import End
+from ...recordings.samples import InputSpec
+from ...recordings.stacks import End
+from ...system.errors import InputError
 from ..settings import Settings
 from ..survey import Survey, stack_assumption, varying_end
 from ..task import Task

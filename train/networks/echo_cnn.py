@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, model_validator
 from torch import nn
 
-from ...edge.errors import InputError
+from ...system.errors import InputError
 from ..settings import Settings, Share, Width
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 from torch import Tensor, nn
 
-from ...edge.errors import InputError
+from ...system.errors import InputError
 from ..settings import Settings, Share, Width
 
 _FEWEST_BINS = 4

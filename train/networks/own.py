@@ -10,7 +10,7 @@ import torch
 from pydantic import Field, field_serializer
 from torch import nn
 
-from ...edge.errors import InputError
+from ...system.errors import InputError
 from ..settings import Settings
 
 

@@ -7,7 +7,7 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from ...edge.errors import InputError
+from ...system.errors import InputError
 from ..settings import Settings, Width
 
 _VECTOR_FLOATS = 16

@@ -1,0 +1,193 @@
+"""A model that was trained elsewhere -> a run folder."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from lightgbm.basic import LightGBMError
+
+from ..datasets.rows import tidy
+from ..evaluate.metrics import MAX_DROP_POINTS
+from ..export.reference import FP32_LOGITS
+from ..export.synthetic import synthetic_samples
+from ..graph.builder import Builder
+from ..graph.executor import evaluate
+from ..graph.forest import booster_scores, load_booster, parse_forest
+from ..graph.model import Graph, UnsupportedError
+from ..graph.pandas_categories import category_columns, levels_of
+from ..graph.run import Run, Samples, check_run_destination, save_run
+from ..importers.onnx_model import Original, gives_probabilities, with_two_columns
+from ..importers.onnx_names import class_names, feature_names
+from ..recordings.readers import Reading
+from ..recordings.readers.survey import name_key
+from ..recordings.samples import Floats, InputSpec
+from ..system.errors import CheckError, InputError
+from .class_order import column_numbers
+from .imported_meaning import with_iq_pairs
+from .kept_samples import Score, samples_of
+from .quantizing import plan_within
+
+_MAX_MODEL_BYTES = 2**30
+
+
+def import_run(
+    model: Path,
+    out: Path,
+    data: Path | None = None,
+    label_column: str | None = None,
+    reading: Mapping[str, Any] = {},
+    classes: Sequence[str] | None = None,
+) -> Run:
+    """`classes` name the model's columns. `data` checks or supplies those names, and gives int8 scales."""
+    check_run_destination(out)
+    _check_size(model, model.stat().st_size)
+    # `score` runs the user's own file in its own library.
+    run, score = (_network if model.suffix.lower() == ".onnx" else _trees)(model, Reading().changed(reading))
+    run = replace(run, origin={**run.origin, "data": {"label_column": label_column}})
+    if classes is not None:
+        run = _with_classes(run, classes)
+    if data:
+        run = samples_of(run, data, score, reading)
+        if run.forest is None:
+            run = replace(run, plan=plan_within(run, MAX_DROP_POINTS))
+    save_run(run, out)
+    return run
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > _MAX_MODEL_BYTES:
+        raise InputError(f"{path}: is larger than 1 GiB, the most that can be imported")
+
+
+def _with_classes(run: Run, classes: Sequence[str]) -> Run:
+    names = tuple(map(tidy, classes))
+    if not all(names) or not len(names) == len(set(names)) == len(run.classes):
+        raise InputError(
+            f"--classes: the model needs {len(run.classes)} different names, in the order of its columns, "
+            f"not {','.join(names)!r}"
+        )
+    return replace(run, classes=names, origin={**run.origin, "classes_from": "--classes"})
+
+
+def _without_data(path: Path, graph: Graph, spec: InputSpec, class_count: int) -> Run:
+    nothing = np.empty((0, *spec.float_shape), np.float32)
+    samples = Samples(
+        nothing,
+        nothing,
+        np.empty(0, np.int64),
+        np.empty((0, class_count), np.float32),
+        np.empty(0, np.uint64),
+    )
+    return Run(graph, column_numbers(class_count), with_iq_pairs(spec), samples, {"imported": path.name})
+
+
+def _trees(path: Path, reading: Reading) -> tuple[Run, Score]:
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if not text.startswith("tree\n"):
+        raise InputError(
+            f"{path}: is neither an .onnx file nor a LightGBM model as Booster.save_model writes it"
+        )
+    if "\nend of trees" not in text:
+        raise InputError(f"{path}: is cut off before the end of its trees")
+    try:
+        booster = load_booster(text)
+        forest = parse_forest(booster)
+    except (LightGBMError, UnsupportedError, ValueError) as error:
+        raise InputError(f"{path}: {error}") from None
+    spec = InputSpec((forest.feature_count,), allow_missing=True, reading=_with_features(reading, booster))
+    run = _without_data(
+        path, Builder("samples", (1, *spec.shape)).finish("samples"), spec, forest.class_count
+    )
+    return replace(run, forest=text), lambda rows: booster_scores(booster, rows)
+
+
+def _by_names(reading: Reading, names: tuple[str, ...]) -> Reading:
+    """A table's columns are found by the model's names for them, unless --columns gives other names."""
+    is_renamed = reading.columns and set(map(name_key, reading.columns)) != set(map(name_key, names))
+    return reading if is_renamed else replace(reading, columns=names)
+
+
+def _with_features(reading: Reading, booster: Any) -> Reading:
+    names = tuple(booster.feature_name())
+    numbers = column_numbers(len(names))
+    # What pandas and LightGBM call columns that have no names.
+    is_named = names not in (numbers, tuple(f"Column_{number}" for number in numbers))
+    columns = _by_names(reading, names if is_named else ()).columns
+    words = {
+        feature: tuple(map(str, categories))
+        for feature, categories in category_columns(booster).items()
+        if not levels_of(categories)
+    }
+    if words and not columns:
+        columns = tuple(str(number) for number in range(1, len(names) + 1))
+    keys = columns if len(columns) == len(names) else names
+    return replace(reading, columns=columns, categories=tuple((keys[place], words[place]) for place in words))
+
+
+def _network(path: Path, reading: Reading) -> tuple[Run, Score]:
+    try:
+        model = onnx.load(path, format="protobuf")
+        _check_size(path, model.ByteSize())  # with the weights that lie in files beside it
+        onnx.checker.check_model(model)
+        original = Original(model)
+        probes = synthetic_samples(np.empty((0, *original.shape), np.float32))
+        expected = original.scores(probes)
+        graph = _faithful_graph(original, probes, expected)
+    except InputError:
+        raise
+    except UnsupportedError as error:
+        raise InputError(f"{path}: {error}") from None
+    except CheckError as error:
+        raise CheckError(f"{path}: {error}") from None
+    except Exception as error:  # protobuf, onnx and ONNX Runtime each have many of their own
+        raise InputError(
+            f"{path}: is not an ONNX model that runs on one sample ({' '.join(str(error).split())[:300]})"
+        ) from None
+    is_probability, single = gives_probabilities(graph, expected), expected.shape[1] == 1
+
+    def score(samples: Floats) -> Floats:
+        scores = original.scores(samples)
+        return (
+            np.hstack([1 - scores if is_probability else np.zeros_like(scores), scores]) if single else scores
+        )
+
+    if len(original.shape) == 1:
+        reading = _by_names(reading, feature_names(model, original.shape[0]))
+    run = _without_data(
+        path,
+        with_two_columns(graph, is_probability) if single else graph,
+        InputSpec(original.shape, reading=reading),
+        max(2, expected.shape[1]),
+    )
+    origin = {**run.origin, "single_output": single}
+    if names := class_names(model, len(run.classes)):
+        origin["classes_from"] = "the model's file"
+    if original.was_quantized:
+        origin["assumed"] = [
+            "The model was already quantized. Its weights and ranges were kept, and its rounding taken out."
+        ]
+    scores = "probabilities" if is_probability else "logits"
+    return replace(run, classes=names or run.classes, scores=scores, origin=origin), score
+
+
+def _faithful_graph(original: Original, probes: Floats, expected: Floats) -> Graph:
+    """The first reading that agrees with ONNX Runtime wherever both give an answer."""
+    for read in original.readings():
+        try:
+            graph = read()
+            found = evaluate(graph, probes)
+        except Exception as error:
+            fault = error
+            continue
+        if found.shape == expected.shape:
+            defined = np.isfinite(np.c_[found, expected]).all(axis=1)
+            is_compared = defined.any() or not np.isfinite(expected).all(axis=1).any()
+            if is_compared and FP32_LOGITS.agreeing(found[defined], expected[defined]).all():
+                return graph
+        fault = CheckError(
+            "on one sample, our reading of it disagrees with ONNX Runtime; nothing was written"
+        )
+    raise fault

@@ -1,0 +1,125 @@
+"""Give a finished model the rows that quantizing and exporting need."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..datasets.collection import Dataset, open_dataset
+from ..datasets.hashes import sample_hashes
+from ..datasets.splits import Parts, split_dataset
+from ..graph.executor import evaluate
+from ..graph.run import Run, Samples
+from ..recordings.readers import Reading
+from ..recordings.samples import Floats
+from ..system.errors import InputError
+from ..train.fitting import MAX_VALIDATION_ROWS
+from ..train.recipe import Data
+from ..train.task import Labelled
+from .imported_meaning import check_label_count, settled_by, with_classes_of
+
+_CALIBRATION_ROWS = 1024
+_MOST_BYTES = 64 * 2**20  # of each part
+_AS_IS = Reading()
+
+Score = Callable[[Floats], Floats]
+
+
+def kept_samples(training: Labelled, validation: Labelled, score: Score) -> Samples:
+    calibration, kept = _subsets(training, validation)
+    return Samples(calibration.x, kept.x, kept.y, score(kept.x), _hashes(training, validation))
+
+
+def split_as_for_training(
+    data: Path,
+    settings: Data,
+    train_where: Sequence[str],
+    test_where: Sequence[str],
+    reading: Reading = _AS_IS,
+) -> tuple[Dataset, Parts]:
+    dataset = open_dataset(data, str(settings.label_column or ""), reading=reading)
+    return dataset, _split(dataset, settings, train_where, test_where)
+
+
+def samples_of(run: Run, data: Path, score: Score | None = None, options: Mapping[str, Any] = {}) -> Run:
+    """The run with samples from `data`, whose test rows are not read. Labels are checked, but not needed.
+
+    `options` are the reading options that the user gave, which `run.input` already holds.
+    """
+    settings = Data(**run.origin.get("recipe", run.origin).get("data", {}))
+    dataset = open_dataset(data, str(settings.label_column or ""), labelled=False, reading=run.input.reading)
+    is_imported = "imported" in run.origin
+    if is_imported:
+        check_label_count(run, dataset)
+    parts = _split_for_calibration(dataset, settings, run.origin)
+    if is_imported and not len(run.samples.seen):
+        run = replace(run, input=settled_by(parts.training, run.input, options))
+    labels = dataset.classes if is_imported or not dataset.is_labelled else run.classes
+    whole = [Labelled.of(part, run.input, labels) for part in (parts.training, parts.validation)]
+    chosen = _subsets(*whole)
+    (calibration, calibration_scores), (kept, scores) = (_answered(run, part, score, data) for part in chosen)
+
+    truth = kept.y if dataset.is_labelled else scores.argmax(axis=1)
+    if is_imported and dataset.is_labelled:
+        evidence = np.r_[calibration.y, kept.y], np.r_[calibration_scores, scores]
+        run, columns = with_classes_of(run, dataset, *evidence)
+        truth = columns[truth]
+    origin = {
+        **run.origin,
+        "labelled": dataset.is_labelled,
+        "rows_without_answer": sum(len(part.y) for part in chosen) - len(calibration.y) - len(kept.y),
+    }
+    if is_imported:
+        origin["passed_over"] = {entry.reason: entry.number for entry in parts.passed_over}
+    seen = np.union1d(_hashes(*whole), run.samples.seen)
+    return replace(run, samples=Samples(calibration.x, kept.x, truth, scores, seen), origin=origin)
+
+
+def _split(dataset: Dataset, settings: Data, train_where: Sequence[str], test_where: Sequence[str]) -> Parts:
+    shares = settings.model_dump(include={"validation_share", "test_share"})
+    return split_dataset(dataset, **shares, train_where=train_where, test_where=test_where)
+
+
+def _split_for_calibration(dataset: Dataset, settings: Data, origin: Mapping[str, Any]) -> Parts:
+    """As for training where that can be done. But no class needs rows on both sides here."""
+    where = origin.get("train_where", ()), origin.get("test_where", ())
+    with suppress(InputError):
+        return _split(dataset, settings, *where)
+    hidden = (replace(row, columns={**row.columns, "label": "", "": row.label}) for row in dataset.rows)
+    parts = _split(dataset.subset(hidden), settings, *where)
+    return Parts(
+        *(
+            part.subset(replace(row, columns={**row.columns, "label": row.columns[""]}) for row in part.rows)
+            for part in (parts.training, parts.validation, parts.test)
+        )
+    )
+
+
+def _subsets(training: Labelled, validation: Labelled) -> tuple[Labelled, Labelled]:
+    most = max(128, _MOST_BYTES // training.x[0].nbytes)
+    return (
+        training.balanced_subset(min(most, _CALIBRATION_ROWS)),
+        validation.balanced_subset(min(most, MAX_VALIDATION_ROWS)),
+    )
+
+
+def _hashes(training: Labelled, validation: Labelled) -> NDArray[np.uint64]:
+    return np.union1d(sample_hashes(training.x), sample_hashes(validation.x))
+
+
+def _answered(run: Run, part: Labelled, score: Score | None, data: Path) -> tuple[Labelled, Floats]:
+    """The rows on which the model gives neither NaN nor infinity, and their scores."""
+    scores = score(part.x) if score else evaluate(run.graph, part.x)
+    answered = np.isfinite(scores).all(axis=1)
+    if score and run.forest is None:  # ONNX Runtime's ReLU and pooling can turn a NaN into a number
+        answered &= np.isfinite(evaluate(run.graph, part.x)).all(axis=1)
+    if answered.mean() < 0.5:
+        raise InputError(
+            f"{data}: the model itself gives NaN or infinity on {1 - answered.mean():.0%} of the samples; "
+            "check that they are scaled as in training"
+        )
+    return Labelled(part.x[answered], part.y[answered]), scores[answered]

@@ -1,0 +1,157 @@
+"""Gather what is known of a bundle, measure what is not, and write the report beside it."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..edge.benchmark import varied_samples
+from ..edge.manifest import INT8_NOTES, Manifest, read_manifest
+from ..edge.measured_files import save_comparison, saved_comparison, saved_timings
+from ..edge.measurements import ranked, read_measurement
+from ..edge.model import open_variant
+from ..edge.runtimes import UnavailableError
+from ..edge.runtimes.native import NativeRuntime
+from ..evaluate.comparison import compare
+from ..evaluate.findings import Findings, verdict
+from ..evaluate.metrics import true_positive_rates
+from ..evaluate.report import MARK, render
+from ..evaluate.scoring import Scored, score_variants
+from ..system.errors import InputError
+from ..system.folders import beside, replace_file
+from ..system.machine import machine_id
+from .benchmarking import bench_here
+
+_FALSE_RATES = np.geomspace(1e-3, 1, 40)
+
+
+@dataclass(frozen=True)
+class Report:
+    file: Path
+    findings: Findings
+
+    @property
+    def verdict(self) -> str:
+        return verdict(self.findings)
+
+
+def report_destination(bundle: Path, out: Path | None = None) -> Path:
+    """Outside the bundle, because the page may show recordings."""
+    file = out or beside(bundle, ".html")
+    if file.resolve().is_relative_to(bundle.resolve()):
+        raise InputError(
+            f"{file}: is inside the bundle, which must hold no pictures of recordings; choose another --out"
+        )
+    if file.exists():
+        with file.open("rb") as existing:
+            if MARK.encode() not in existing.read(300):
+                raise InputError(f"{file}: is not a report of ours; move it or choose another --out")
+    return file
+
+
+def write_report(
+    bundle: Path,
+    data: Path | None = None,
+    out: Path | None = None,
+    where: Sequence[str] = (),
+    reading: Mapping[str, Any] = {},
+    label_column: str | None = None,
+) -> Report:
+    manifest, file = read_manifest(bundle), report_destination(bundle, out)
+    if not data and (where or label_column or any(value is not None for value in reading.values())):
+        raise InputError("the options that select and read rows need --data")
+    scored = score_variants(bundle, data, where, reading=reading, label_column=label_column) if data else None
+    measured = {row["variant"] for row in read_measurement(bundle).rows if row["threads"] == 1}
+    missing = [name for name in manifest.variants if name not in measured]
+    fresh = bench_here(bundle, missing, seconds=0.5) if missing else None
+    saved = saved_timings(bundle)
+    findings = Findings(
+        bundle.resolve().name,
+        manifest,
+        {name: (bundle / variant.file).stat().st_size for name, variant in manifest.variants.items()},
+        ranked(manifest, read_measurement(bundle)),
+        saved.pop(machine_id(), {}) or fresh or {"results": []},
+        list(saved.values()),
+        _step_times(bundle, manifest),
+        json.loads((bundle / INT8_NOTES).read_bytes()) if INT8_NOTES in manifest.files else None,
+        _compared(scored) if scored else _last_comparison(bundle, manifest),
+        _pictures(scored) if scored else [],
+    )
+    file.parent.mkdir(parents=True, exist_ok=True)
+    replace_file(file, render(findings).encode())
+    return Report(file, findings)
+
+
+def _last_comparison(bundle: Path, manifest: Manifest) -> dict[str, Any] | None:
+    """Measurements lie outside the checksums, so one may have been copied from another model."""
+    saved = saved_comparison(bundle)
+    return saved if saved and saved.get("bundle") == _fingerprint(manifest) else None
+
+
+def _fingerprint(manifest: Manifest) -> str:
+    return hashlib.sha256(json.dumps([manifest.classes, manifest.files], sort_keys=True).encode()).hexdigest()
+
+
+def _shown(scored: Scored) -> list[str]:
+    """fp32, and the int8 variant that is the default or comes next in line."""
+    order = [*ranked(scored.manifest, read_measurement(scored.bundle)), *scored.models]
+    return [scored.baseline, *[name for name in order if name.endswith("int8") and name in scored.models][:1]]
+
+
+def _compared(scored: Scored) -> dict[str, Any]:
+    """Kept with the bundle for later reports, without the names of the user's files."""
+    comparison = {**compare(scored), "bundle": _fingerprint(scored.manifest)}
+    del comparison["passed_over"]
+    for row in comparison["results"]:
+        del row["changed"], row["unanswered"]
+    comparison["shown"] = _shown(scored)
+    comparison["roc"] = None
+    if len(np.unique(scored.truth)) > 1:
+        curves = {name: _roc_curves(scored, name) for name in comparison["shown"]}
+        comparison["roc"] = {"false_rates": _FALSE_RATES.tolist(), "variants": curves}
+    comparison["simulated"] = any(row.columns.get("source") == "simulated" for row in scored.dataset.rows)
+    with suppress(OSError):  # a read-only disk
+        save_comparison(scored.bundle, comparison)
+    return comparison
+
+
+def _roc_curves(scored: Scored, variant: str) -> dict[str, list[float]]:
+    classes = scored.manifest.classes
+    # A row that gets no class is detected at no threshold.
+    scores = np.where(scored.answers(variant)[:, None] < len(classes), scored.scores[variant], -np.inf)
+    return {
+        classes[label]: true_positive_rates(scores[:, label], scored.truth == label, _FALSE_RATES)
+        for label in np.unique(scored.truth)
+    }
+
+
+def _pictures(scored: Scored) -> list[tuple[dict[str, str], Any]]:
+    classes, variant = scored.answer_names, _shown(scored)[-1]
+    before, after = scored.answers(scored.baseline), scored.answers(variant)
+    return [
+        (
+            {
+                "sample": Path(scored.dataset.rows[row].name).name,
+                "label": classes[scored.truth[row]],
+                "fp32": classes[before[row]],
+                "variant": variant,
+                "answer": classes[after[row]],
+            },
+            np.linalg.norm(sample, axis=-1) if scored.manifest.input.dtype == "complex64" else sample,
+        )
+        for row, sample in scored.changed_samples[variant].items()
+    ]
+
+
+def _step_times(bundle: Path, manifest: Manifest) -> dict[str, dict[str, float]]:
+    samples, times = varied_samples(bundle, manifest)[:200], {}
+    for name, variant in manifest.variants.items():
+        with suppress(UnavailableError):
+            if variant.builds and isinstance(runtime := open_variant(bundle, variant, 1), NativeRuntime):
+                times[name] = runtime.step_times_us(samples)
+    return times

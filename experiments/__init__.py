@@ -1,0 +1,1 @@
+"""Many trainings at once: search, the papers' experiments, and their Dask workers."""

@@ -1,0 +1,115 @@
+"""The most accurate model that fits a budget of time and memory, as measured on its machine."""
+
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from ...api.reporting import report_destination
+from ...api.training import chosen_rows
+from ...boards.transports import Ssh
+from ...edge.manifest import VARIANTS, precision_of
+from ...evaluate.metrics import MAX_DROP_POINTS, check_max_drop
+from ...export.bundle import check_bundle_destination
+from ...graph.run import check_run_destination
+from ...system.errors import CheckError, InputError
+from ...system.folders import beside, resumable
+from ...train.fitting import MAX_VALIDATION_ROWS, fingerprint
+from ...train.forest import Trees
+from ...train.recipe import Recipe
+from ..result_files import check_result_file
+from ..workers import LOCAL, Cluster, open_workers
+from .ledger import Ledger
+from .limits import Limits
+from .rounds import Search, Tasks
+from .space import ASPECTS, Space
+from .stopwatch import Stopwatch
+from .summary import PLOT, RECIPE, TABLE, WINNER, Summary, write_summary
+from .winner import export_winner
+
+
+def search(
+    recipe: Recipe,
+    data: Path,
+    out: Path,
+    limits: Limits,
+    trials: int,
+    *,
+    vary: Sequence[str] = (),
+    variants: Sequence[str] = (),
+    on: Ssh | None = None,
+    board: str | None = None,
+    python: str = "python3",
+    cluster: Cluster = LOCAL,
+    seed: int = 0,
+    train_where: Sequence[str] = (),
+    test_where: Sequence[str] = (),
+    max_drop_points: float = MAX_DROP_POINTS,
+    announce: Callable[[str], None] = lambda _: None,
+) -> Summary:
+    """Reads no test row. The same call goes on after a kill, or with more trials or other limits."""
+    variants, aspects = _variants(recipe, variants), sorted(set(vary or ASPECTS))
+    if limits.parameters and isinstance(recipe.model, Trees):
+        raise InputError("--max-parameters is for networks; limit trees with --max-memory")
+    check_max_drop(max_drop_points)
+    folder, bundle = out / "search-trials", out / WINNER
+    with resumable(folder, "search"):
+        check_bundle_destination(bundle)
+        check_run_destination(beside(bundle, ".run"))
+        report_destination(bundle)
+        for name in (TABLE, PLOT, RECIPE):
+            check_result_file(folder, name)
+        parts, rows = chosen_rows(data, recipe, train_where, test_where)
+        tasks = Tasks(recipe, parts)
+        task = tasks.of({})
+        space, stopwatch = (
+            Space(recipe, task.spec, aspects),
+            Stopwatch.on(on, board, python, variants, folder),
+        )
+        about = {
+            "another recipe, seed, data or version of radaredge": fingerprint(recipe, task, seed),
+            "another --vary": " ".join(aspects),
+            "other variants": " ".join(variants),
+            "times from another machine": f"{stopwatch.machine.id} {stopwatch.target.name}",
+        }
+        state = Search(space, limits, seed, tasks, rows, stopwatch, Ledger(folder, about), announce)
+        with open_workers(cluster) as workers:
+            state.run(workers, trials)
+        summary = Summary(
+            stopwatch.machine.summary(),
+            limits,
+            min(len(task.validation.y), MAX_VALIDATION_ROWS),
+            state.ledger.trials,
+            export_winner(state, bundle, max_drop_points),
+        )
+        write_summary(summary, folder)
+    return summary
+
+
+def require_winner(summary: Summary) -> None:
+    """For a summary that has been shown."""
+    if summary.winner:
+        return
+    faults = [trial.fault for trial in summary.trials if trial.fault and trial.points]
+    if faults and all(point.accuracy is None for point in summary.points):
+        raise CheckError(f"no model that fits the limits could be trained: {faults[0]}")
+    nearest = min(summary.points, key=lambda point: point.used(summary.limits), default=None)
+    cost = (
+        f"; the nearest takes {nearest.latency_us:,.1f} us and {nearest.memory_mb:.1f} MB" if nearest else ""
+    )
+    raise CheckError(
+        f"none of the {len(summary.trials)} models fits the limits{cost}. "
+        "Raise a limit or --trials, and the search carries on"
+    )
+
+
+def _variants(recipe: Recipe, wanted: Sequence[str]) -> list[str]:
+    trees = isinstance(recipe.model, Trees)
+    possible = (
+        ["native-fp32", "treelite", "onnx-fp32"]
+        if trees
+        else [name for name in VARIANTS if name != "treelite" and precision_of(name) != "fp16"]
+    )
+    if stranger := next((name for name in wanted if name not in possible), None):
+        raise InputError(f"--variant takes {', '.join(possible)} for this recipe, not {stranger!r}")
+    usual = "native-" if find_spec("halide") else "onnx-"
+    return [name for name in possible if (name in wanted if wanted else name.startswith(usual))]

@@ -1,0 +1,44 @@
+"""What a model may cost."""
+
+import re
+from dataclasses import dataclass
+
+from ...system.errors import InputError
+
+_MICROSECONDS = {"": 1, "us": 1, "µs": 1, "μs": 1, "ns": 1e-3, "ms": 1e3, "s": 1e6}
+_MEGABYTES = {
+    "": 1,
+    **{prefix + b: 1000.0**power / 1e6 for power, prefix in enumerate("kmg", 1) for b in ("", "b")},
+    **{prefix + "ib": 1024.0**power / 1e6 for power, prefix in enumerate("kmg", 1)},
+}
+_COUNTS = {"": 1, "k": 1e3, "m": 1e6}
+
+
+@dataclass(frozen=True)
+class Limits:
+    latency_us: float | None = None
+    memory_mb: float | None = None
+    parameters: float | None = None
+
+    @classmethod
+    def parse(cls, latency: str | None, memory: str | None, parameters: str | None) -> "Limits":
+        return cls(
+            _amount("--max-latency", latency, _MICROSECONDS, "50us or 1.5ms"),
+            _amount("--max-memory", memory, _MEGABYTES, "4MB"),
+            _amount("--max-parameters", parameters, _COUNTS, "50000 or 50k"),
+        )
+
+    def used(self, latency_us: float = 0, memory_mb: float = 0, parameters: float = 0) -> float:
+        """The largest share of a limit that this takes. Above one, it does not fit."""
+        pairs = (latency_us, self.latency_us), (memory_mb, self.memory_mb), (parameters, self.parameters)
+        return max((cost / limit for cost, limit in pairs if limit), default=0)
+
+
+def _amount(option: str, text: str | None, units: dict[str, float], example: str) -> float | None:
+    if text is None:
+        return None
+    # No commas: 1,500 is one and a half to some, and a thousand times that to others.
+    parts = re.fullmatch(r"\s*(\d*\.?\d+(?:e[+-]?\d{1,2})?)\s*([^\W\d]*)\s*", text.lower())
+    if not parts or parts[2] not in units or not float(parts[1]) > 0:
+        raise InputError(f"{option} takes an amount above zero, such as {example}, not {text!r}")
+    return float(parts[1]) * units[parts[2]]

@@ -1,0 +1,137 @@
+"""Channels last, for TFLite and native code, with a transpose only where data really must move.
+
+Each value is kept in whatever axis order its maker left it. Operators that do not care adopt that
+order, and a Transpose merely changes our record of it.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..builder import Builder
+from ..model import Graph, Node, Shape, UnsupportedError
+from ..operators import OPERATORS
+
+Order = tuple[int, ...]  # stored = value.transpose(order)
+_CHANNELS_LAST = (0, 2, 3, 1)
+
+
+def channels_last(graph: Graph) -> Graph:
+    if foreign := dict.fromkeys(node.attrs["part"].fault for node in graph.nodes if node.op == "Foreign"):
+        raise UnsupportedError("; ".join(foreign))
+    layout = _Layout(graph)
+    for node in graph.nodes:
+        layout.place(node)
+    return layout.builder.finish(*(layout.fetch(name, _plain(graph.shapes[name])) for name in graph.outputs))
+
+
+def _plain(shape: Shape) -> Order:
+    return tuple(range(len(shape)))
+
+
+def _long_axes(shape: Shape, order: Order) -> list[int]:
+    """Axes of size one can go anywhere for free; only the order of the others matters."""
+    return [axis for axis in order if shape[axis] != 1]
+
+
+class _Layout:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.builder = Builder.after(graph)
+        # value -> the name that holds its elements (under any shape), and their order
+        self.stored = {name: (name, _plain(shape)) for name, shape in self.builder.shapes.items()}
+        self.moved: dict[tuple[str, Order], str] = {}
+
+    def fetch(self, name: str, order: Order) -> str:
+        """The value in `order`. One of lower rank gains leading axes, as in broadcasting."""
+        builder, (holder, held) = self.builder, self.stored[name]
+        extra = len(order) - len(held)
+        shape = (*(1,) * extra, *self.graph.shapes[name])
+        held = (*range(extra), *(axis + extra for axis in held))
+        if (name, order) in self.moved:
+            return self.moved[name, order]
+        if _long_axes(shape, held) == _long_axes(shape, order):
+            result = builder.reshape(holder, tuple(shape[axis] for axis in order))
+        else:
+            source = builder.reshape(holder, tuple(shape[axis] for axis in held))
+            perm, scale = tuple(held.index(axis) for axis in order), builder.scales.get(source)
+            if source in builder.constants:
+                result = builder.constant(
+                    builder.constants[source].transpose(perm), f"{name}/transpose", scale
+                )
+            else:
+                result = builder.add("Transpose", source, name=f"{name}/transpose", scale=scale, perm=perm)
+        self.moved[name, order] = result
+        return result
+
+    def place(self, node: Node) -> None:
+        self.builder.section = node.section
+        kind, shape = OPERATORS[node.op].kind, self.graph.shapes[node.name]
+        holder, order = self.stored[node.inputs[0]]
+        if node.op == "Transpose":
+            self.stored[node.name] = (holder, tuple(node.attrs["perm"].index(axis) for axis in order))
+        elif node.op == "Reshape":
+            self.reshape(node)
+        elif kind == "window":
+            source = self.fetch(node.inputs[0], _CHANNELS_LAST)
+            self.emit(node, [source, *node.inputs[1:]], _CHANNELS_LAST, channels_last=True)
+        elif node.op == "Dense":
+            order = (*(axis for axis in order if axis != len(shape) - 1), len(shape) - 1)
+            self.emit(node, [self.fetch(node.inputs[0], order), *node.inputs[1:]], order)
+        elif node.op == "Softmax":
+            order = (*(axis for axis in order if axis != node.attrs["axis"]), node.attrs["axis"])
+            self.emit(node, [self.fetch(node.inputs[0], order)], order, axis=len(shape) - 1)
+        else:
+            order = _plain(shape) if node.op == "MatMul" else self.adopted_order(node)
+            self.emit(
+                node, [self.fetch(name, order) for name in node.inputs], order, **_reordered(node, order)
+            )
+
+    def emit(self, node: Node, inputs: list[str], order: Order, **attrs: Any) -> None:
+        self.stored[node.name] = (
+            self.builder.copy(node, inputs, self.graph.scales.get(node.name), **attrs),
+            order,
+        )
+
+    def adopted_order(self, node: Node) -> Order:
+        """That of the largest computed input, which is the costliest to move."""
+        shapes = self.graph.shapes
+        candidates = [
+            name
+            for name in node.inputs
+            if name not in self.graph.constants and len(shapes[name]) == len(shapes[node.name])
+        ]
+        if not candidates:
+            return _plain(shapes[node.name])
+        return self.stored[max(candidates, key=lambda name: int(np.prod(shapes[name])))][1]
+
+    def reshape(self, node: Node) -> None:
+        graph, source = self.graph, node.inputs[0]
+        before, after = graph.shapes[source], graph.shapes[node.name]
+        holder, order = self.stored[source]
+        old, new = _long_axes(before, _plain(before)), _long_axes(after, _plain(after))
+        reader = graph.only_reader(node.name)
+        if [before[axis] for axis in old] == [after[axis] for axis in new]:
+            long = iter(new[old.index(axis)] for axis in _long_axes(before, order))
+            self.stored[node.name] = (
+                holder,
+                tuple(next(long) if axis in new else axis for axis in _plain(after)),
+            )
+        elif reader and reader.op == "Dense" and new == [len(after) - 1]:
+            # Flatten, then Dense: reorder the weights once instead of the data at each call.
+            columns = np.arange(after[-1]).reshape(before).transpose(order).ravel()
+            self.builder.constants[reader.inputs[1]] = graph.constants[reader.inputs[1]][:, columns]
+            self.stored[node.name] = (holder, _plain(after))
+        else:
+            self.stored[node.name] = (self.fetch(source, _plain(before)), _plain(after))
+
+
+def _reordered(node: Node, order: Order) -> dict[str, Any]:
+    attrs = dict(node.attrs)
+    if "axis" in attrs:
+        attrs["axis"] = order.index(attrs["axis"])
+    if "axes" in attrs:
+        attrs["axes"] = tuple(sorted(order.index(axis) for axis in attrs["axes"]))
+    for key in {"ranges", "widths"} & set(attrs):
+        attrs[key] = tuple(attrs[key][axis] for axis in order)
+    return attrs

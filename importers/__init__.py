@@ -1,0 +1,1 @@
+"""Models from ONNX files and torch modules, into the graph."""

@@ -1,0 +1,171 @@
+"""Arrays that know how they were read, so that a model can apply what its bundle remembers.
+
+`model.predict(read_array(path))` must agree with `radaredge predict`, though `read_array` has never met the
+bundle: its columns may be in another order, or its WAV file of another bit depth.
+"""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..system.errors import InputError
+from . import readers
+from .input_spec import InputSpec
+from .readers import Reading, Recording
+from .readers.reading import check_rate
+from .readers.recording import Array
+
+_AS_IS = Reading()
+_JUDGED_ROWS = 64
+_WAY_OUT = "`model.read(path)` reads it as the training files were"
+
+
+@dataclass(frozen=True)
+class _Origin:
+    path: Path
+    reading: Reading  # as asked for, with what the file settled
+    shape: tuple[int, ...]
+    columns: tuple[str, ...]
+    array: str | None
+
+
+class ReadArray(np.ndarray):
+    """Keeps its origin through a choice of rows, a copy or a change of type. All else gives a plain array."""
+
+    origin: _Origin | None = None
+
+    def __getitem__(self, index: Any) -> Any:
+        part = self.view(np.ndarray)[index]
+        # An index of the first axis alone leaves the order of columns and channels as it was.
+        is_table_row = self.origin and self.ndim < len(self.origin.shape)
+        keeps_origin = index is None or not (isinstance(index, tuple) or is_table_row)
+        return _marked(part, self.origin) if keeps_origin and isinstance(part, np.ndarray) else part
+
+    def astype(self, *arguments: Any, **options: Any) -> Any:
+        return _marked(self.view(np.ndarray).astype(*arguments, **options), self.origin)
+
+    def copy(self, *arguments: Any, **options: Any) -> Any:
+        return _marked(self.view(np.ndarray).copy(*arguments, **options), self.origin)
+
+    def __array_wrap__(self, result: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        plain = result.view(np.ndarray)
+        return plain if plain.ndim else plain[()]
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self.view(np.ndarray).__reduce_ex__(protocol)
+
+    def __repr__(self) -> str:
+        return repr(self.view(np.ndarray))
+
+
+def open_recording(path: str | os.PathLike[str], reading: Reading = _AS_IS) -> Recording:
+    """The file's values as recorded: no scaling, no cropping. A long one is read as it is sliced."""
+    file = readers.open_recording(Path(path), reading)
+    origin = _Origin(Path(path), replace(reading, **file.settled), file.shape, file.columns, file.array)
+    return replace(file, read=lambda start, stop: _marked(file.read(start, stop), origin))
+
+
+def read_array(path: str | os.PathLike[str], reading: Reading = _AS_IS) -> Array:
+    """All of `open_recording` at once."""
+    return open_recording(path, reading)[:]
+
+
+def needs_origin(spec: InputSpec) -> bool:
+    """Whether the bundle remembers anything that `for_model` would apply."""
+    return spec.reading != _AS_IS
+
+
+def swaps_iq(reading: Reading) -> bool:
+    """Whether the reading options exchange I and Q, against a file that is read without them."""
+    if reading.capture:
+        from .readers.dca1000 import is_q_first
+
+        return is_q_first(reading.capture, reading) != reading.capture.q_first
+    return reading.iq_order == "qi"
+
+
+def for_model(values: Any, spec: InputSpec) -> Any:
+    """A `ReadArray`, a pandas table or a list of their rows, as the bundle would have read it."""
+    if isinstance(values, list | tuple) and values and not np.isscalar(values[0]):
+        return [for_model(item, spec) for item in values]
+    if isinstance(values, ReadArray) and values.origin:
+        return _reconciled(values.view(np.ndarray), values.origin, spec)
+    if spec.reading.columns and hasattr(values, "iloc"):
+        return _from_pandas(values, spec.reading)
+    return values
+
+
+def _marked(array: Array, origin: _Origin | None) -> ReadArray:
+    marked = array.view(ReadArray)
+    marked.origin = origin
+    return marked
+
+
+def _reconciled(values: Array, origin: _Origin, spec: InputSpec) -> Array:
+    """What the caller's own `Reading` said overrides what the bundle remembers."""
+    used, wanted = origin.reading, spec.reading
+    check_rate(origin.path, used.sample_rate_hz, wanted)
+    if wanted.array and origin.array and not origin.array.endswith(wanted.array.lstrip("/")):
+        raise InputError(
+            f"{origin.path}: this is its array {origin.array!r}, not {wanted.array!r}; {_WAY_OUT}"
+        )
+    if wanted.capture and used.capture not in (None, wanted.capture):
+        raise InputError(f"{origin.path}: its .cfg describes other frames than the model was trained on")
+    if (wanted.columns or wanted.layout) and len(origin.columns) > 1:
+        from .readers.columns import places_of
+
+        values = values[..., places_of(origin.columns, wanted, str(origin.path), _rows(values))]
+    if wanted.full_scale and used.full_scale:
+        values = values * np.float32(wanted.full_scale / used.full_scale)
+    values = _with_axes_moved(values, origin, wanted)
+    # Read with an order, values have I first. Read without, they are in the sensor's.
+    if swaps_iq(wanted) and (used.iq_order in ("iq", "qi")) == spec.q_first:
+        values = readers.swap_iq(values)
+    return values
+
+
+def _rows(values: Array) -> Array | None:
+    return None if values.dtype.kind == "c" else values.reshape(-1, values.shape[-1])
+
+
+def _with_axes_moved(values: Array, origin: _Origin, wanted: Reading) -> Array:
+    file_format = readers.format_of(origin.path)
+    moves_time = file_format and "time_axis" in file_format.options and not origin.reading.time_axis
+    moves_stack = origin.reading.stack_axis is None
+    for axis in (moves_time and wanted.time_axis, moves_stack and wanted.stack_axis):
+        if not axis or len(origin.shape) < 2 or not -len(origin.shape) <= axis < len(origin.shape):
+            continue
+        if values.ndim != len(origin.shape) or len(values) != origin.shape[0]:
+            raise InputError(
+                f"{origin.path}: was sliced before axis {axis} was moved to the front; {_WAY_OUT}"
+            )
+        values = np.moveaxis(values, axis, 0)
+    return values
+
+
+def _from_pandas(table: Any, reading: Reading) -> Array:
+    from .readers.columns import category_codes, places_of
+
+    if table.ndim == 1:  # a row
+        return _from_pandas(table.to_frame().T, reading)[0]
+    # pandas numbers nameless columns from 0, and readers from 1.
+    names = [name if isinstance(name, str) else str(place + 1) for place, name in enumerate(table.columns)]
+    # The first rows' values tell an index or the labels among columns without names.
+    head = table.head(_JUDGED_ROWS)
+    numbers = np.full(head.shape, np.nan)
+    for place in (place for place, dtype in enumerate(head.dtypes) if dtype.kind in "buif"):
+        numbers[:, place] = head.iloc[:, place].to_numpy(np.float64, na_value=np.nan)
+    columns = []
+    for place in places_of(names, reading, "the table", numbers):
+        cells = table.iloc[:, place]
+        codes = category_codes(names[place], cells.tolist(), reading) if reading.categories else None
+        try:
+            columns.append(cells.to_numpy(np.float64, na_value=np.nan) if codes is None else codes)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"the table: its column {names[place]!r} holds other things than numbers"
+            ) from None
+    return np.column_stack(columns)

@@ -1,0 +1,63 @@
+"""A user's reading options, as against those that a bundle remembers."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from ..system.errors import InputError
+from .input_spec import InputSpec
+from .readers import Reading, check_options
+
+
+@dataclass(frozen=True)
+class Overrides:
+    options: Mapping[str, Any]  # as `Reading.changed` takes them, or fields of `Reading`
+    are_fields: bool = False
+
+    @classmethod
+    def of(cls, given: Reading | Mapping[str, Any] | None) -> "Overrides":
+        """A `Reading` says only what differs from its defaults, so the bundle keeps the rest."""
+        if isinstance(given, Reading):
+            values = {field.name: getattr(given, field.name) for field in fields(given)}
+            return cls(
+                {name: value for name, value in values.items() if value != getattr(Reading, name)}, True
+            )
+        return cls({name: value for name, value in (given or {}).items() if value is not None})
+
+    def over(self, remembered: Reading) -> Reading:
+        if not self.are_fields:
+            return remembered.changed(self.options)
+        forgotten = (
+            {"layout": ()} if self.options.get("columns", remembered.columns) != remembered.columns else {}
+        )
+        return replace(remembered, **{**forgotten, **self.options})
+
+    def check(self, spec: InputSpec, paths: Iterable[Path] = ()) -> None:
+        """Refuse an option that bears on neither the model nor any of these files."""
+        changes = self.against(spec.reading).options
+        has_order = spec.reading.iq_order != "none" and spec.trained.float_shape[-1] == 2
+        if "iq_order" in changes and not has_order:
+            raise InputError("--iq-order does not apply, since the model takes no I and Q; leave it out")
+        if changes.get("iq_order") == "none":
+            raise InputError("--iq-order none does not apply, since the model takes I and Q; give iq or qi")
+        check_options(changes, paths)
+
+    def without(self, names: Iterable[str]) -> "Overrides":
+        dropped = set(names)
+        return replace(
+            self, options={name: value for name, value in self.options.items() if name not in dropped}
+        )
+
+    def against(self, remembered: Reading) -> "Overrides":
+        """Those that change anything."""
+        return self.without(
+            name
+            for name, value in self.options.items()
+            if replace(self, options={name: value}).over(remembered) == remembered
+        )
+
+    def flags(self) -> dict[str, Any]:
+        return {
+            f"--{name.removesuffix('_hz').replace('_', '-')}": value for name, value in self.options.items()
+        }

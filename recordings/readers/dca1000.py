@@ -1,0 +1,89 @@
+"""Raw ADC captures from TI's DCA1000 board."""
+
+import time
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from ...system.errors import InputError
+from .dca1000_cfg import Capture, read_cfg
+from .dca1000_files import capture_name, sent_bytes
+from .reading import Reading, pick_channel
+from .recording import Array, Recording, as_complex
+from .spans import as_frames
+
+
+def read_dca1000(path: Path, reading: Reading) -> Recording:
+    """(frames, chirps, receivers, samples), without the receivers' axis if `reading.channel` picks one."""
+    capture, least_frames, origin = _layout(path, reading)
+    content = sent_bytes(path)
+    size, frame_bytes = len(content), 2 * capture.frame_words
+    expected = (capture.frames or -(-size // frame_bytes)) * frame_bytes
+    if size % frame_bytes or not least_frames * frame_bytes <= size <= expected:
+        cause = "it holds several captures" if size > expected else "it is cut off"
+        raise InputError(
+            f"{path}: has {size:,} bytes, but {origin} implies {expected:,} ({frame_bytes:,} a frame: "
+            f"{capture.chirps} chirps, {capture.receivers} receivers, {capture.samples} samples); "
+            f"{cause}, or the .cfg belongs to another capture"
+        )
+    q_first = is_q_first(capture, reading)
+    words = as_frames(content, (capture.frame_words,), "<i2")
+    # Other captures with this layout may be of any length.
+    settled = replace(capture, frames=0, was_found=not reading.capture or reading.capture.was_found)
+    recording = replace(
+        words.mapped(lambda piece: decode_frames(piece, capture, q_first)), settled={"capture": settled}
+    )
+    return recording if reading.channel is None else pick_channel(recording, reading.channel, axis=2)
+
+
+def is_q_first(capture: Capture, reading: Reading) -> bool:
+    """The user's word overrides the .cfg file's."""
+    return reading.iq_order == "qi" if reading.iq_order in ("iq", "qi") else capture.q_first
+
+
+def _layout(path: Path, reading: Reading) -> tuple[Capture, int, str]:
+    """The layout, the fewest frames to accept, and where they came from."""
+    names = (stem + suffix for stem in (path.stem, capture_name(path)) for suffix in (".cfg", ".CFG"))
+    own = [cfg for name in names if (cfg := path.with_name(name)).is_file()][:1]
+    if reading.capture and not reading.capture.was_found and not own:
+        return reading.capture, 0, "the .cfg given"
+    beside = own or _cfg_files(path.parent)
+    if len(beside) != 1 and reading.capture:
+        return reading.capture, 0, "the .cfg of the training files"
+    if len(beside) != 1:
+        found = ", ".join(sorted(cfg.name for cfg in beside)[:6]) or "none"
+        raise InputError(
+            f"{path}: a DCA1000 capture needs its one .cfg beside it (found: {found}); "
+            "name it with --cfg (or, to stream raw frames, give --encoding)"
+        )
+    capture, frames = read_cfg(beside[0])
+    if reading.capture not in (None, capture):
+        raise InputError(
+            f"{path}: {beside[0].name} describes other frames than the .cfg that was given or trained with; "
+            "name it with --cfg, or remove it"
+        )
+    return capture, frames if own or not reading.capture else 0, beside[0].name
+
+
+def _cfg_files(folder: Path) -> list[Path]:
+    """A folder of many captures is listed once, unless it changed so lately that its time may not show it."""
+    changed_ns = folder.stat().st_mtime_ns
+    return _listed_cfg_files(folder, changed_ns if time.time_ns() - changed_ns > 2e9 else time.time_ns())
+
+
+@lru_cache(maxsize=1)
+def _listed_cfg_files(folder: Path, changed_ns: int) -> list[Path]:
+    return [cfg for cfg in folder.glob("*.[cC][fF][gG]") if not cfg.name.startswith(".")]
+
+
+def decode_frames(words: Array, capture: Capture, q_first: bool) -> Array:
+    """(n, frame_words) -> (n, chirps, receivers, samples)"""
+    spare_bits = 16 - capture.bits  # a narrower ADC's sign is not extended
+    words = words << spare_bits >> spare_bits
+    if capture.is_complex:
+        # Each lane sends one part and then the other: I0 I1 Q0 Q1 on two lanes, I0..I3 Q0..Q3 on four.
+        parts = words.reshape(-1, 2, 4 if capture.interleaved else 2)
+        words = as_complex(parts[:, int(q_first)], parts[:, int(not q_first)])
+    if capture.interleaved:
+        return words.reshape(-1, capture.chirps, capture.samples, capture.receivers).swapaxes(2, 3)
+    return words.reshape(-1, capture.chirps, capture.receivers, capture.samples)
