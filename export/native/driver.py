@@ -4,30 +4,16 @@ from collections.abc import Sequence
 from math import prod
 from pathlib import Path
 
-import jinja2
 import numpy as np
 
 from ...edge.dead_sensor import DEAD, LIVE
-from ...edge.input_spec import InputSpec
-from ...edge.samples import MAX_MAGNITUDE
+from ...recordings.input_spec import InputSpec
+from ...recordings.samples import MAX_MAGNITUDE
 from .cpu_check import cpu_check
 from .memory import ALIGNMENT
 from .program import Program
 from .target import Unit
-
-HEADER = Path(__file__).with_name("radaredge.h")
-
-
-def c_string(text: str) -> str:
-    """A literal in which no byte of the user's text can mean anything to the compiler."""
-    plain = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _-."
-    return '"' + "".join(chr(byte) if byte in plain else f"\\{byte:03o}" for byte in text.encode()) + '"'
-
-
-def render(template: Path, **fields: object) -> str:
-    environment = jinja2.Environment(trim_blocks=True, undefined=jinja2.StrictUndefined)
-    environment.filters["c_string"] = c_string
-    return environment.from_string(template.read_text(encoding="utf-8")).render(fields)
+from .templates import HEADER, render  # noqa: F401
 
 
 def render_driver(program: Program, unit: Unit, classes: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""A program -> a shared and a static library with the C interface."""
+"""A graph -> a shared and a static library with the C interface."""
 
 import re
 import shutil
@@ -6,37 +6,40 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-import halide as hl
-
-from .driver import HEADER, render_driver
-from .program import Program
+from ...graph.model import Graph
+from ...recordings.input_spec import InputSpec
+from .codegen.driver import write_driver
+from .codegen.kernels import compile_kernels
+from .lowering.pipeline import lower
 from .target import Target
+from .templates import HEADER
 from .toolchain import cc, zig
 
+_EXPORTS = (
+    "{ global: radaredge_describe; radaredge_run; radaredge_run_int8; radaredge_time_steps; local: *; };"
+)
 
-def build_library(
-    program: Program,
+
+def compile_library(
+    graph: Graph,
     target: Target,
     classes: Sequence[str],
     library: Path,
+    spec: InputSpec | None = None,
     sources: Sequence[Path] = (),
     archive: Path | None = None,
 ) -> None:
-    """`sources` are C files with the functions that the program calls besides its kernels."""
+    """`spec` says which checks are made of a sample. `sources` are C files that compute the forest."""
+    program = lower(graph, target.isa, check_input=not (spec and spec.allow_missing))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        objects = _compile_kernels(program, target, folder)
-        (folder / "weights.bin").write_bytes(program.weights)
-        (folder / "driver.c").write_text(render_driver(program, target.unit, classes), encoding="utf-8")
+        calls = compile_kernels(program, folder, forest_in_c=bool(sources))
         shutil.copy(HEADER, folder)
         prefixes = _prefixes(sources)
-        for source in (folder / "driver.c", *sources):
-            objects.append(f"{source.stem}.o")
-            cc(target, folder, "-std=gnu23", *prefixes, "-c", source.resolve(), "-o", objects[-1])
-        (folder / "exports").write_text(
-            "{ global: radaredge_describe; radaredge_run; radaredge_time_steps; local: *; };",
-            encoding="utf-8",
-        )
+        for source in (write_driver(folder, program, calls, classes, spec), *sources):
+            cc(target, folder, "-std=gnu23", *prefixes, "-c", source.resolve(), "-o", f"{source.stem}.o")
+        objects = sorted(path.name for path in folder.glob("*.o"))
+        (folder / "exports").write_text(_EXPORTS, encoding="utf-8")
         link = ["-shared", "-s", "-Wl,-z,defs", "-Wl,--version-script=exports", "-Wl,--gc-sections"]
         cc(target, folder, *link, *objects, "-o", "library.so")
         shutil.copy(folder / "library.so", library)
@@ -52,12 +55,4 @@ def _prefixes(sources: Sequence[Path]) -> list[str]:
     return [f"-D{name}=radaredge_forest_{name}" for name in names]
 
 
-def _compile_kernels(program: Program, target: Target, folder: Path) -> list[str]:
-    halide_target = hl.Target(f"{target.unit.halide}-no_asserts-no_bounds_query-no_runtime")
-    objects = []
-    for number, kernel in enumerate(program.kernels):
-        if not kernel.c_function:
-            objects.append(f"kernel{number}.o")
-            output = {hl.OutputFileType.object: str(folder / objects[-1])}
-            kernel.out.compile_to(output, kernel.parameters, f"radaredge_kernel{number}", halide_target)
-    return objects
+from .old_library import build_library  # noqa

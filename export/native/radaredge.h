@@ -3,6 +3,7 @@
 #define RADAREDGE_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -13,7 +14,7 @@ extern "C" {
 enum radaredge_status {
     RADAREDGE_OK = 0,
     RADAREDGE_WRONG_CPU = 1,    /* this CPU lacks a feature in `cpu_needs` */
-    RADAREDGE_BAD_ARGUMENT = 2, /* a null pointer, or too small an arena */
+    RADAREDGE_BAD_ARGUMENT = 2, /* a null pointer, a wrong count, or too small an arena */
     RADAREDGE_BAD_SAMPLE = 3,   /* NaN, infinity, or a magnitude above 1e12 */
     RADAREDGE_NO_ANSWER = 4     /* a sample made NaN or infinity inside the model; its scores are NaN */
 };
@@ -40,6 +41,15 @@ const radaredge_model *radaredge_describe(void);
  * With a count of 0 it only checks the CPU. */
 int radaredge_run(const float *samples, size_t count, float *scores, float *extras, void *arena,
                   size_t arena_bytes);
+
+/* For self-tests: runs one sample as radaredge_run does, and opens the places where floats become int8 (the
+ * inputs) and int8 becomes float (the outputs). Their order and layout are the same on every CPU.
+ *   quantized  input_count: receives what the float layers made; or NULL
+ *   given      input_count: then takes its place, so that the results do not depend on floats; or NULL
+ *   results    output_count: receives what the int8 layers made; or NULL
+ * A model without int8 layers has counts of 0. */
+int radaredge_run_int8(const float *sample, const int8_t *given, int8_t *quantized, size_t input_count,
+                       int8_t *results, size_t output_count, float *scores, void *arena, size_t arena_bytes);
 
 /* Runs one sample, and writes how many nanoseconds each of the `step_count` steps took. */
 int radaredge_time_steps(const float *sample, double *nanoseconds, void *arena, size_t arena_bytes);

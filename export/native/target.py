@@ -4,14 +4,15 @@ import platform
 from dataclasses import dataclass, replace
 from typing import Literal, cast
 
-from ...edge.machine import cpu_features, cpuinfo
+from ...system.machine import cpu_features, cpuinfo
+from .arithmetic import Arithmetic
 
 Arch = Literal["x86_64", "aarch64", "armv7"]
 
 
 @dataclass(frozen=True)
-class Unit:
-    """A vector unit. `needs` are the CPU's features, as Linux names them."""
+class ISA:
+    """A vector instruction set. `needs` are the CPU's features, as Linux names them."""
 
     arch: Arch
     needs: tuple[str, ...]
@@ -22,6 +23,7 @@ class Unit:
     widened: bool = False  # that instruction wants its int8 operands as int16
     pairs: int = 1  # products that are first added in int16, which two of weights within 127 cannot overflow
     half: bool = False  # the network is computed in float16
+    arithmetic: Arithmetic = "float"
 
     @property
     def by_lane(self) -> bool:
@@ -52,16 +54,16 @@ _VNNI = (
 )
 
 # The first that a CPU has is the best for it.
-UNITS = (
+ISAS = (
     # Both of Halide's targets with vpdpbusd use instructions that the other maker's CPUs lack.
-    Unit("x86_64", ("sse4a", *_VNNI), "x86-64-linux-avx512_zen4", 16, 32, 4),
-    Unit("x86_64", ("avx512_fp16", "avx_vnni", *_VNNI), "x86-64-linux-avx512_sapphirerapids", 16, 32, 4),
-    Unit("x86_64", _AVX512, "x86-64-linux-avx512_skylake", 16, 32, 2, widened=True),
-    Unit("x86_64", _AVX2, "x86-64-linux-sse41-avx-avx2-f16c-fma", 8, 16, 2, widened=True),
-    Unit("x86_64", _SSE4, "x86-64-linux-sse41", 4, 16, 2, widened=True),
-    Unit("aarch64", ("asimd", "asimddp"), "arm-64-linux-arm_dot_prod", 4, 32, 4),
-    Unit("aarch64", ("asimd",), "arm-64-linux", 4, 32, 2, pairs=2),
-    Unit("armv7", ("neon",), "arm-32-linux", 4, 16, 2, pairs=2),
+    ISA("x86_64", ("sse4a", *_VNNI), "x86-64-linux-avx512_zen4", 16, 32, 4),
+    ISA("x86_64", ("avx512_fp16", "avx_vnni", *_VNNI), "x86-64-linux-avx512_sapphirerapids", 16, 32, 4),
+    ISA("x86_64", _AVX512, "x86-64-linux-avx512_skylake", 16, 32, 2, widened=True),
+    ISA("x86_64", _AVX2, "x86-64-linux-sse41-avx-avx2-f16c-fma", 8, 16, 2, widened=True),
+    ISA("x86_64", _SSE4, "x86-64-linux-sse41", 4, 16, 2, widened=True),
+    ISA("aarch64", ("asimd", "asimddp"), "arm-64-linux-arm_dot_prod", 4, 32, 4, arithmetic="fixed_point"),
+    ISA("aarch64", ("asimd",), "arm-64-linux", 4, 32, 2, pairs=2, arithmetic="fixed_point"),
+    ISA("armv7", ("neon",), "arm-32-linux", 4, 16, 2, pairs=2, arithmetic="fixed_point"),
 )
 
 
@@ -73,16 +75,28 @@ class Target:
     glibc: str = "2.27"
     qemu_cpu: str = "max"
     half: bool = False
+    borrowed_arithmetic: Arithmetic | None = None
 
     @property
-    def unit(self) -> Unit:
-        unit = next(unit for unit in UNITS if self._has(unit))
+    def needs(self) -> tuple[str, ...]:
+        return self.isa.needs
+
+    @property
+    def arithmetic(self) -> Arithmetic:
+        return self.isa.arithmetic
+
+    def with_arithmetic_of(self, other: "Target") -> "Target":
+        """This CPU, made to give the int8 results that `other` gives."""
+        return replace(self, borrowed_arithmetic=other.arithmetic)
+
+    @property
+    def isa(self) -> ISA:
+        isa = next(isa for isa in ISAS if self._has(isa))
+        isa = replace(isa, arithmetic=self.borrowed_arithmetic or isa.arithmetic)
         if self.half and self.computes_in_half:
-            return replace(
-                unit, needs=(*unit.needs, HALF_FEATURE), halide=f"{unit.halide}-arm_fp16", half=True
-            )
+            return replace(isa, needs=(*isa.needs, HALF_FEATURE), halide=f"{isa.halide}-arm_fp16", half=True)
         # Other CPUs round to float16 after each step. That is slow, but gives the same kind of answer.
-        return replace(unit, half=self.half)
+        return replace(isa, half=self.half)
 
     @property
     def computes_in_half(self) -> bool:
@@ -90,14 +104,17 @@ class Target:
         return self.arch == "aarch64" and HALF_FEATURE in self.features
 
     def runs_code_for(self, other: "Target") -> bool:
-        return self._has(other.unit)
+        return self._has(other.isa)
 
-    def _has(self, unit: Unit) -> bool:
+    def _has(self, isa: ISA) -> bool:
         features = set(self.features)
         if self.name != _HOST:  # whose list is complete: a virtual machine may offer AVX2 without BMI2
             features.update(*(_COMES_WITH.get(feature, ()) for feature in self.features))
-        return unit.arch == self.arch and features >= set(unit.needs)
+        return isa.arch == self.arch and features >= set(isa.needs)
 
 
 def host_target() -> Target:
     return Target(_HOST, cast(Arch, platform.machine()), cpu_features(cpuinfo()))
+
+
+Unit, UNITS, Target.unit = ISA, ISAS, Target.isa  # until the callers have moved

@@ -17,19 +17,18 @@ from random_graphs import networks
 from tiny_runs import conv, tiny_forest_run, tiny_run
 
 from radaredge.edge.manifest import RUNNER
-from radaredge.export.native.cpu_check import cpu_check
-from radaredge.export.native.driver import HEADER
-from radaredge.export.native.library import build_library
-from radaredge.export.native.program import lower
-from radaredge.export.native.target import UNITS, Target
+from radaredge.export.native.codegen.cpu_check import cpu_check
+from radaredge.export.native.library import compile_library
+from radaredge.export.native.target import ISAS, Target
+from radaredge.export.native.templates import HEADER
 from radaredge.export.native.toolchain import cc
 from radaredge.export.reference import references
 from radaredge.export.variants import write_variant
 from radaredge.graph.builder import Builder
-from radaredge.graph.int8 import apply_plan
+from radaredge.graph.passes.int8 import apply_plan
 from radaredge.quantize.calibration import calibrate
 
-TARGETS = [Target(unit.halide, unit.arch, frozenset(unit.needs)) for unit in UNITS]
+TARGETS = [Target(isa.halide, isa.arch, frozenset(isa.needs)) for isa in ISAS]
 X86 = [target for target in TARGETS if target.arch == "x86_64"]
 HALF = [
     Target(f"{target.name}-half", target.arch, target.features | {"asimdhp"}, half=True)
@@ -53,8 +52,8 @@ def each(targets):
     return pytest.mark.parametrize("target", targets, ids=lambda target: target.name)
 
 
-def unit_for(name, features):
-    return Target(name, "x86_64", frozenset(features.split())).unit
+def isa_for(name, features):
+    return Target(name, "x86_64", frozenset(features.split())).isa
 
 
 def rounded(graph, samples):
@@ -81,26 +80,26 @@ def test_needs_lists_all_that_llvm_may_use(target, tmp_path):
     function, x = hl.Func(), hl.Var()
     function[x] = x
     output = {hl.OutputFileType.llvm_assembly: str(tmp_path / "f.ll")}
-    function.compile_to(output, [], "f", hl.Target(f"{target.unit.halide}-no_runtime"))
+    function.compile_to(output, [], "f", hl.Target(f"{target.isa.halide}-no_runtime"))
     flags = dict(re.findall(r'"halide_(mcpu_target|mattrs)", !"(.*?)"', (tmp_path / "f.ll").read_text()))
     added = {feature_key(name.replace("-", "")) for name in re.findall(r"\+([\w-]+)", flags["mattrs"])}
     allowed = (clang_features(flags["mcpu_target"]) | added) - clang_features("x86-64") - {"prefernogather"}
     in_use = {feature for feature in allowed if not ONLY_ON_REQUEST.fullmatch(feature)}
-    assert in_use == set(map(feature_key, target.unit.needs))
+    assert in_use == set(map(feature_key, target.isa.needs))
 
 
 @each(X86)
 def test_the_library_asks_cpuid_for_each_need(target):
     header = (files("ziglang") / "lib/include/cpuid.h").read_text()
     expected = {}
-    wanted = {*map(feature_key, target.unit.needs), *["osxsave"] * ("avx" in target.unit.needs)}
+    wanted = {*map(feature_key, target.isa.needs), *["osxsave"] * ("avx" in target.isa.needs)}
     section = r"Features in %(\w+) for leaf (\w+)(?: sub-leaf (\d))? \*/\n((?:#define.*\n)+)"
     for register, leaf, subleaf, lines in re.findall(section, header):
         for name, bit in re.findall(r"bit_(\w+) +(0x\w+)", lines):
             if feature_key(name) in wanted:
                 place = (int(leaf, 0), int(subleaf or 0), register)
                 expected[place] = expected.get(place, 0) | int(bit, 0)
-    assert cpu_check(target.unit)["cpuid"] == sorted((*place, mask) for place, mask in expected.items())
+    assert cpu_check(target.isa)["cpuid"] == sorted((*place, mask) for place, mask in expected.items())
 
 
 @pytest.mark.parametrize("flags", [ZEN_4, SAPPHIRE_RAPIDS], ids=["Zen 4", "Sapphire Rapids"])
@@ -112,15 +111,15 @@ def test_both_makers_get_vpdpbusd_and_nothing_that_they_lack(flags, tmp_path):
 
 
 def test_a_profile_need_not_name_what_comes_with_a_feature():
-    assert unit_for("mine", "sse4_1").lanes == 4
-    assert unit_for("mine", "sse4_1 avx2 f16c fma") == unit_for("host", HASWELL)
-    assert unit_for("mine", "avx2 f16c fma").lanes == 8
-    assert unit_for("host", HASWELL.replace("bmi2", "")).lanes == 4
-    assert unit_for("host", ICE_LAKE) == unit_for("host", SKYLAKE)
+    assert isa_for("mine", "sse4_1").lanes == 4
+    assert isa_for("mine", "sse4_1 avx2 f16c fma") == isa_for("host", HASWELL)
+    assert isa_for("mine", "avx2 f16c fma").lanes == 8
+    assert isa_for("host", HASWELL.replace("bmi2", "")).lanes == 4
+    assert isa_for("host", ICE_LAKE) == isa_for("host", SKYLAKE)
 
 
 def test_32_bit_code_does_not_count_on_float16():
-    assert Target("mine", "armv7", frozenset({"neon", "asimdhp"}), half=True).unit.needs == ("neon",)
+    assert Target("mine", "armv7", frozenset({"neon", "asimdhp"}), half=True).isa.needs == ("neon",)
 
 
 @pytest.mark.slow
@@ -130,9 +129,9 @@ def test_varied_kernels_stay_within_their_needs(target, tmp_path):
         library, archive = tmp_path / "model.so", tmp_path / "model.a"
         archive.unlink(missing_ok=True)
         classes = ["x"] * int(np.prod(graph.shapes[graph.outputs[0]]))
-        build_library(lower(graph, target.unit), target, classes, library, archive=archive)
+        compile_library(graph, target, classes, library, archive=archive)
         # Only an archive still tells 32-bit ARM's instructions from the constants between them.
-        assert beyond(archive if target.arch == "armv7" else library, target.arch, target.unit.needs) == []
+        assert beyond(archive if target.arch == "armv7" else library, target.arch, target.isa.needs) == []
 
     @settings(max_examples=4, phases=[Phase.generate])
     @given(networks(most_layers=4))
@@ -151,7 +150,7 @@ def test_varied_kernels_stay_within_their_needs(target, tmp_path):
         check(forest)
         file, _ = write_variant("treelite", forest, tmp_path, [target], "abc")
         file = (tmp_path / file).with_suffix(".a" if target.arch == "armv7" else ".so")
-        assert beyond(file, target.arch, target.unit.needs) == []
+        assert beyond(file, target.arch, target.isa.needs) == []
 
 
 @pytest.mark.slow
@@ -168,7 +167,7 @@ def test_the_runner_needs_no_feature(tiny_bundle):
 
 @pytest.mark.slow
 def test_a_cpu_that_lacks_any_one_need_is_refused(tmp_path):
-    (target,) = (target for target in X86 if target.unit.lanes == 8)
+    (target,) = (target for target in X86 if target.isa.lanes == 8)
     library = write("native", narrow_int8_network(), tmp_path, target)
     main = '#include "radaredge.h"\nint main(void) { return radaredge_run(0, 0, 0, 0, 0, 0) != 0; }\n'
     (tmp_path / "main.c").write_text(main)

@@ -1,19 +1,21 @@
-"""The TFLite and native writers, and the executor, against ONNX Runtime."""
+"""The TFLite and native writers, and the executor, against ONNX Runtime; native int8 also to the bit."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from exact_int8 import assert_native_is_exact
 from formats import EMULATED, HOST, RUNNABLE, run_in
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from random_graphs import LAYERS, networks
 from tiny_runs import conv
 
-from radaredge.export.native.program import lower
+from radaredge.export.native.integer_reference import int8_inputs
+from radaredge.export.native.lowering.pipeline import lower
 from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
-from radaredge.graph.int8 import apply_plan
+from radaredge.graph.passes.int8 import apply_plan
 from radaredge.quantize.calibration import calibrate
 
 
@@ -38,8 +40,11 @@ def check(graph, samples, target):
         ][-1:]
         or [0]
     )
-    for kind in ("onnx", "tflite", "native"):
-        error = np.abs(run_in(kind, rounded, samples, target) - reference)
+    scores = {kind: run_in(kind, rounded, samples) for kind in ("onnx", "tflite")}
+    if int8_inputs(rounded):
+        scores["native"] = assert_native_is_exact(rounded, samples, target)
+    for kind, found in scores.items():
+        error = np.abs(found - reference)
         assert error.max() <= 2 * noise.max() + 1.01 * step + 1e-4, kind
         assert error.mean() <= 1.5 * noise.mean() + step / 4 + 1e-5, kind
 
@@ -68,7 +73,7 @@ def test_winograd(shape, kernel, strides, pads):
     x = conv(builder, "samples", random, 67, kernel, strides, pads=pads, relu=True, cap=6.0)
     graph = builder.finish(builder.reshape(x, (1, int(np.prod(builder.shapes[x])))))
     samples, target = random.normal(0, 3, (2, *shape)).astype(np.float32), RUNNABLE[-1]
-    assert any("blend" in call.label for call in lower(graph, target.unit).calls)
+    assert any("blend" in node.name for node in lower(graph, target.isa).graph.nodes)
     np.testing.assert_allclose(
         run_in("native", graph, samples, target), run_in("onnx", graph, samples), atol=5e-5
     )

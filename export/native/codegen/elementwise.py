@@ -1,0 +1,90 @@
+"""The element-wise operators, as Halide expressions."""
+
+import operator
+from collections.abc import Callable, Sequence
+
+import halide as hl
+
+from ....graph.operators import COMPARISONS
+
+_INFINITY, _MINUS_INFINITY, _NAN = 0x7F800000, -0x800000, 0x7FC00000  # as the bits of an int32
+_EXPONENTS = (-104.0, 88.7)  # beyond them, exp is zero and infinity in float32
+
+
+def _sigmoid(x: hl.Expr) -> hl.Expr:
+    return 1 / (1 + hl.exp(hl.clamp(-x, -80, 80)))
+
+
+def _tanh(x: hl.Expr) -> hl.Expr:
+    # Halide's own would need libm. Near zero the closed form cancels, so a series takes over.
+    square = x * x
+    return hl.select(square < 1 / 128, x * (15 + square * (2 * square - 5)) / 15, 2 * _sigmoid(2 * x) - 1)
+
+
+def _power(base: hl.Expr, exponent: hl.Expr) -> hl.Expr:
+    return hl.select(base > 0, hl.exp(hl.log(base) * exponent), 0.0)
+
+
+ELEMENTWISE: dict[str, Callable[..., hl.Expr]] = {
+    "Abs": hl.abs,
+    "Add": operator.add,
+    "Div": operator.truediv,
+    "Equal": lambda a, b: hl.f32(a == b),
+    "Exp": hl.exp,
+    "Greater": lambda a, b: hl.f32(a > b),
+    "GreaterOrEqual": lambda a, b: hl.f32(a >= b),
+    "Log": hl.log,
+    "Max": hl.max,
+    "Min": hl.min,
+    "Mul": operator.mul,
+    "Neg": operator.neg,
+    "Pow": _power,
+    "Relu": lambda x: hl.max(x, 0),
+    "Sigmoid": _sigmoid,
+    "Sqrt": hl.sqrt,
+    "Sub": operator.sub,
+    "Tanh": _tanh,
+    "Where": lambda mask, a, b: hl.select(mask != 0, a, b),
+}
+
+
+def by_ieee_rules(op: str, operands: Sequence[hl.Expr]) -> hl.Expr:
+    """For a node that may meet or make NaN or infinity, which Halide otherwise assumes away."""
+    return hl.strict_float(_AT_THE_EDGES.get(op, ELEMENTWISE[op])(*operands))
+
+
+# Halide's own log and exp choose their special results among floats, where LLVM is free to drop them.
+def _ieee_log(x: hl.Expr) -> hl.Expr:
+    bits = _bits(x)
+    special = hl.select(_size(x) == 0, _MINUS_INFINITY, bits == _INFINITY, _INFINITY, _NAN)
+    return _float(hl.select((bits > 0) & (bits < _INFINITY), _bits(hl.log(x)), special))
+
+
+def _ieee_exp(x: hl.Expr) -> hl.Expr:
+    ordinary = _bits(hl.exp(hl.clamp(x, *map(hl.f32, _EXPONENTS))))
+    return _float(hl.select(_size(x) > _INFINITY, _NAN, x > hl.f32(_EXPONENTS[1]), _INFINITY, ordinary))
+
+
+def _comparison(op: str) -> Callable[[hl.Expr, hl.Expr], hl.Expr]:
+    return lambda a, b: hl.select(hl.max(_size(a), _size(b)) > _INFINITY, 0.0, ELEMENTWISE[op](a, b))
+
+
+def _bits(x: hl.Expr) -> hl.Expr:
+    return hl.reinterpret(hl.Int(32), x)
+
+
+def _size(x: hl.Expr) -> hl.Expr:
+    return _bits(x) & 0x7FFFFFFF
+
+
+def _float(bits: hl.Expr) -> hl.Expr:
+    return hl.reinterpret(hl.Float(32), bits)
+
+
+_AT_THE_EDGES: dict[str, Callable[..., hl.Expr]] = {
+    **{op: _comparison(op) for op in COMPARISONS},
+    "Abs": lambda x: _float(_size(x)),
+    "Exp": _ieee_exp,
+    "Log": _ieee_log,
+    "Pow": lambda base, exponent: _ieee_exp(_ieee_log(base) * exponent),
+}

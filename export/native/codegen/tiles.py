@@ -1,0 +1,86 @@
+"""The block of outputs that a kernel keeps in registers, chosen from the shape and the CPU alone."""
+
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ..target import ISA
+
+_IN_FLIGHT = 8  # multiply-adds that must be independent to keep the units busy
+
+
+@dataclass(frozen=True)
+class Tile:
+    lanes: int
+    channels: int
+    columns: int
+    rows: int
+    pool: int = 1  # sums for each output
+
+    @property
+    def pixels(self) -> int:
+        return self.columns * self.rows * self.pool
+
+    @property
+    def vectors(self) -> int:
+        return -(-self.channels // self.lanes) * self.pixels
+
+
+def lanes_for(isa: ISA, operand: np.dtype[Any]) -> int:
+    return isa.lanes * 2 if operand == np.float16 else isa.lanes
+
+
+def choose_tile(
+    isa: ISA,
+    channels: int,
+    columns: int,
+    rows: int,
+    operand: np.dtype[Any],
+    pool: tuple[int, int] = (1, 1),
+    spare: int = 0,
+) -> Tile:
+    """The cheapest by a count of multiply-adds and loads. Edge tiles overlap, and that waste counts."""
+    lanes = min(lanes_for(isa, operand), max(4, 1 << (channels - 1).bit_length()))
+    if operand.kind != "f" and isa.pairs > 1:
+        spare += isa.registers * 5 // 16  # for the int16 products and the repeated inputs
+    shapes = product(range(1, 9), range(1, min(columns, 16) + 1), range(1, min(rows, 4) + 1))
+    tiles = [
+        Tile(lanes, min(count * lanes, channels), across, down, prod(pool))
+        for count, across, down in shapes
+        if (count - 1) * lanes < channels
+    ]
+
+    def registers(tile: Tile) -> int:
+        count = tile.vectors // tile.pixels
+        # Multiplying by a lane keeps every pixel's input in a register beside the weights.
+        return (
+            tile.vectors + spare + (count + tile.pixels + 1 if isa.by_lane else min(count, tile.pixels) + 2)
+        )
+
+    def cost(tile: Tile) -> float:
+        count = -(-channels // tile.channels) * -(-columns // tile.columns) * -(-rows // tile.rows)
+        loads = tile.vectors // tile.pixels + tile.pixels
+        # Narrowing takes vectors in pairs, and square tiles share the most of what a window reads.
+        ragged = 0.1 * tile.vectors * bool(isa.by_lane and operand.kind != "f" and tile.channels % 8)
+        return count * (
+            max(tile.vectors, _IN_FLIGHT) + 0.5 * loads + 0.05 * (tile.columns + tile.rows) + ragged
+        )
+
+    return min([tile for tile in tiles if registers(tile) <= isa.registers] or tiles[:1], key=cost)
+
+
+def split_ways(tile: Tile, steps: int) -> int:
+    """Into how many interleaved sums a long one is cut, where the tile alone leaves the units idle."""
+    return next(
+        ways
+        for ways in (8, 4, 2, 1)
+        if ways == 1 or (ways * tile.vectors <= _IN_FLIGHT and steps % ways == 0)
+    )
+
+
+def vector_width(size: int, most: int) -> int:
+    """The widest power of two that fits; the last vector of a row overlaps the one before."""
+    return min(most, 1 << (size.bit_length() - 1)) if size > 4 else min(size, most)

@@ -1,0 +1,68 @@
+"""Reshape, Slice and Transpose are views that cost nothing, and each piece of a Concat is written in
+place. This puts a Convert wherever data must be copied for that to hold.
+"""
+
+from ....graph.builder import Builder
+from ....graph.model import Graph, Node
+from ....graph.operators import OPERATORS
+from ..target import ISA
+from .layers import VIEWS, feeds_pointwise, is_gemm
+
+
+def with_copies(graph: Graph, isa: ISA) -> tuple[Graph, frozenset[str]]:
+    """Also returns the copies that keep int8 values in 16 bits, as some multiplications want them."""
+    builder = Builder.after(graph)
+    renamed = {name: name for name in builder.shapes}
+    shared: dict[tuple[str, bool, str], str] = {}  # by value, width and the operator that reads it
+
+    def copy(name: str) -> str:
+        return builder.add("Convert", renamed[name], name=f"{name}/copy", scale=graph.scales.get(name))
+
+    def operand(node: Node, name: str) -> str:
+        if node.op == "Concat":
+            return copy(name)
+        if name != node.inputs[0] and node.op != "MatMul":
+            return renamed[name]
+        widen = _needs_widening(graph, node, isa)
+        if not widen and not _needs_own_buffer(graph, node, name):
+            return renamed[name]
+        if (name, widen, node.op) not in shared:
+            shared[name, widen, node.op] = copy(name)
+        return shared[name, widen, node.op]
+
+    for node in graph.nodes:
+        builder.section = node.section
+        inputs = [operand(node, name) for name in node.inputs]
+        renamed[node.name] = builder.copy(node, inputs, graph.scales.get(node.name))
+    builder.section = "head"
+    outputs = [
+        copy(name) if isa.half or _is_strided(graph, name) else renamed[name] for name in graph.outputs
+    ]
+    return builder.finish(*outputs), frozenset(name for (_, widen, _), name in shared.items() if widen)
+
+
+def _needs_widening(graph: Graph, node: Node, isa: ISA) -> bool:
+    maker = graph.makers.get(node.inputs[0])
+    reads_memory = not (maker and feeds_pointwise(graph, maker, isa))
+    return isa.widened and node.name in graph.scales and is_gemm(graph, node) and reads_memory
+
+
+def _is_strided(graph: Graph, name: str) -> bool:
+    return name in graph.makers and graph.makers[name].op in ("Slice", "Transpose")
+
+
+def _needs_own_buffer(graph: Graph, node: Node, name: str) -> bool:
+    kind, maker = OPERATORS[node.op].kind, graph.makers.get(name)
+    if kind not in ("window", "matrix", "forest") and node.op != "Reshape":
+        return False
+    if kind == "matrix" and maker and maker.op == "Slice":  # each row need only be whole in itself
+        return maker.attrs["ranges"][-1].step > 1 or _is_strided(graph, maker.inputs[0])
+    if not any(node.attrs.get("pads", ())):
+        return _is_strided(graph, name)
+    # Padding is a border around the value's own buffer, with one fill for all its readers.
+    others = {
+        reader.op
+        for reader in graph.readers[name]
+        if reader.op == "Reshape" or any(reader.attrs.get("pads", ()))
+    }
+    return maker is None or maker.op in VIEWS or name in graph.outputs or len(others) > 1

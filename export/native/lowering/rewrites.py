@@ -1,0 +1,191 @@
+"""Nodes said another way: because no kernel exists for them, or because the other way is faster.
+
+None of them changes an int8 result. `REWRITES`, at the end, is the table.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ....graph.builder import Builder, Operand
+from ....graph.model import Graph, Node, Scale
+from ....recordings.samples import Floats
+from ..target import ISA
+from .layers import is_depthwise
+from .winograd import winograd, winograd_axis
+
+_BAND_ROWS = 8  # of a constant left matrix, that share one range of columns
+_WORTHWHILE = 0.75  # of the work that may remain after a rewrite
+
+
+@dataclass(frozen=True)
+class Site:
+    """A node of `graph`, and what its inputs are called in the graph that `builder` is making."""
+
+    graph: Graph
+    node: Node
+    isa: ISA
+    builder: Builder
+    inputs: list[str]
+
+    @property
+    def scale(self) -> Scale | None:
+        return self.graph.scales.get(self.node.name)
+
+
+class Rewrite(NamedTuple):
+    op: str
+    pattern: Callable[[Site], object]  # true where the rewrite applies
+    result: Callable[[Site], str]  # adds nodes to the builder, and names the one that stands for the old
+
+
+def rewritten(graph: Graph, isa: ISA) -> Graph:
+    builder = Builder.after(graph)
+    renamed = {name: name for name in builder.shapes}
+    for node in graph.nodes:
+        builder.section = node.section
+        site = Site(graph, node, isa, builder, [renamed[name] for name in node.inputs])
+        results = (rule.result for rule in REWRITES if rule.op == node.op and rule.pattern(site))
+        renamed[node.name] = next(results, _unchanged)(site)
+    return builder.finish(*(renamed[name] for name in graph.outputs))
+
+
+def _always(_: Site) -> bool:
+    return True
+
+
+def _unchanged(site: Site) -> str:
+    return site.builder.copy(site.node, site.inputs, site.scale)
+
+
+def _softmax_written_out(site: Site) -> str:
+    add, (x,), name, axes = site.builder.add, site.inputs, site.node.name, (site.node.attrs["axis"],)
+    peak = add("ReduceMax", x, axes=axes, name=f"{name}/max")
+    powers = add("Exp", add("Sub", x, peak), name=f"{name}/exp")
+    return add("Div", powers, add("ReduceSum", powers, axes=axes, name=f"{name}/sum"), name=name)
+
+
+def _concat_with_zeros(site: Site) -> str:
+    (x,) = site.inputs
+    for axis, widths in enumerate(site.node.attrs["widths"]):
+        x = site.builder.padded(x, axis, *widths)
+    return x
+
+
+def _is_outer_product(site: Site) -> bool:
+    return site.graph.shapes[site.node.inputs[0]][-1] == 1
+
+
+def _broadcast_multiply(site: Site) -> str:
+    return site.builder.add("Mul", *site.inputs, name=site.node.name)
+
+
+def _is_depthwise(site: Site) -> bool:
+    return is_depthwise(site.graph, site.node)
+
+
+def _has_groups(site: Site) -> bool:
+    return bool(site.node.attrs["groups"] > 1)
+
+
+def _conv_for_each_group(site: Site) -> str:
+    builder, node, groups, pieces = site.builder, site.node, site.node.attrs["groups"], []
+    inputs, outputs = (site.graph.shapes[name][3] // groups for name in (node.inputs[0], node.name))
+    for group in range(groups):
+        rows = list(range(group * outputs, (group + 1) * outputs))
+        own = builder.sliced(site.inputs[0], 3, range(group * inputs, (group + 1) * inputs))
+        parameters = [_rows_of(site, name, rows) for name in node.inputs[1:]]
+        pieces.append(builder.copy(node, [own, *parameters], site.scale, groups=1))
+    return builder.add("Concat", *pieces, name=f"{node.name}/groups", scale=site.scale, axis=3)
+
+
+def _rows_of(site: Site, name: str, rows: list[int], values: Floats | None = None) -> str:
+    """Those output channels of a weight or bias, with their scales."""
+    scale = site.graph.scales.get(name)
+    picked = scale and Scale(tuple(scale.steps(1)[rows].tolist()), 0, scale.bits)
+    return site.builder.constant(site.graph.constants[name][rows] if values is None else values, name, picked)
+
+
+def _pixels_to_fill_a_vector(site: Site) -> int:
+    """For a layer of few channels, how many neighbouring pixels are best computed at once; or 0."""
+    attrs, (_, _, width, channels) = site.node.attrs, site.graph.shapes[site.node.name]
+    taps, stride = attrs["kernel"][1], attrs["strides"][1]
+    fitting = [count for count in (4, 2) if count * channels <= site.isa.lanes and width % count == 0]
+    gaining = (count for count in fitting if taps + (count - 1) * stride <= _WORTHWHILE * count * taps)
+    return next(gaining, 0) if attrs["dilations"][1] == 1 else 0
+
+
+def _pixels_as_channels(site: Site) -> str:
+    """A wider filter computes the neighbours as further channels."""
+    graph, node, count = site.graph, site.node, _pixels_to_fill_a_vector(site)
+    _, weight, bias = node.inputs
+    (height, taps), (down, across) = node.attrs["kernel"], node.attrs["strides"]
+    shifts = [(place * across, (count - 1 - place) * across) for place in range(count)]
+    wide = np.concatenate([np.pad(graph.constants[weight], ((0, 0),) * 3 + (shift,)) for shift in shifts])
+    rows = list(range(graph.shapes[node.name][3])) * count
+    inputs = [site.inputs[0], _rows_of(site, weight, rows, wide), _rows_of(site, bias, rows)]
+    window = {"kernel": (height, taps + (count - 1) * across), "strides": (down, across * count)}
+    return site.builder.reshape(
+        site.builder.copy(node, inputs, site.scale, **window), graph.shapes[node.name]
+    )
+
+
+def _winograd_axis(site: Site) -> int:
+    return winograd_axis(site.graph, site.node, site.isa)
+
+
+def _winograd(site: Site) -> str:
+    return winograd(site.builder, site.graph, site.inputs[0], site.node, _winograd_axis(site))
+
+
+def _matrix(node: Node) -> str:
+    """The constant of a Dense or MatMul, whose rows each give an output."""
+    return node.inputs[1 if node.op == "Dense" else 0]
+
+
+def _bands(site: Site) -> list[tuple[range, range]]:
+    """Blocks of (rows, columns) that hold all of a float matrix that is mostly zeros, as a filter's is."""
+    matrix = site.graph.constants.get(_matrix(site.node))
+    if matrix is None or site.scale or sum(size > 1 for size in matrix.shape[:-2]):
+        return []
+    height, width = matrix.shape[-2:]
+    used = matrix.reshape(height, width) != 0
+    size = max(site.isa.lanes, _BAND_ROWS) if site.node.op == "Dense" else _BAND_ROWS
+    blocks = [range(start, min(start + size, height)) for start in range(0, height, size)]
+    spans = [np.flatnonzero(used[rows].any(axis=0)).tolist() or [0] for rows in blocks]
+    # One length for all, so that they share a kernel.
+    length = max(2, *(span[-1] + 1 - span[0] for span in spans))
+    if len(blocks) < 2 or length > _WORTHWHILE * width:
+        return []
+    starts = [min(span[0], width - length) for span in spans]
+    return [(rows, range(start, start + length)) for rows, start in zip(blocks, starts, strict=True)]
+
+
+def _product_for_each_band(site: Site) -> str:
+    graph, node, builder, pieces = site.graph, site.node, site.builder, []
+    dense = node.op == "Dense"
+    axis = len(graph.shapes[node.name]) - (1 if dense else 2)
+    for rows, columns in _bands(site):
+        block = graph.constants[_matrix(node)][..., rows, :][..., columns]
+        part = builder.sliced(site.inputs[0 if dense else 1], axis, columns)
+        operands: list[Operand] = (
+            [part, block, graph.constants[node.inputs[2]][rows]] if dense else [block, part]
+        )
+        pieces.append(builder.copy(node, operands, None))
+    return builder.add("Concat", *pieces, name=f"{node.name}/bands", axis=axis)
+
+
+# The first that applies is taken.
+REWRITES = (
+    Rewrite("Softmax", _always, _softmax_written_out),
+    Rewrite("Pad", _always, _concat_with_zeros),
+    Rewrite("MatMul", _is_outer_product, _broadcast_multiply),
+    Rewrite("MatMul", _bands, _product_for_each_band),
+    Rewrite("Dense", _bands, _product_for_each_band),
+    Rewrite("Conv", _is_depthwise, _unchanged),
+    Rewrite("Conv", _has_groups, _conv_for_each_group),
+    Rewrite("Conv", _pixels_to_fill_a_vector, _pixels_as_channels),
+    Rewrite("Conv", _winograd_axis, _winograd),
+)

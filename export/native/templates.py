@@ -1,0 +1,19 @@
+"""C source from Jinja templates."""
+
+from pathlib import Path
+
+import jinja2
+
+HEADER = Path(__file__).with_name("radaredge.h")
+
+
+def c_string(text: str) -> str:
+    """A literal in which no byte of the user's text can mean anything to the compiler."""
+    plain = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _-."
+    return '"' + "".join(chr(byte) if byte in plain else f"\\{byte:03o}" for byte in text.encode()) + '"'
+
+
+def render(template: Path, **fields: object) -> str:
+    environment = jinja2.Environment(trim_blocks=True, undefined=jinja2.StrictUndefined)
+    environment.filters["c_string"] = c_string
+    return environment.from_string(template.read_text(encoding="utf-8")).render(fields)
