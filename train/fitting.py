@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 import lightgbm
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -179,11 +180,14 @@ def _train_network(
         ).mean()
         return loss + network.penalty() if isinstance(network, EncoderClassifier) else loss
 
+    def accuracy() -> float:
+        logits = outputs(network, validation.x)
+        if not np.isfinite(logits).all():
+            raise InputError(f"{recipe.name} diverged; lower training.learning_rate")
+        return balanced_accuracy(logits.argmax(1), validation.y)
+
     # Validation saturates, and a lead of one row is luck. The later epoch has had the lower rate.
-    judge = Judge(
-        lambda: balanced_accuracy(outputs(network, validation.x).argmax(1), validation.y),
-        tie=min(1.5 / len(validation.y), _WIDEST_TIE),
-    )
+    judge = Judge(accuracy, tie=min(1.5 / len(validation.y), _WIDEST_TIE))
     return optimise(
         network,
         objective,

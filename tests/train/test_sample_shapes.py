@@ -25,7 +25,7 @@ SMALL = {"sar": ["size=16"], "sar-dsae": ["size=12", "margin=2"], "hrrp": ["sele
 
 
 def folders(root, shapes, layout=None, suffix="npy", files=4):
-    """Class folders whose files take the shapes in turn, then `layout`. The arrays are returned as they were before."""
+    """Class folders whose files take the shapes in turn. Returns the arrays as they were before `layout`."""
     random, arrays = np.random.default_rng(0), []
     for label in "ab":
         (root / label).mkdir()
@@ -161,7 +161,7 @@ def test_a_pair_is_stated_to_be_i_and_q_unless_the_user_says_otherwise(tmp_path,
 
 def test_a_range_profile_is_not_made_of_two_real_channels(tmp_path):
     folders(tmp_path, [(256, 2)])
-    with pytest.raises(InputError, match="two real channels.*recipe echo"):
+    with pytest.raises(InputError, match=r"two real channels.*recipe echo"):
         task_of(recipe_of("hrrp", "reading.iq_order=none"), tmp_path)
 
 

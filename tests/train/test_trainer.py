@@ -152,3 +152,10 @@ def test_the_progress_line_names_the_judges_score(capsys):
     layer, judge = torch.nn.Linear(1, 1), Judge(lambda: 0.5, name="agreement")
     optimise(layer, lambda *_: layer.bias.sum(), 2, Schedule(epochs=1), seed=0, judge=judge)
     assert "agreement 50.0%" in capsys.readouterr().err
+
+
+def test_weights_that_blow_up_in_the_last_step_are_an_error(tmp_path):
+    np.savez(tmp_path / "d.npz", x=np.random.default_rng(0).random((12, 5)), y=[0, 1] * 6)
+    recipe = load_recipe("tabular", ["epochs=1", "learning_rate=1e30"])
+    with pytest.raises(InputError, match="diverged"):
+        fit(recipe, task_of(recipe, tmp_path / "d.npz"), 0)

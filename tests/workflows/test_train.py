@@ -56,7 +56,7 @@ def test_an_out_that_holds_something_else_is_refused_before_the_data_is_read(tmp
     ("name", "overrides", "kind", "cause"),
     [
         ("sar", [], "echo", "is not a chip"),
-        ("echo", [], "sar", "is not one signal"),
+        ("echo", [], "sar", "is neither a signal"),
         ("sar", ["size=96"], "sar", "too small"),
         ("echo", ["shift_px=2"], "echo", "for chips"),
         ("hrrp", ["model=echo-cnn"], "hrrp", "takes signals"),

@@ -43,14 +43,14 @@ def chip_spec(survey: Survey, size: int, margin: int, channels: int | None) -> t
 
 
 def _check_chip(row: Recorded) -> None:
-    if row.is_complex:
-        raise InputError(
-            f"{row.source}: is complex, but chips are magnitudes; save those, or leave out --phase"
-        )
     if not 2 <= len(row.shape) - row.is_stack <= 4 - row.is_stack:
         raise InputError(
             f"{row.source}: shape {row.shape} is not a chip, (height, width) or (channels, height, width), "
             "nor a stack of them; echo, hrrp and doppler are for signals, and tabular for features"
+        )
+    if row.is_complex:
+        raise InputError(
+            f"{row.source}: is complex, but chips are magnitudes; save those, or leave out --phase"
         )
 
 
@@ -63,7 +63,7 @@ def _common_end(rows: Sequence[Recorded], crop: int) -> End | None:
     told = {end for end in ends if end}
     if len(told) == 1:
         return told.pop()
-    if rows and not told and all(row.looks_stacked_first for row in rows):
+    if rows and not told and all(row.looks_stacked_first or not row.is_file for row in rows):
         return "first"
     if None in ends:
         row = rows[ends.index(None)]

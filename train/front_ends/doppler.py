@@ -93,8 +93,8 @@ class Doppler(Settings):
         return length // step * step
 
     def fit(self, task: Task, seed: int) -> tuple[nn.Module, dict[str, Any]]:
-        # A mover may be far below the clutter, so the spectra get all the gain that float16 leaves room for:
-        # room for lines twice as strong as in training, and for noise three times as strong as the recordings.
+        # A mover may be far below the clutter, so the spectra get as much gain as float16 allows. It must
+        # hold lines twice as strong as in training, and noise three times as strong as the recordings.
         windows, plain = some_of(task.training.x), DopplerMap(self, task.spec)
         noise = np.random.default_rng(0).standard_normal(windows[:1].shape, np.float32)
         with torch.no_grad():

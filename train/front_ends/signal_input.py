@@ -47,7 +47,7 @@ def _without_pair(row: Recorded, pairs: bool) -> list[int]:
     sizes = _sizes(row)
     if pairs and not row.is_complex:
         del sizes[max(place for place, size in enumerate(sizes) if size == 2)]
-    if len(sizes) > (1 if row.is_stack or row.is_picture else 2):
+    if len(sizes) > (2 if row.is_file and not (row.is_stack or row.is_picture) else 1):
         raise InputError(
             f"{row.source}: shape {row.shape} is neither a signal, (length,) or (length, 2), nor a stack of "
             "them; the recipe sar is for chips, doppler for frames, and tabular for any shape"
@@ -103,4 +103,4 @@ def _stacking(
 def _ambiguous(row: Recorded, sizes: list[int]) -> InputError:
     a, b = sizes
     last = max(axis for axis, size in enumerate(row.shape) if size == b)
-    return ambiguous_stack(row.source, row.shape, f"{a} signals of {b} values", f"{b} signals of {a}", last)
+    return ambiguous_stack(row.source, row.shape, f"{a} signals in rows", f"{b} in columns", last)
