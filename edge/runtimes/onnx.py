@@ -11,7 +11,7 @@ import numpy as np
 from ..machine import cpu_has
 from ..samples import Floats
 from .forks import never_close_in_a_child
-from .probe import import_first
+from .probe import import_first, loading
 
 
 def import_onnxruntime() -> ModuleType:
@@ -39,7 +39,8 @@ class OnnxRuntime:
     checks_values = False
 
     def __init__(self, path: Path, threads: int) -> None:
-        self._session = open_session(path, threads)
+        with loading(path, import_onnxruntime()):
+            self._session = open_session(path, threads)
         self._input = self._session.get_inputs()[0].name
 
     def run(self, batch: Floats) -> Sequence[Floats]:
