@@ -52,7 +52,9 @@ def main() -> None:
     except OSError as error:
         _fail(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error), 2)
     except ModuleNotFoundError as error:
-        _fail(f"this command needs {error.name}; install radaredge with its [all] extra", 2)
+        from ..edge.wheels import install_advice
+
+        _fail(f"this command needs {error.name}; {install_advice('all')}", 2)
 
 
 def _fail(message: str, status: int) -> NoReturn:

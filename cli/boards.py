@@ -158,6 +158,8 @@ def _print_release(report: dict[str, Any]) -> None:
         source = f", on {report['source']}" if report["source"] else ""
         speed = f" at {report['baud']} baud" if report["baud"] else ""
         print(f"  {unit['unit']} is {'running' if unit['running'] else 'stopped'}{source}{speed}")
+    if "settings_from" in report:
+        print(f"  This release had no settings for the service, and takes those of {report['settings_from']}")
     if report["answers"]:
         print(f"  Its answers go to {report['answers']}")
     for name in report["spared"]:

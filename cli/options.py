@@ -53,7 +53,10 @@ Keep = Annotated[
     float, Option("--keep", metavar="SHARE", help="With --unknown: the share of known samples to keep.")
 ]
 LabelColumn = Annotated[
-    str | None, Option("--label-column", metavar="NAME", help="Of a CSV table: a name, or a number from 1.")
+    str | None,
+    Option(
+        "--label-column", metavar="NAME", help="A table's column of labels, by name or number; or an array."
+    ),
 ]
 Cluster = Annotated[
     str | None,

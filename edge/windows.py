@@ -60,7 +60,8 @@ class Cutter:
 
 def along_time(recording: Recording) -> Recording:
     """A signal saved as one row runs along its second axis."""
-    return recording.holding(recording[0]) if recording.ndim == 2 and len(recording) == 1 else recording
+    is_row = len(recording) == 1 and (recording.ndim == 2 or recording.shape[2:] == (2,))
+    return recording.holding(recording[0]) if is_row else recording
 
 
 def cut_windows(recording: Recording, windowing: Windowing) -> Iterator[tuple[range, Array]]:

@@ -38,8 +38,8 @@ def write_variant(
     for package in ("halide", "tl2cgen") if name == "treelite" else ("halide",):
         if sys.platform != "linux" or not find_spec(package):
             raise UnsupportedError(
-                f"it needs {package} on x86-64 Linux, "
-                f"and this is {platform.machine()} {platform.system()} without it"
+                f"it needs {package}, on x86-64 Linux with Python 3.13 or older, and this is "
+                f"{platform.machine()} {platform.system()} with Python {platform.python_version()}"
             )
     builds = _compile(name, graph, folder, targets, classes, spec)
     return builds[targets[0].name]["file"], builds

@@ -31,7 +31,7 @@ def imports(path):
                 yield bool(node.level), (*base, *(node.module or alias.name).split("."))[0]
 
 
-@pytest.mark.parametrize("package", ALLOWED)
+@pytest.mark.parametrize("package", sorted(ALLOWED))
 def test_imports_point_one_way(package):
     found = {entry for path in (ROOT / package).rglob("*.py") for entry in imports(path)}
     assert {name for relative, name in found if relative} <= {package, *ALLOWED[package]}
