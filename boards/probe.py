@@ -65,6 +65,12 @@ class Python:
 
     program: str
     obstacles: dict[str, str | None]  # "onnx", "tflite" and each GPU provider -> why it cannot run
+    newest_format: int | None = None  # of the bundles that it can load
+
+    def too_old_for(self, manifest: Manifest) -> str | None:
+        if self.newest_format and self.newest_format < manifest.format:
+            return f"the radaredge of {self.program} is too old to load this bundle; upgrade it there"
+        return None
 
 
 def probe_machine(shell: Shell) -> Machine:
@@ -93,7 +99,9 @@ def probe_python(shell: Shell, machine: Machine, program: str) -> Python:
     program = machine.path(program) if "/" in program else program
     reply = shell.attempt(program, "-m", INSPECTION, "obstacles")
     if not reply.status:
-        return Python(program, json.loads(reply.out.splitlines()[-1]))
+        answer = json.loads(reply.out.splitlines()[-1])
+        newest_format = answer.pop("format", 1)
+        return Python(program, answer, newest_format)
     number = re.search(r"Python (\d+\.\d+)", shell.attempt(program, "--version").out)
     return Python(program, without_radaredge(machine, program, number[1] if number else None))
 
@@ -126,7 +134,7 @@ def obstacles(manifest: Manifest, machine: Machine, python: Python, any_build: b
     found: dict[str, str | None] = {}
     for name, variant in manifest.variants.items():
         if not variant.builds:
-            found[name] = python.obstacles[name.partition("-")[0]]
+            found[name] = python.too_old_for(manifest) or python.obstacles[name.partition("-")[0]]
             continue
         boards = variant.builds if any_build else [manifest.board]
         reasons = [build_obstacle(machine, board, variant.builds[board]) for board in boards]

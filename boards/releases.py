@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -76,12 +75,15 @@ def examine(shell: Shell, root: PurePosixPath, name: str) -> dict[str, Any]:
     return {"release": name, **record, "fault": fault}
 
 
-def go_back(shell: Shell, root: PurePosixPath, prepare: Callable[[str], None]) -> None:
-    """`prepare` gets the name of the earlier release, once that has passed its checks."""
+def way_back(shell: Shell, root: PurePosixPath) -> tuple[str, str]:
+    """The live release and the one before it, which has passed its checks."""
     current, *earlier = live_releases(shell, root)
     if not earlier:
         raise CheckError(f"{shell.label}: {root} has no release before {current}, which stays live")
     if fault := examine(shell, root, earlier[0])["fault"]:
         raise CheckError(f"{shell.label}: {current} stays live; cannot go back to {earlier[0]}, as {fault}")
-    prepare(earlier[0])
-    shell.run("go_back", root, current, earlier[0])
+    return current, earlier[0]
+
+
+def go_back(shell: Shell, root: PurePosixPath, current: str, earlier: str) -> None:
+    shell.run("go_back", root, current, earlier)

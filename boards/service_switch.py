@@ -71,10 +71,11 @@ class LiveService:
                 service.give_settings(self.shell, self.root / "current", self.source, self.intake)
             service.write_unit(self.shell, self.machine, self.root)
 
-    def prepare_rollback(self, name: str) -> None:
-        """A release from before the service has no settings, and takes the live one's if they fit it."""
+    def prepare_rollback(self, name: str) -> bool:
+        """Whether that release takes the live one's settings, having been deployed without any."""
         release = self.root / "releases" / name
-        if self.source and not service.source_in_release(self.shell, release):
+        lacks_settings = self.source is not None and not service.source_in_release(self.shell, release)
+        if self.source and lacks_settings:
             intake = releases.intake_of(self.shell, release)
             if not intake:
                 raise self._refusal(f"cannot go back to {name}, as its manifest cannot be read")
@@ -85,6 +86,7 @@ class LiveService:
                 )
             service.give_settings(self.shell, release, self.source, intake)
         self.move_settings_into_release()
+        return lacks_settings
 
     def _obstacle_to_going_back(self, intake: Intake, source: Source) -> str | None:
         obstacle = intake.obstacle(source)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from .benchmark import measure
 from .errors import CheckError, InputError
+from .manifest import FORMAT
 from .runtimes import UnavailableError
 from .runtimes.gpu import PROVIDERS, import_with_provider
 from .runtimes.onnx import import_onnxruntime
@@ -38,7 +39,7 @@ def _obstacle(attempt: Callable[[], object]) -> str | None:
 
 def main(question: str, *arguments: str) -> None:
     if question == "obstacles":
-        print(json.dumps(obstacles()))
+        print(json.dumps({**obstacles(), "format": FORMAT}))
         return
     bundle, variant, threads, seconds, provider = arguments
     try:

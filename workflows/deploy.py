@@ -52,8 +52,11 @@ def status(boards: Sequence[Ssh], folder: str) -> Iterator[Report]:
 
 def rollback(boards: Sequence[Ssh], folder: str) -> Iterator[Report]:
     def step(shell: Shell, machine: Machine, root: PurePosixPath) -> Report:
-        releases.go_back(shell, root, LiveService.find(shell, machine, root).prepare_rollback)
-        return _status(shell, machine, root, restart=True)
+        current, earlier = releases.way_back(shell, root)
+        takes_settings = LiveService.find(shell, machine, root).prepare_rollback(earlier)
+        releases.go_back(shell, root, current, earlier)
+        report = _status(shell, machine, root, restart=True)
+        return {**report, "settings_from": current} if takes_settings else report
 
     return _on_each(boards, folder, step)
 
@@ -84,6 +87,8 @@ def _deploy(
     request: Source,
 ) -> Report:
     install = probe_python(shell, machine, python)
+    if why := install.too_old_for(manifest):  # programs there that load `current` would stop working
+        raise CheckError(f"{shell.label}: nothing was changed: {why}")
     found = obstacles(manifest, machine, install, any_build=False)
     compiled = [name for name, variant in manifest.variants.items() if variant.builds]
     if all(reasons := [found[name] for name in compiled or found]):

@@ -15,7 +15,7 @@ prepare_service() {
     file=$(unit_file "$1")
     [ ! -e "$file" ] || [ "$(head -n 1 "$file")" = "$2" ] || die "$file exists, and radaredge did not write it; move it away"
     [ -p "$3" ] || [ -c "$3" ] || die "$3 is not a device or a named pipe"
-    [ -r "$3" ] || die "$(id -un) may not read $3"
+    [ -r "$3" ] || die "$(id -un) may not read $3; add that user to its group, $(stat -Lc %G "$3"), and reboot"
     systemctl --user show-environment >/dev/null || die "there is no systemd user session, so no service can run"
     lingers || loginctl --no-ask-password enable-linger || true
     lingers || die "the service would not start at boot; run \`sudo loginctl enable-linger $(id -un)\` there"

@@ -70,6 +70,14 @@ def test_odd_paths_stay_text(board, tiny_bundle, tmp_path):
     assert {path.name for path in board.home.iterdir()} == {"bin", name}
 
 
+def test_a_bundle_that_the_boards_radaredge_cannot_load_does_not_go_live(board, bundle_copy):
+    board.program("python3", """echo '{"onnx": null, "tflite": null, "tensorrt": null, "cuda": null}'""")
+    assert "too old to load this bundle" in board.command("deploy", bundle_copy).stderr
+    assert not board.root.exists()
+    assert "too old" in board.report("doctor", bundle_copy)["variants"]["onnx-fp32"]["why_not"]
+    assert board.report("doctor", reseal(bundle_copy, format=1))["variants"]["onnx-fp32"]["runs"]
+
+
 def test_a_folder_with_someone_elses_releases_is_left_alone(board, tiny_bundle):
     (board.root / "releases/1-abcdefgh").mkdir(parents=True)
     assert "choose another --dir" in board.command("deploy", tiny_bundle).stderr

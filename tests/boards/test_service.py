@@ -109,8 +109,9 @@ def test_settings_that_were_kept_in_the_unit_come_back_with_their_release(system
     )
     board.report("deploy", old_bundle, "--service", "frames", "--frame-type", "uint8")
     assert labels(served(board, CHIPS.astype(np.uint8))) == RIGHT_ANSWERS
-    for _ in range(2):
-        assert board.report("rollback")["frame"]["type"] == "int16"
+    for is_first_release in (False, True):
+        report = board.report("rollback")
+        assert report["frame"]["type"] == "int16" and ("settings_from" in report) == is_first_release
         assert labels(served(board, CHIPS.astype("<i2"))) == RIGHT_ANSWERS
 
 
