@@ -54,9 +54,7 @@ Keep = Annotated[
 ]
 LabelColumn = Annotated[
     str | None,
-    Option(
-        "--label-column", metavar="NAME", help="A table's column of labels, by name or number; or an array."
-    ),
+    Option("--label-column", metavar="NAME", help="The labels' array, or their column by name or number."),
 ]
 Cluster = Annotated[
     str | None,

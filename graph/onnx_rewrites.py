@@ -23,7 +23,7 @@ def spell_out_scalers(model: ir.Model) -> None:
     for node in list(model.graph):
         if (node.domain, node.op_type) == ("ai.onnx.ml", "Scaler"):
             offset, scale = (
-                _constant(node, np.float32(node.attributes.get_floats(key, [default])))
+                _constant(node, np.array(node.attributes.get_floats(key) or [default], np.float32))
                 for key, default in (("offset", 0.0), ("scale", 1.0))
             )
             _replace(node, _before(node, "Mul", _before(node, "Sub", _operand(node), offset), scale))
@@ -56,12 +56,7 @@ def _dequantized(node: ir.Node) -> ir.Value | None:
     has_zero = len(node.inputs) > 2 and node.inputs[2] is not None
     values, step = constant_of(source), constant_of(_operand(node, 1))
     zero = constant_of(_operand(node, 2)) if has_zero else np.zeros((), np.uint8)
-    if (
-        step is None
-        or zero is None
-        or zero.dtype.kind not in "iu"
-        or node.attributes.get_int("block_size", 0)
-    ):
+    if step is None or zero is None or zero.dtype.kind not in "iu" or node.attributes.get_int("block_size"):
         return None
     if quantize and not np.array_equal(constant_of(_operand(quantize, 1)), step):  # type: ignore[arg-type]
         return None

@@ -63,7 +63,7 @@ def is_row_number(values: Values, fewest_rows: int = 4) -> bool:
 def _as_rising(values: Values) -> Values | None:
     """The values, negated if they count down, if they mostly go one way. A step back is a restart."""
     steps = np.diff(values)
-    up, down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    up, down = int(np.count_nonzero(steps > 0)), int(np.count_nonzero(steps < 0))
     if max(up, down) < 3 * max(1, min(up, down)):
         return None
     return values if up > down else -values
@@ -158,7 +158,7 @@ def _is_shuffled_counter(values: Values) -> bool:
 def _is_mixed(labels: Codes) -> bool:
     """Whether classes change from row to row, and not from one recording to the next."""
     lengths = np.diff(np.flatnonzero(np.diff(labels, prepend=-1, append=-1)))
-    return np.count_nonzero(lengths == 1) >= max(2, len(lengths) / 5)
+    return int(np.count_nonzero(lengths == 1)) >= max(2, len(lengths) / 5)
 
 
 def _shade_into_each_other(labels: Codes | None) -> bool:

@@ -88,7 +88,8 @@ def _views(features: Tensor) -> Iterator[Tensor]:
 def _held_out_scores(view: Tensor, members: Tensor) -> Tensor:
     """(copies, rows, classes): kernel ridge regression for each row, fitted without it and its copies."""
     count, copies = len(members), len(view) // len(members)
-    distances = torch.cdist(*[view - view.mean(0)] * 2).square()
+    centred = view - view.mean(0)
+    distances = torch.cdist(centred, centred).square()
     kernel = (-distances / distances.mean().clamp(min=math.ulp(1.0))).exp()
     inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel + _RIDGE * torch.eye(len(view))))
     # Without the classes' shares, which would decide between a rare class and a common one.

@@ -185,7 +185,7 @@ def _windowed_dft(size: int, bins: NDArray[np.int64]) -> NDArray[np.complex128]:
     return np.exp(-2j * np.pi * np.outer(bins, np.arange(size)) / size) * window / window.sum()
 
 
-def _layer(transform: NDArray[np.complex128], parts: int, interleaved: bool) -> nn.Linear:
+def _layer(transform: NDArray[Any], parts: int, interleaved: bool) -> nn.Linear:
     """A fixed layer from real or (I, Q) values to (I, Q) pairs, or else to all I and then all Q."""
     columns = np.stack([transform, 1j * transform][:parts], axis=2).reshape(len(transform), -1)
     weight = np.stack([columns.real, columns.imag], axis=int(interleaved)).reshape(-1, columns.shape[1])
