@@ -53,7 +53,8 @@ Keep = Annotated[
     float, Option("--keep", metavar="SHARE", help="With --unknown: the share of known samples to keep.")
 ]
 LabelColumn = Annotated[
-    str | None, Option("--label-column", metavar="NAME", help="Of a CSV table: a name, or a number from 1.")
+    str | None,
+    Option("--label-column", metavar="NAME", help="The labels' array, or their column by name or number."),
 ]
 Cluster = Annotated[
     str | None,

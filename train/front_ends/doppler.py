@@ -93,8 +93,8 @@ class Doppler(Settings):
         return length // step * step
 
     def fit(self, task: Task, seed: int) -> tuple[nn.Module, dict[str, Any]]:
-        # A mover may be far below the clutter, so the spectra get all the gain that float16 leaves room for:
-        # room for lines twice as strong as in training, and for noise three times as strong as the recordings.
+        # A mover may be far below the clutter, so the spectra get as much gain as float16 allows. It must
+        # hold lines twice as strong as in training, and noise three times as strong as the recordings.
         windows, plain = some_of(task.training.x), DopplerMap(self, task.spec)
         noise = np.random.default_rng(0).standard_normal(windows[:1].shape, np.float32)
         with torch.no_grad():
@@ -185,7 +185,7 @@ def _windowed_dft(size: int, bins: NDArray[np.int64]) -> NDArray[np.complex128]:
     return np.exp(-2j * np.pi * np.outer(bins, np.arange(size)) / size) * window / window.sum()
 
 
-def _layer(transform: NDArray[np.complex128], parts: int, interleaved: bool) -> nn.Linear:
+def _layer(transform: NDArray[Any], parts: int, interleaved: bool) -> nn.Linear:
     """A fixed layer from real or (I, Q) values to (I, Q) pairs, or else to all I and then all Q."""
     columns = np.stack([transform, 1j * transform][:parts], axis=2).reshape(len(transform), -1)
     weight = np.stack([columns.real, columns.imag], axis=int(interleaved)).reshape(-1, columns.shape[1])
