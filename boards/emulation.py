@@ -7,8 +7,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from ..edge.errors import CheckError, InputError
-from ..edge.manifest import RUNNER, Manifest
+from ..edge.manifest import RUNNER, Build, Manifest
+from ..system.errors import CheckError, InputError
 
 # The emulator, where Debian keeps that architecture's C library, its loader there, and its package.
 _SYSTEMS = {
@@ -33,27 +33,31 @@ def emulator(arch: str, cpu: str) -> list[str]:
     return [program, "-L", root, "-cpu", cpu]
 
 
-def board_builds(manifest: Manifest) -> dict[str, dict[str, str]]:
+def board_builds(manifest: Manifest) -> dict[str, Build]:
     """Each compiled variant's build for the bundle's own board."""
     return {name: entry.builds[manifest.board] for name, entry in manifest.variants.items() if entry.builds}
 
 
-def self_test(bundle: Path, manifest: Manifest) -> dict[str, Any]:
-    """The emulated `cpu`, the variants that `passed`, and why the others `failed` or were `skipped`."""
+def self_test(bundle: Path, manifest: Manifest, vectors: Path | None = None) -> dict[str, Any]:
+    """The emulated `cpu`, the variants that `passed`, and why the others `failed` or were `skipped`.
+
+    `vectors` is a folder with other test vectors than the bundle's, laid out in the same way.
+    """
     build = next(iter(board_builds(manifest).values()), None)
     if build is None:
         raise InputError(f"{bundle}: has no compiled variant, so there is nothing to emulate")
-    command = [*emulator(build["arch"], build["qemu_cpu"]), str(bundle.resolve() / RUNNER), "self-test"]
+    command = [*emulator(build.arch, build.qemu_cpu), str(bundle.resolve() / RUNNER), "self-test"]
+    command += [str(vectors.resolve())] if vectors else []
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     lines = {line["variant"]: line for line in map(json.loads, result.stdout.splitlines())}
     if unreported := board_builds(manifest).keys() - lines.keys():
         cause = result.stderr.strip().rpartition("\n")[2] or f"exit status {result.returncode}"
         raise CheckError(
             f"{', '.join(sorted(unreported))} for {manifest.board} "
-            f"did not run on qemu's {build['qemu_cpu']}: {cause}"
+            f"did not run on qemu's {build.qemu_cpu}: {cause}"
         )
     return {
-        "cpu": build["qemu_cpu"],
+        "cpu": build.qemu_cpu,
         "passed": [name for name, line in lines.items() if line.get("passed")],
         "failed": {
             name: f"{line['wrong']} of {line['vectors']} test vectors get wrong scores"
@@ -64,10 +68,10 @@ def self_test(bundle: Path, manifest: Manifest) -> dict[str, Any]:
     }
 
 
-def verify_if_possible(bundle: Path, manifest: Manifest) -> list[str]:
+def verify_if_possible(bundle: Path, manifest: Manifest, vectors: Path | None = None) -> list[str]:
     """For export: the variants that pass, or none if this machine has no emulator."""
     try:
-        report = self_test(bundle, manifest)
+        report = self_test(bundle, manifest, vectors)
     except NoEmulatorError:
         return []
     if faults := "; ".join(f"{name}: {why}" for name, why in report["failed"].items()):

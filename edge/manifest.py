@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .errors import InputError
+from ..recordings.samples import InputSpec
+from ..system.errors import InputError
 from .measured_files import MEASUREMENTS, measured_files
-from .samples import InputSpec
 from .tolerance import Tolerance
 
 FORMAT = 2  # goes up when a reader that ignored the new fields would give wrong answers
@@ -33,14 +33,35 @@ GPU_VARIANT = "onnx-fp32"
 
 
 @dataclass(frozen=True)
+class Build:
+    """A compiled variant's library for one board."""
+
+    file: str
+    arch: str
+    needs: tuple[str, ...]  # CPU features, as Linux names them
+    glibc: str
+    qemu_cpu: str
+
+
+@dataclass(frozen=True)
+class Recording:
+    """The variant's scores for the test vectors are what its own runtime answered at export."""
+
+    runtime: str  # its release, and the kind of machine
+    steady_vectors: list[int]  # those that any other release or machine is held to
+
+
+@dataclass(frozen=True)
 class Variant:
     file: str
     tolerance: Tolerance  # against the test vectors
     verified: list[str]  # "host", "qemu"; a pass on a board is kept with that board's measurements
-    # Compiled code: board -> its "file", "arch", "needs" (CPU features), "glibc" and "qemu_cpu".
-    builds: dict[str, dict[str, str]] = field(default_factory=dict)
+    builds: dict[str, Build] = field(default_factory=dict)  # of compiled code, by board
     validation: dict[str, float] = field(default_factory=dict)  # measured accuracy
     within_budget: bool = True
+    bit_exact: bool = False  # its int8 layers must equal the integer reference
+    recording: Recording | None = None
+    signed_file: str | None = None  # ONNX with int8 weights, for CPUs that are fastest and exact with them
 
 
 @dataclass(frozen=True)
@@ -55,6 +76,7 @@ class Manifest:
     versions: dict[str, str]
     files: dict[str, str] = field(default_factory=dict)  # path -> SHA-256
     format: int = FORMAT  # of the file that was read
+    reached_classes: list[str] | None = None  # by the test vectors; format 1 does not say
 
 
 def precision_of(variant: str) -> str:
@@ -93,12 +115,26 @@ def read_manifest(folder: Path) -> Manifest:
         if not file.is_file() or _digest(file.read_bytes()) != digest:
             cause = "does not match its checksum" if file.exists() else "is missing"
             raise InputError(f"{file}: {cause}, so the bundle is damaged; copy or export it again")
-    variants = {}
-    for name, entry in fields["variants"].items():
-        tolerance = Tolerance(**_known(Tolerance, entry["tolerance"]))
-        variants[name] = Variant(**{**_known(Variant, entry), "tolerance": tolerance})
+    variants = {name: _variant(entry) for name, entry in fields["variants"].items()}
     spec = InputSpec.from_json(_known(InputSpec, fields["input"]))
     return Manifest(**{**_known(Manifest, fields), "input": spec, "variants": variants})
+
+
+def _variant(entry: dict[str, Any]) -> Variant:
+    recording = entry.get("recording")
+    parts = {
+        "tolerance": Tolerance(**_known(Tolerance, entry["tolerance"])),
+        "builds": {board: _build(build) for board, build in entry["builds"].items()},
+        "recording": Recording(**_known(Recording, recording)) if recording else None,
+    }
+    return Variant(**{**_known(Variant, entry), **parts})
+
+
+def _build(entry: dict[str, Any]) -> Build:
+    needs = entry["needs"]  # one string in format 1
+    return Build(
+        **{**_known(Build, entry), "needs": tuple(needs.split() if isinstance(needs, str) else needs)}
+    )
 
 
 def owned_files(folder: Path) -> list[str]:

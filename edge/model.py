@@ -11,16 +11,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import vectors
-from .as_read import ReadArray, for_model, needs_origin
+from ..recordings.as_read import ReadArray, for_model, needs_origin
+from ..recordings.overrides import Overrides
+from ..recordings.readers import open_recording
+from ..recordings.samples import Floats, check_values, fit, samples_in
+from ..system.errors import CheckError, InputError, NoAnswerError
+from ..system.machine import cpu_has
+from . import self_test
 from .dead_sensor import DEAD, LIVE, dead_rows
-from .errors import CheckError, InputError, NoAnswerError
-from .manifest import GPU_VARIANT, Manifest, Variant, read_manifest
+from .manifest import Manifest, Variant, read_manifest
 from .measurements import ranked, read_measurement
-from .overrides import Overrides
-from .readers import open_recording
 from .runtimes import BadSampleError, Runtime, UnavailableError, open_runtime
-from .samples import Floats, check_values, fit, samples_in
+from .variants import GPU_VARIANT
 
 UNKNOWN = "unknown"
 NO_ANSWER = "makes NaN or infinity inside the model, as by a division by zero, so it has no answer"
@@ -129,11 +131,11 @@ class Model:
     def passes_self_test(self) -> bool:
         """Whether the bundle's test vectors get their scores on this machine."""
         try:
-            found = self.scores(vectors.read_samples(self.folder, self.manifest))
+            return self_test.passes(
+                self.folder, self.manifest, self.variant, self._runtime, self.scores, self._tolerance
+            )
         except NoAnswerError:
             return False
-        expected = vectors.read_scores(self.folder, self.manifest, self.variant)
-        return bool(self._tolerance.agreeing(found, expected).all())
 
 
 def _check_answered(scores: Floats) -> None:
@@ -181,15 +183,17 @@ def default_order(folder: Path, manifest: Manifest) -> list[str]:
 
 def open_variant(folder: Path, variant: Variant, threads: int) -> Runtime:
     if not variant.builds:
-        return open_runtime(folder / variant.file, threads)
+        signed_is_exact = platform.machine() == "aarch64" or cpu_has("AVX512VNNI")
+        file = variant.signed_file if variant.signed_file and signed_is_exact else variant.file
+        return open_runtime(folder / file, threads)
     fault = UnavailableError(
         f"it is built for {', '.join(variant.builds)}, not for this {platform.machine()} machine"
     )
     for build in variant.builds.values():
         # A 32-bit system may run on a 64-bit ARM kernel.
-        if (build["arch"] == "x86_64") == (platform.machine() == "x86_64"):
+        if (build.arch == "x86_64") == (platform.machine() == "x86_64"):
             try:
-                return open_runtime(folder / build["file"], threads)
+                return open_runtime(folder / build.file, threads)
             except UnavailableError as error:
                 fault = error
     raise fault

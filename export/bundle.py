@@ -1,42 +1,44 @@
 """A run -> a bundle in which every variant has been run against its reference."""
 
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..edge import vectors
-from ..edge.folders import check_replaceable, replacing_folder
-from ..edge.manifest import INT8_NOTES, SEEN, Manifest, Variant, owned_files, precision_of, write_manifest
-from ..edge.samples import Floats
-from ..graph.input_layout import taking_recorded
-from ..graph.model import UnsupportedError
+from ..edge.manifest import INT8_NOTES, SEEN, Manifest, Variant, owned_files, write_manifest
+from ..edge.variants import VARIANTS, Kind, Precision
+from ..graph.model import Graph, UnsupportedError
 from ..graph.operators import WEIGHTED
+from ..graph.passes.input_layout import taking_recorded
 from ..graph.run import Run
+from ..recordings.samples import Floats
+from ..system.folders import check_replaceable, replacing_folder
 from .bundle_input import bundle_input
 from .native.target import Target, host_target
-from .reference import references
-from .variants import write_variant
-from .verification import expectations, verify
+from .reference import Reference, references
+from .variants import applies_to, signed_file, write_variant
+from .vector_search import operation_count
+from .vectors import are_steady, make_vectors
+from .verification import Checked, Expectation, check_half_range, expectation, verify
 
 _TOOLS = {
     "ai_edge_litert": "ai-edge-litert",
     **{name: name for name in ("halide", "onnxruntime", "tl2cgen", "torch", "ziglang")},
 }
 
-_LACKING = {
-    "int8": "the run has no int8 scales; `radaredge quantize` sets them from data",
-    "fp16": "the network's values come too near the end of float16's range",
-}
+_EMULATED_OPERATIONS, _EMULATED_ROWS = 10**8, (8, 512)  # for each variant
 
 # A variant's outputs for the validation rows -> its measured accuracy, and whether that is within budget.
 Judge = Callable[[Sequence[Floats]], tuple[dict[str, float], bool]]
-# A folder and its manifest -> the variants whose code for the board passed under an emulator.
-Emulator = Callable[[Path, Manifest], Collection[str]]
+# A bundle, its manifest and a folder of test vectors -> the variants that passed under an emulator.
+Emulator = Callable[[Path, Manifest, Path], Collection[str]]
 
 
 def check_bundle_destination(out: Path) -> None:
@@ -49,67 +51,131 @@ def write_bundle(
     judge: Judge,
     board: Target | None = None,
     announce: Callable[[str], None] = lambda _: None,
-    emulate: Emulator = lambda *_: (),
+    emulate: Emulator | None = None,
     only: Sequence[str] = (),
+    search_vectors: bool = True,
 ) -> None:
-    """With every variant that the run and the board allow, unless `only` names some."""
+    """With every variant that the run and the board allow, unless `only` names some.
+
+    A bundle that is only to be timed can do without `search_vectors`.
+    """
     host = host_target()
     board = board or host
-    targets = [board] if board == host or host.runs_code_for(board) else [board, host]
-    variants, left_out = {}, {}
+    # So that the workstation gives the answers that the board will give.
+    twin = host.with_arithmetic_of(board)
+    targets = [board] if host.runs_code_for(board) else [board, twin]
+    variants, left_out, checks = {}, {}, []
     with replacing_folder(out, owned_files, "bundle") as folder:
-        names = only or _variant_names(run, board)
-        spec = bundle_input(run)
-        expected = expectations(run, references(run), half="native-fp16" in names)
-        (folder / vectors.SAMPLES).parent.mkdir()
-        for name in names:
-            if (own := expected.get(precision_of(name))) is None:
-                has_layers = (
-                    any(node.op in WEIGHTED for node in run.graph.nodes) or precision_of(name) != "int8"
-                )
-                left_out[name] = (
-                    _LACKING[precision_of(name)] if has_layers else "it has no layer that can be int8"
-                )
-                continue
-            announce(name)
+        spec, by_precision = bundle_input(run), references(run)
+        test_vectors = make_vectors(run, by_precision, search_vectors)
+        expected = expectation(run, by_precision["fp32"], spec, test_vectors)
+        for kind in [VARIANTS[name] for name in only] or _kinds(expected.reference.graph, board):
+            announce(kind.name)
             try:
-                graph = taking_recorded(own.reference.graph, spec)
-                file, builds = write_variant(name, graph, folder, targets, run.classes, spec)
+                graph = taking_recorded(_graph_of(kind, by_precision, expected), spec)
+                checked = _write_checked(kind, graph, folder, targets, run.classes, expected)
             except UnsupportedError as error:
-                left_out[name] = str(error)
+                left_out[kind.name] = str(error)
                 continue
-            variant = Variant(file, own.tolerance, ["host"], builds)
-            outputs = verify(name, variant, folder, own, [host], spec)
-            validation, within_budget = judge(
-                [output[own.vector_count :][: len(run.samples.validation)] for output in outputs]
+            validation = slice(len(test_vectors), len(test_vectors) + len(run.samples.validation))
+            accuracy, within_budget = judge([output[validation] for output in checked.outputs])
+            variants[kind.name] = replace(
+                checked.variant, validation=accuracy, within_budget=within_budget or kind.precision == "fp32"
             )
-            variants[name] = replace(
-                variant, validation=validation, within_budget=within_budget or precision_of(name) == "fp32"
-            )
-            spec.as_recorded(own.samples[: own.vector_count]).tofile(folder / vectors.SAMPLES)
-            own.scores[: own.vector_count].tofile(folder / vectors.scores_file(name))
+            checks.append(checked)
+        _write_vectors(folder, expected, checks, np.arange(len(test_vectors)))
         if run.plan and run.plan.notes:
             (folder / INT8_NOTES).write_text(json.dumps(run.plan.notes, indent=1), encoding="utf-8")
         np.save(folder / SEEN, run.samples.seen)
-        versions = {
-            name: version(name)
-            for name in ("radaredge", *(name for module, name in _TOOLS.items() if find_spec(module)))
-        }
         manifest = Manifest(
-            list(run.classes), spec, run.scores, board.name, variants, left_out, run.origin, versions
+            list(run.classes),
+            spec,
+            run.scores,
+            board.name,
+            variants,
+            left_out,
+            run.origin,
+            _versions(),
+            reached_classes=[
+                run.classes[i] for i in np.unique(expected.scores[: len(test_vectors)].argmax(1))
+            ],
         )
         if any(variant.builds for variant in variants.values()):
             from .native.runner import write_runner
 
             announce("the runner")
             write_runner(folder, board, variants, run.scores == "logits", spec)
-            for name in emulate(folder, manifest) if board != host else ():
-                variants[name].verified.append("qemu")
+            if emulate and board != host:
+                # The user's rows stay outside the bundle's folder, even while it is being made.
+                with TemporaryDirectory() as scratch:
+                    _write_vectors(Path(scratch), expected, checks, _emulated_rows(expected, checks))
+                    for name in emulate(folder, manifest, Path(scratch)):
+                        variants[name].verified.append("qemu")
         write_manifest(manifest, folder)
 
 
-def _variant_names(run: Run, board: Target) -> Sequence[str]:
-    if run.forest is not None:
-        return ("onnx-fp32", "native-fp32", "treelite")
-    names = [f"{kind}-{precision}" for kind in ("onnx", "tflite", "native") for precision in ("fp32", "int8")]
-    return [*names, "native-fp16"] if board.computes_in_half else names
+def _kinds(graph: Graph, board: Target) -> list[Kind]:
+    """The quickest to write come first, and the very first is fp32, as a judge expects."""
+    precisions = ("fp32", "int8", "fp16")
+    kinds = (kind for kind in VARIANTS.values() if applies_to(kind, graph, board))
+    return sorted(kinds, key=lambda kind: (kind.is_compiled, kind.format, precisions.index(kind.precision)))
+
+
+def _graph_of(kind: Kind, by_precision: Mapping[Precision, Reference], expected: Expectation) -> Graph:
+    exact = expected.reference.graph
+    if kind.precision == "fp16":
+        check_half_range(expected)
+    if kind.precision != "int8":
+        return exact
+    if "int8" in by_precision:
+        return by_precision["int8"].graph
+    if any(node.op in WEIGHTED for node in exact.nodes):
+        raise UnsupportedError("the run has no int8 scales; `radaredge quantize` sets them from data")
+    raise UnsupportedError("it has no layer that can be int8")
+
+
+def _write_checked(
+    kind: Kind,
+    graph: Graph,
+    folder: Path,
+    targets: Sequence[Target],
+    classes: Sequence[str],
+    expected: Expectation,
+) -> Checked:
+    """The last of the `targets` runs here. A variant that turns out unsupported leaves no file behind."""
+    earlier = set(folder.rglob("*"))
+    try:
+        file, builds = write_variant(kind.name, graph, folder, targets, classes, expected.spec)
+        variant = Variant(file, expected.reference.tolerance, ["host"], builds, signed_file=signed_file(kind))
+        return verify(kind, variant, graph, folder, expected, targets[-1])
+    except UnsupportedError:
+        for path in filter(Path.is_file, set(folder.rglob("*")) - earlier):
+            path.unlink()
+        raise
+
+
+def _write_vectors(
+    folder: Path, expected: Expectation, checks: Sequence[Checked], rows: NDArray[np.intp]
+) -> None:
+    (folder / vectors.SAMPLES).parent.mkdir()
+    expected.spec.as_recorded(expected.samples[rows]).tofile(folder / vectors.SAMPLES)
+    for checked in checks:
+        for file, answers in checked.answers.items():
+            answers[rows].tofile(folder / file)
+
+
+def _emulated_rows(expected: Expectation, checks: Sequence[Checked]) -> NDArray[np.intp]:
+    """The test vectors, and as many of the user's rows, evenly spread, as an emulator runs in seconds."""
+    count = expected.vector_count
+    is_safe = np.ones(len(expected.samples), bool)
+    for checked in checks:
+        is_safe &= checked.is_safe
+    rows = count + np.flatnonzero(is_safe[count:])
+    affordable = np.clip(_EMULATED_OPERATIONS // operation_count(expected.reference.graph), *_EMULATED_ROWS)
+    rows = rows[np.linspace(0, len(rows) - 1, min(affordable, len(rows))).astype(int)]
+    return np.r_[:count, rows[are_steady(expected.samples[rows], expected.reference)]]
+
+
+def _versions() -> dict[str, str]:
+    tools = (name for module, name in _TOOLS.items() if find_spec(module))
+    return {name: version(name) for name in ("radaredge", *tools)}

@@ -1,20 +1,24 @@
 """What each variant must reproduce, and how closely. docs/bundles.md gives the reasons."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..edge.samples import Floats
 from ..edge.tolerance import Tolerance
+from ..edge.variants import Precision
 from ..graph.executor import evaluate
 from ..graph.forest import booster_scores, load_booster, parse_forest, with_forest
-from ..graph.guard import with_guard
-from ..graph.int8 import apply_plan
 from ..graph.model import Graph, UnsupportedError
 from ..graph.operators import COMPARISONS
+from ..graph.passes.guard import with_guard
+from ..graph.passes.int8 import apply_plan
+from ..graph.passes.sections import split_front_end
 from ..graph.run import Run
-from ..graph.sections import split_front_end
+from ..recordings.samples import Floats
 
 FP32 = Tolerance(1e-4)
 FP32_LOGITS = Tolerance(1e-4, 1e-4)
@@ -25,6 +29,8 @@ _NEGLIGIBLE = 1e-3  # probabilities below this are not told apart by their ratio
 @dataclass(frozen=True)
 class Reference:
     graph: Graph  # what the writers are given
+    unguarded: Graph  # without the nodes that carry NaN to the scores
+    tolerance: Tolerance  # of float code
     # Set where a last bit in a feature can flip a decision, so that the halves are checked apart.
     front_end: Graph | None
     classify: Callable[[Floats], Floats]  # from the features, or without a `front_end` from the samples
@@ -32,34 +38,41 @@ class Reference:
     def scores(self, samples: Floats) -> Floats:
         return self.classify(evaluate(self.front_end, samples) if self.front_end else samples)
 
+    def answers(self, samples: Floats) -> NDArray[np.bool_]:
+        """Which samples get finite scores."""
+        is_guarded = self.graph is not self.unguarded
+        return np.isfinite(evaluate(self.graph, samples) if is_guarded else self.scores(samples)).all(axis=1)
 
-def references(run: Run) -> dict[str, Reference]:
-    """By precision."""
+
+def references(run: Run) -> dict[Precision, Reference]:
     if run.forest is not None:
         booster = load_booster(run.forest)
         whole = with_forest(run.graph, parse_forest(booster))
         front_end = run.graph if run.graph.nodes else None
-        return {"fp32": Reference(whole, front_end, lambda x: booster_scores(booster, x))}
-    graphs = {"fp32": run.graph, **({"int8": apply_plan(run.graph, run.plan)} if run.plan else {})}
+        return {"fp32": Reference(whole, whole, TREES, front_end, lambda x: booster_scores(booster, x))}
+    graphs: dict[Precision, Graph] = {"fp32": run.graph}
+    if run.plan and (rounded := apply_plan(run.graph, run.plan)).scales:
+        graphs["int8"] = rounded
+    tolerance = FP32_LOGITS if run.scores == "logits" else FP32
     # Where a constant sample is 0 / 0, most constants give rounding noise over rounding noise instead.
     ones = np.ones((1, *run.input.float_shape), np.float32)
     refuse_constant = bool(np.isnan(evaluate(run.graph, np.concatenate([ones, 0 * ones]))).all())
     return {
-        precision: replace(
-            _of_network(graph), graph=with_guard(graph, "recipe" in run.origin, refuse_constant)
+        precision: Reference(
+            with_guard(graph, "recipe" in run.origin, refuse_constant), graph, tolerance, *_halves(graph)
         )
         for precision, graph in graphs.items()
     }
 
 
-def _of_network(graph: Graph) -> Reference:
-    if not any(node.op in COMPARISONS and node.section == "front_end" for node in graph.nodes):
-        return Reference(graph, None, lambda samples: evaluate(graph, samples))
-    try:
-        front_end, rest = split_front_end(graph)
-    except UnsupportedError:  # an imported model whose branches leave its front end at several points
-        return Reference(graph, None, lambda samples: evaluate(graph, samples))
-    return Reference(graph, front_end, lambda features: evaluate(rest, features))
+def _halves(graph: Graph) -> tuple[Graph | None, Callable[[Floats], Floats]]:
+    """A reference's `front_end` and `classify`."""
+    if any(node.op in COMPARISONS and node.section == "front_end" for node in graph.nodes):
+        # The branches of an imported model may leave its front end at several points.
+        with suppress(UnsupportedError):
+            front_end, rest = split_front_end(graph)
+            return front_end, partial(evaluate, rest)
+    return None, partial(evaluate, graph)
 
 
 def distances(found: Floats, expected: Floats, logits: bool) -> Floats:

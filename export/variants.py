@@ -7,13 +7,28 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from ..edge.input_spec import InputSpec
+from ..edge.manifest import Build
+from ..edge.variants import VARIANTS, Kind
 from ..graph.model import Graph, UnsupportedError
 from ..graph.onnx_writer import to_onnx
+from ..recordings.input_spec import InputSpec
 from .native.target import Target
 from .tflite import to_tflite
+from .unsigned_weights import with_unsigned_weights
 
-Builds = dict[str, dict[str, str]]
+
+def applies_to(kind: Kind, graph: Graph, board: Target) -> bool:
+    """Whether there is such a variant of the fp32 `graph` at all. If so, its absence needs a reason."""
+    has_forest = any(node.op == "Forest" for node in graph.nodes)
+    if kind.format == "treelite":
+        return has_forest
+    if kind.format == "tflite" or kind.precision != "fp32":
+        return not has_forest and (kind.precision != "fp16" or board.computes_in_half)
+    return True
+
+
+def signed_file(kind: Kind) -> str | None:
+    return "signed/model-int8.onnx" if (kind.format, kind.precision) == ("onnx", "int8") else None
 
 
 def write_variant(
@@ -23,58 +38,56 @@ def write_variant(
     targets: Sequence[Target],
     classes: Sequence[str],
     spec: InputSpec | None = None,
-) -> tuple[str, Builds]:
+) -> tuple[str, dict[str, Build]]:
     """Returns the main file, and for compiled code the build for each target.
 
     `spec` says which checks compiled code makes of a sample. Without it, only that of its range.
     """
-    kind, _, precision = name.partition("-")
-    if kind in ("onnx", "tflite"):
-        file = f"model-{precision}.{kind}"
-        (folder / file).write_bytes(
-            to_onnx(graph).SerializeToString() if kind == "onnx" else to_tflite(graph)
-        )
+    kind = VARIANTS[name]
+    if kind.is_compiled:
+        builds = _compile(kind, graph, folder, targets, classes, spec)
+        return builds[targets[0].name].file, builds
+    file = f"model-{kind.precision}.{kind.format}"
+    if kind.format == "tflite":
+        (folder / file).write_bytes(to_tflite(graph))
         return file, {}
-    for package in ("halide", "tl2cgen") if name == "treelite" else ("halide",):
-        if sys.platform != "linux" or not find_spec(package):
-            raise UnsupportedError(
-                f"it needs {package} on x86-64 Linux, "
-                f"and this is {platform.machine()} {platform.system()} without it"
-            )
-    builds = _compile(name, graph, folder, targets, classes, spec)
-    return builds[targets[0].name]["file"], builds
+    model = to_onnx(graph)
+    if signed := signed_file(kind):
+        (folder / signed).parent.mkdir(exist_ok=True)
+        (folder / signed).write_bytes(model.SerializeToString())
+        model = with_unsigned_weights(model, graph.scales)
+    (folder / file).write_bytes(model.SerializeToString())
+    return file, {}
 
 
 def _compile(
-    name: str,
+    kind: Kind,
     graph: Graph,
     folder: Path,
     targets: Sequence[Target],
     classes: Sequence[str],
     spec: InputSpec | None,
-) -> Builds:
-    from .native.library import build_library
-    from .native.program import lower
+) -> dict[str, Build]:
+    for package in ("halide", "tl2cgen") if kind.format == "treelite" else ("halide",):
+        if sys.platform != "linux" or not find_spec(package):
+            raise UnsupportedError(
+                f"it needs {package} on x86-64 Linux, "
+                f"and this is {platform.machine()} {platform.system()} without it"
+            )
+    from .native.library import compile_library
 
     sources: list[Path] = []
-    if name == "treelite":
+    if kind.format == "treelite":
         from .treelite_c import write_treelite_source
 
         (forest,) = (node.attrs["forest"] for node in graph.nodes if node.op == "Forest")
         write_treelite_source(forest, folder / "treelite")
         sources = sorted((folder / "treelite").glob("*.c"))
     builds = {}
-    for place, target in enumerate(replace(target, half=name == "native-fp16") for target in targets):
-        program = lower(graph, target.unit, spec, forest_in_c=bool(sources))
-        file = f"lib/{target.name}/libradaredge-{name}.so"
+    for place, target in enumerate(replace(target, half=kind.precision == "fp16") for target in targets):
+        file = f"lib/{target.name}/libradaredge-{kind.name}.so"
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
         archive = (folder / file).with_suffix(".a") if place == 0 else None
-        build_library(program, target, classes, folder / file, sources, archive)
-        builds[target.name] = {
-            "file": file,
-            "arch": target.arch,
-            "needs": " ".join(target.unit.needs),
-            "glibc": target.glibc,
-            "qemu_cpu": target.qemu_cpu,
-        }
+        compile_library(graph, target, classes, folder / file, spec, sources, archive)
+        builds[target.name] = Build(file, target.arch, target.needs, target.glibc, target.qemu_cpu)
     return builds

@@ -4,209 +4,207 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
-import torch
-from torch import Tensor
+from numpy.typing import NDArray
 
+from ..edge import vectors
 from ..edge.dead_sensor import DEAD
-from ..edge.errors import CheckError
-from ..edge.manifest import Variant
+from ..edge.manifest import Recording, Variant
 from ..edge.model import open_variant
-from ..edge.samples import Floats, InputSpec
+from ..edge.runtimes import open_runtime
+from ..edge.runtimes.native import NativeRuntime
+from ..edge.self_test import few_stray, runtime_identity
 from ..edge.tolerance import Tolerance
-from ..graph.executor import evaluate
-from ..graph.model import Graph, Node
-from ..graph.operators import WEIGHTED
+from ..edge.variants import VARIANTS, Kind
+from ..graph.executor import evaluate, observe
+from ..graph.model import Graph, UnsupportedError
 from ..graph.run import Run
+from ..recordings.samples import Floats, InputSpec
+from ..system.errors import CheckError
+from .int8_verification import exact_answers, layer_by_layer, steady_vectors, tolerance_elsewhere
 from .native.target import Target
-from .reference import FP32, FP32_LOGITS, TREES, Reference, distances, tolerance_within
-from .synthetic import synthetic_samples, threshold_rows
+from .reference import FP32, Reference, tolerance_within
 from .variants import write_variant
 
 _FEATURE_TOLERANCE = 1e-3  # of the feature's own range
 _ON_A_THRESHOLD = 0.01  # the share of samples whose thresholded features may fall the other way
 _FP32_UNKNOWN, _ROUNDED_UNKNOWN = Tolerance(1e-3, 1e-3), Tolerance(0.15, 0.5)
-_HALF_EPSILON, _HALF_MAX = 2**-11, 2**14  # the range ends four times higher
-_NUDGE_STEPS = 0.02
-_NOISE_ROWS = 256
-_THRESHOLD_ROWS = 512
+_HALF_MAX = 2**14  # the range ends four times higher
+_HALF_DISTANCE = 0.1  # in log probability
+_FEWEST_ROWS = 256
+_LAYERWISE_ROWS = 16  # besides the vectors
 
 
 @dataclass(frozen=True)
 class Expectation:
     """The samples are the test vectors, then the validation rows, then some training rows."""
 
-    reference: Reference
-    samples: Floats
+    reference: Reference  # in fp32
+    spec: InputSpec
+    samples: Floats  # as in training
     scores: Floats
     vector_count: int
-    tolerance: Tolerance
-    mean_distance: float = np.inf  # int8 and fp16: the most that a variant may differ on average
-    logits: bool = False
+    logits: bool
+    temperature: float
+
+    @property
+    def recorded(self) -> Floats:
+        return self.spec.as_recorded(self.samples)
 
 
-def expectations(run: Run, references: dict[str, Reference], half: bool = False) -> dict[str, Expectation]:
-    kept, exact = run.samples, references["fp32"]
-    logits = run.scores == "logits"
-    tolerance = TREES if run.forest else FP32_LOGITS if logits else FP32
-    if run.input.allow_missing:  # features go straight into the trees
-        forest = next(node.attrs["forest"] for node in exact.graph.nodes if node.op == "Forest")
-        vectors = threshold_rows(forest, _THRESHOLD_ROWS).reshape(-1, *run.input.float_shape)
-    else:
-        vectors = synthetic_samples(kept.calibration)
-        for reference in () if run.forest else references.values():  # an imported model may divide by zero
-            vectors = vectors[np.isfinite(evaluate(reference.graph, vectors)).all(axis=1)]
-        vectors = _steady(vectors, exact, tolerance)
-    samples = np.concatenate(
-        [vectors, kept.validation, kept.calibration[: max(0, _NOISE_ROWS - len(kept.validation))]]
-    )
-    scores = exact.scores(samples)
-    validation = slice(len(vectors), len(vectors) + len(kept.validation))
+@dataclass(frozen=True)
+class Checked:
+    """Each array has a row for each of the expectation's samples."""
+
+    variant: Variant  # with the rules of its self-test
+    outputs: Sequence[Floats]  # the scores, and any unknown scores
+    answers: dict[str, NDArray[np.generic]]  # what a self-test compares with, by its file
+    is_safe: NDArray[np.bool_] | bool = True  # so well within the tolerance that another CPU will be too
+
+
+def expectation(run: Run, exact: Reference, spec: InputSpec, test_vectors: Floats) -> Expectation:
+    """Fails unless the graph is the trained model."""
+    kept, count = run.samples, len(test_vectors)
+    extra_rows = kept.calibration[: max(0, _FEWEST_ROWS - len(kept.validation))]
+    samples = np.concatenate([test_vectors, kept.validation, extra_rows])
+    scores, validation = exact.scores(samples), slice(count, count + len(kept.validation))
+    has_thresholds = exact.front_end is not None
     _require(
-        tolerance,
+        exact.tolerance,
         scores[validation],
         kept.validation_scores,
         "the graph",
         "the trained model",
-        exact.front_end is not None,
+        has_thresholds,
     )
-    if exact.front_end is None:
+    if not has_thresholds:
         scores[validation] = kept.validation_scores
-    found = {"fp32": Expectation(exact, samples, scores, len(vectors), tolerance)}
-    if rounded := references.get("int8"):
-        found["int8"] = _int8_expectation(rounded, found["fp32"], logits, run.origin.get("temperature", 1))
-    if half and (expectation := _half_expectation(found["fp32"], logits)):
-        found["fp16"] = expectation
-    return found
+    logits, temperature = run.scores == "logits", run.origin.get("temperature", 1)
+    return Expectation(exact, spec, samples, scores, count, logits, temperature)
 
 
-def _half_expectation(exact: Expectation, logits: bool) -> Expectation | None:
-    """The fp32 scores, within what float16's rounding can do to them. None if a value would overflow."""
-    graph, random, overflows = exact.reference.graph, torch.Generator().manual_seed(0), []
-
-    def nudge(node: Node, value: Tensor) -> Tensor:
-        if node.section != "network":
-            return value
-        overflows.append(float(value.abs().max()) > _HALF_MAX)
-        # A sum is rounded at each of its terms, and by the size that it has on the way.
-        terms = int(np.prod(graph.shapes[node.inputs[1]][1:])) if node.op in WEIGHTED else 1
-        size = value.abs() + value.flatten(1).square().mean(1).sqrt().reshape(-1, *[1] * (value.ndim - 1))
-        return value + torch.randn(value.shape, generator=random) * size * _HALF_EPSILON * (1 + terms) ** 0.5
-
-    noise = distances(evaluate(graph, exact.samples, adjust=nudge), exact.scores, logits)
-    if any(overflows):
-        return None
-    tolerance = tolerance_within(2 * float(noise.max()) + 0.01, logits)
-    return replace(exact, tolerance=tolerance, mean_distance=1.5 * float(noise.mean()) + 0.001, logits=logits)
-
-
-def _int8_expectation(
-    reference: Reference, exact: Expectation, logits: bool, temperature: float
-) -> Expectation:
-    """One value rounded the other way spreads through a deep network, until two correct int8 runtimes
-    differ about as much as either differs from fp32. So the limits come from the model's own rounding noise.
-    """
-    samples, count, graph = exact.samples, exact.vector_count, reference.graph
-    scores = reference.scores(samples)
-    noise = distances(scores[count:], exact.scores[count:], logits)
-    # The test vectors lie beyond the calibrated ranges, so their distance from fp32 says nothing. For
-    # them and the touchiest real samples, the reference is run again with its roundings nudged.
-    touchy = np.r_[:count, count + np.argsort(noise)[-count:]]
-    random = torch.Generator().manual_seed(0)
-
-    def nudge(node: Node, value: Tensor) -> Tensor:
-        step = float(graph.scales[node.name].steps(0)) if node.name in graph.scales else 0
-        shifts = torch.rand(len(value), *[1] * (value.ndim - 1), generator=random) * 2 - 1
-        return value + shifts * (_NUDGE_STEPS * step)
-
-    nudged = np.stack(
-        [distances(evaluate(graph, samples[touchy], adjust=nudge), scores[touchy], logits) for _ in range(6)]
-    )
-    last = next(
-        (graph.scales[node.name] for node in reversed(graph.nodes) if node.name in graph.scales), None
-    )
-    step = float(last.steps(0)) / temperature if last else 1e-3
-    worst = 2 * float(max(noise.max(), nudged.max())) + 2 * step
-    mean = 1.5 * float(noise.sum() + nudged.mean(axis=0).sum()) / len(samples) + step / 10
-    return Expectation(reference, samples, scores, count, tolerance_within(worst, logits), mean, logits)
+def check_half_range(expected: Expectation) -> None:
+    graph = expected.reference.unguarded
+    network = {node.name for node in graph.nodes if node.section == "network"}
+    values = observe(graph, expected.samples)
+    if any(name in network and float(value.abs().max()) > _HALF_MAX for name, value in values):
+        raise UnsupportedError("the network's values come too near the end of float16's range")
 
 
 def verify(
-    name: str, variant: Variant, folder: Path, expected: Expectation, host: Sequence[Target], spec: InputSpec
-) -> Sequence[Floats]:
-    """The variant's outputs for the expectation's samples."""
-    found, *extras = open_variant(folder, variant, 1).run(spec.as_recorded(expected.samples))
-    unknown = extras[: len(expected.reference.graph.outputs) - 1]
-    vectors, scores = slice(expected.vector_count), expected.scores
-    _require(expected.tolerance, found[vectors], scores[vectors], name, "the test vectors")
-    if expected.reference.front_end:
-        scores = expected.reference.classify(
-            _checked_features(name, expected.reference.front_end, expected.samples, host)
-        )
-    _require(expected.tolerance, found, scores, name, "its reference")
-    if np.isfinite(expected.mean_distance):
-        distance = distances(found, scores, expected.logits).mean()
-        if not distance <= expected.mean_distance:
-            raise CheckError(
-                f"{name} is {distance:.3g} from its reference on average, "
-                f"where {expected.mean_distance:.3g} is allowed"
-            )
-    if unknown:
-        # The score is a squared distance over its threshold, less one. Rounding moves it by a few per cent.
-        wanted, dead = evaluate(expected.reference.graph, expected.samples, 1), unknown[0] == DEAD
-        distances_squared = (unknown[0] + 1, np.where(dead, unknown[0], wanted) + 1)
-        tolerance = _ROUNDED_UNKNOWN if np.isfinite(expected.mean_distance) else _FP32_UNKNOWN
-        _require(
-            tolerance, *distances_squared, f"the unknown score of {name}", "its reference", thresholds=True
-        )
-    return [found, *unknown]
+    kind: Kind, variant: Variant, graph: Graph, folder: Path, expected: Expectation, host: Target
+) -> Checked:
+    """`variant` holds the files that were written of `graph`; `host` is the target of those that run here."""
+    outputs = open_variant(folder, variant, 1).run(expected.recorded)[: len(graph.outputs)]
+    if kind.precision != "int8":
+        return _verify_float(kind, variant, outputs, expected, host)
+    if kind.is_compiled:
+        return _verify_exact(kind, variant, outputs, expected, graph, folder, host)
+    return _verify_layers(kind, variant, outputs, expected, graph, folder)
 
 
-def _checked_features(name: str, front_end: Graph, samples: Floats, host: Sequence[Target]) -> Floats:
+def _verify_float(
+    kind: Kind, variant: Variant, outputs: Sequence[Floats], expected: Expectation, host: Target
+) -> Checked:
+    reference, found, scores = expected.reference, outputs[0], expected.scores
+    is_half, is_vector = kind.precision == "fp16", np.arange(len(found)) < expected.vector_count
+    if reference.front_end:
+        scores = reference.classify(_checked_features(kind, reference.front_end, expected.samples, host))
+    if is_half:
+        tolerance = tolerance_within(_HALF_DISTANCE, expected.logits)
+        is_safe = tolerance_within(_HALF_DISTANCE / 2, expected.logits).agreeing(found, expected.scores)
+        if not is_safe[is_vector].all() or _wrong(tolerance, found, scores) > _allowance(len(found)):
+            raise UnsupportedError("float16's rounding changes this model's scores by more than a tenth")
+    else:
+        tolerance = reference.tolerance
+        is_safe = tolerance.agreeing(found, expected.scores)
+        _require(tolerance, found[is_vector], expected.scores[is_vector], kind.name, "the test vectors")
+        _require(tolerance, found, scores, kind.name, "its reference")
+    if outputs[1:]:
+        wanted = evaluate(reference.graph, expected.samples, 1)
+        _require_unknown(_ROUNDED_UNKNOWN if is_half else _FP32_UNKNOWN, outputs[1], wanted, kind)
+    answers = {vectors.scores_file(kind.name, variant): expected.scores}
+    return Checked(replace(variant, tolerance=tolerance), outputs, answers, is_safe)
+
+
+def _verify_exact(
+    kind: Kind,
+    variant: Variant,
+    outputs: Sequence[Floats],
+    expected: Expectation,
+    graph: Graph,
+    folder: Path,
+    host: Target,
+) -> Checked:
+    runtime, tolerance = cast(NativeRuntime, open_variant(folder, variant, 1)), expected.reference.tolerance
+    exact = exact_answers(kind.name, graph, runtime, host.arithmetic, expected.recorded)
+    _require(tolerance, outputs[0], exact.floats[0], kind.name, "its reference")
+    if outputs[1:]:
+        _require_unknown(_FP32_UNKNOWN, outputs[1], exact.floats[1], kind)
+    answers = {
+        vectors.scores_file(kind.name, variant): exact.floats[0],
+        vectors.INT8_INPUTS: exact.inputs,
+        vectors.INT8_OUTPUTS: exact.outputs,
+    }
+    return Checked(replace(variant, tolerance=tolerance, bit_exact=True), outputs, answers)
+
+
+def _verify_layers(
+    kind: Kind, variant: Variant, outputs: Sequence[Floats], expected: Expectation, graph: Graph, folder: Path
+) -> Checked:
+    """The layers are seen in a copy of the file that shows them, so the shipped files must answer like it."""
+    samples = expected.spec.as_recorded(expected.samples[: expected.vector_count + _LAYERWISE_ROWS])
+    wanted = layer_by_layer(kind, graph, samples)
+    tolerance = tolerance_elsewhere(graph, expected.temperature, expected.logits)
+    for file in filter(None, (variant.file, variant.signed_file)):
+        found = open_runtime(folder / file, 1).run(samples)
+        if not few_stray(tolerance.agreeing(found[0], wanted[0])) or not np.isfinite(outputs[0]).all():
+            raise CheckError(f"{kind.name} disagrees with its own layers; no bundle was written")
+        if found[1:]:
+            _require_unknown(_ROUNDED_UNKNOWN, found[1], wanted[1], kind)
+    steady = steady_vectors(graph, samples[: expected.vector_count], tolerance, expected.logits)
+    variant = replace(variant, tolerance=tolerance, recording=Recording(runtime_identity(kind), steady))
+    return Checked(variant, outputs, {vectors.scores_file(kind.name, variant): outputs[0]})
+
+
+def _checked_features(kind: Kind, front_end: Graph, samples: Floats, host: Target) -> Floats:
     """What this variant's format makes of the front end alone."""
     expected = evaluate(front_end, samples)
+    alone = VARIANTS["native-fp32"] if kind.is_compiled else kind
     with tempfile.TemporaryDirectory() as folder:
-        alone = f"{name.partition('-')[0].replace('treelite', 'native')}-fp32"
-        file, builds = write_variant(alone, front_end, Path(folder), host, ["feature"] * expected[0].size)
-        found = (
-            open_variant(Path(folder), Variant(file, FP32, [], builds), 1)
-            .run(samples)[0]
-            .reshape(expected.shape)
-        )
+        file, builds = write_variant(alone.name, front_end, Path(folder), [host], ["x"] * expected[0].size)
+        runtime = open_variant(Path(folder), Variant(file, FP32, [], builds), 1)
+        found = runtime.run(samples)[0].reshape(expected.shape)
     span = np.maximum(np.abs(expected).max(axis=0), 1e-30)
     flat = [(features / span).reshape(len(samples), -1) for features in (found, expected)]
-    _require(
-        Tolerance(_FEATURE_TOLERANCE),
-        flat[0],
-        flat[1],
-        f"the front end of {name}",
-        "its reference",
-        thresholds=True,
-    )
+    who = f"the front end of {kind.name}"
+    _require(Tolerance(_FEATURE_TOLERANCE), flat[0], flat[1], who, "its reference", thresholds=True)
     return found
+
+
+def _require_unknown(tolerance: Tolerance, found: Floats, wanted: Floats, kind: Kind) -> None:
+    """The score is a squared distance over its threshold, less one. Rounding moves it by a few per cent."""
+    distances_squared = (found + 1, np.where(found == DEAD, found, wanted) + 1)
+    who = f"the unknown score of {kind.name}"
+    _require(tolerance, *distances_squared, who, "its reference", thresholds=True)
+
+
+def _wrong(tolerance: Tolerance, found: Floats, expected: Floats) -> int:
+    return int((~tolerance.agreeing(found, expected)).sum())
+
+
+def _allowance(count: int) -> int:
+    return int(np.ceil(_ON_A_THRESHOLD * count))
 
 
 def _require(
     tolerance: Tolerance, found: Floats, expected: Floats, who: str, whom: str, thresholds: bool = False
 ) -> None:
-    wrong = int((~tolerance.agreeing(found, expected)).sum())
-    if wrong > (np.ceil(_ON_A_THRESHOLD * len(found)) if thresholds else 0) or not np.isfinite(found).all():
+    wrong = _wrong(tolerance, found, expected)
+    if wrong > (_allowance(len(found)) if thresholds else 0) or not np.isfinite(found).all():
         raise CheckError(
             f"{who} disagrees with {whom} on {wrong} of {len(found)} samples, by up to "
             f"{np.abs(found - expected).max():.3g}; no bundle was written"
         )
-
-
-def _steady(samples: Floats, reference: Reference, tolerance: Tolerance) -> Floats:
-    """Without the samples that lie on a threshold, where either answer would be right."""
-    if reference.front_end is None:
-        return samples
-    features, random = evaluate(reference.front_end, samples), np.random.default_rng(0)
-    scores, steady = reference.classify(features), np.ones(len(samples), bool)
-    for _ in range(8):
-        shaken = evaluate(
-            reference.front_end, samples * random.normal(1, 1e-6, samples.shape).astype(np.float32)
-        )
-        steady &= tolerance.agreeing(reference.classify(shaken), scores)
-    return samples[steady]

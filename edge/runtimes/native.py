@@ -8,12 +8,13 @@ from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..machine import cpu_features, cpuinfo
-from ..samples import Floats
+from ...recordings.samples import Floats
+from ...system.machine import cpu_features, cpuinfo
 from . import BadSampleError, UnavailableError
 
 if TYPE_CHECKING:
@@ -22,6 +23,14 @@ if TYPE_CHECKING:
 INTERFACE = 1
 _BAD_SAMPLE = 3  # after the status for no answer, the sample's scores are NaN
 Scorer = Callable[[Any], Floats]
+
+
+class Int8Run(NamedTuple):
+    """A row for each sample."""
+
+    quantized: NDArray[np.int8]  # what the float code made for the int8 layers
+    outputs: NDArray[np.int8]  # what those layers handed back
+    scores: Floats
 
 
 class _Description(ctypes.Structure):
@@ -151,6 +160,29 @@ class NativeRuntime:
             return general(batch) if run() else copy_output()  # `general` names what is wrong
 
         return scores
+
+    def run_int8(
+        self, batch: Floats, given: NDArray[np.int8] | None, input_count: int, output_count: int
+    ) -> Int8Run:
+        """With `given`, the int8 layers read its rows in place of what the float code made for them."""
+        arena = self._workspace.arena
+        quantized, outputs = (np.zeros((len(batch), count), np.int8) for count in (input_count, output_count))
+        scores = np.full((len(batch), self._model.class_count), np.nan, np.float32)
+        for row, sample in enumerate(batch):
+            status = self._library.radaredge_run_int8(
+                sample.ctypes,
+                None if given is None else given[row].ctypes,
+                quantized[row].ctypes,
+                c_size_t(input_count),
+                outputs[row].ctypes,
+                c_size_t(output_count),
+                scores[row].ctypes,
+                arena.ctypes,
+                c_size_t(arena.size),
+            )
+            if status == _BAD_SAMPLE:
+                raise BadSampleError
+        return Int8Run(quantized, outputs, scores)
 
     def step_times_us(self, batch: Floats) -> dict[str, float]:
         """The median time of each group of fused layers, with some 0.02 us for reading the clock."""

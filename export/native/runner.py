@@ -9,14 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ...edge import vectors
-from ...edge.manifest import RUNNER, RUNNER_CHOICE, VARIANTS, Variant
+from ...edge import self_test, vectors
+from ...edge.manifest import RUNNER, RUNNER_CHOICE, Variant
 from ...edge.model import NO_ANSWER, UNKNOWN
-from ...edge.samples import MAX_MAGNITUDE, InputSpec
 from ...edge.streams import raw
-from ...edge.windows import Windowing
-from .driver import HEADER, render
+from ...edge.variants import VARIANTS
+from ...recordings.samples import MAX_MAGNITUDE, InputSpec
+from ...recordings.windows import Windowing
 from .target import Target
+from .templates import HEADER, render
 from .toolchain import cc
 
 _SOURCES = Path(__file__).parents[1] / "runner"
@@ -43,6 +44,10 @@ def write_runner(
         word_order=raw.word_order(spec),
         smoother_by=raw.SMOOTHER_BY,
         samples_file=vectors.SAMPLES,
+        int8_files=(vectors.INT8_INPUTS, vectors.INT8_OUTPUTS),
+        int8_counts=lambda variant: _int8_counts(folder, spec) if variant.bit_exact else (0, 0),
+        values_per_tie=self_test.VALUES_PER_TIE,
+        vectors_per_stray=self_test.VECTORS_PER_STRAY,
         scores_file=vectors.scores_file,
         choice_file=RUNNER_CHOICE,
         logits=logits,
@@ -58,3 +63,8 @@ def write_runner(
         shutil.copy(Path(scratch, "runner"), folder / RUNNER)
     for source in (HEADER, _SOURCES / "example.c"):
         shutil.copyfile(source, folder / "lib" / source.name)
+
+
+def _int8_counts(folder: Path, spec: InputSpec) -> list[int]:
+    count = (folder / vectors.SAMPLES).stat().st_size // (4 * prod(spec.float_shape))
+    return [rows.shape[1] for rows in vectors.read_int8(folder, count)]

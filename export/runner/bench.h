@@ -50,7 +50,7 @@ static int bench(const struct variant *wanted, const char *path, int threads, do
     double start_s = now_s();
     engine e = choose(wanted);
     double load_ms = (now_s() - start_s) * 1e3;
-    if (!passes_vectors(&e)) return FAILED_CHECK;
+    if (!passes_vectors(&e, NULL)) return FAILED_CHECK;
 
     size_t count;
     const float *samples = read_all(path ? path : in_bundle(SAMPLES_FILE), e.model->sample_floats * sizeof(float), &count);

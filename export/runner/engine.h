@@ -1,4 +1,4 @@
-/* The bundle's variants: finding, loading and testing them. */
+/* The bundle's variants: finding and loading them. */
 
 enum { VARIANT_COUNT = sizeof variants / sizeof *variants };
 
@@ -30,6 +30,7 @@ typedef struct {
     const struct variant *variant;
     const radaredge_model *model;
     __typeof__(radaredge_run) *run;
+    __typeof__(radaredge_run_int8) *run_int8;
     float *sample, *scores, *extras;
     void *arena;
 } engine;
@@ -83,8 +84,9 @@ static const char *load(const struct variant *variant, engine *e) {
     void *library = dlopen(text, RTLD_NOW | RTLD_LOCAL);
     if (!library) fail(BAD_INPUT, "%s; copy the whole bundle again", dlerror());
     __typeof__(radaredge_describe) *describe = dlsym(library, "radaredge_describe");
-    *e = (engine){variant, describe ? describe() : NULL, dlsym(library, "radaredge_run")};
-    if (!e->model || !e->run || e->model->interface_version != RADAREDGE_INTERFACE)
+    *e = (engine){variant, describe ? describe() : NULL, dlsym(library, "radaredge_run"),
+                  dlsym(library, "radaredge_run_int8")};
+    if (!e->model || !e->run || !e->run_int8 || e->model->interface_version != RADAREDGE_INTERFACE)
         fail(BAD_INPUT, "%s: is not this runner's library; copy the whole bundle again", variant->library);
     if (e->run(NULL, 0, NULL, NULL, NULL, 0) == RADAREDGE_WRONG_CPU) {
         snprintf(text, sizeof text, "it is built for %s and needs a CPU with %s; export again for this board",
@@ -114,52 +116,4 @@ static engine choose(const struct variant *wanted) {
         if ((wanted ? v == wanted : v->within_budget) && !(why = load(v, &e))) return e;
     if (!why) fail(BAD_INPUT, "no compiled variant kept its accuracy budget; name one with --variant");
     fail(FAILED_CHECK, "%s cannot run here: %s", e.variant->name, why);
-}
-
-static int agrees(const engine *e, const float *expected) {
-    for (size_t i = 0; i < e->model->class_count; i++) {
-        double room = e->variant->absolute + e->variant->relative * fmin(fabs(e->scores[i]), fabs(expected[i]));
-        if (!(fabs(e->scores[i] - expected[i]) <= room)) return 0;
-    }
-    return 1;
-}
-
-/* Prints the verdict too. */
-static int passes_vectors(const engine *e) {
-    FILE *samples = open_input(in_bundle(SAMPLES_FILE)), *scores = open_input(in_bundle(e->variant->scores_file));
-    size_t score_bytes = e->model->class_count * sizeof(float), count = 0, wrong = 0;
-    float *expected = allocate(score_bytes);
-    for (;; count++) {
-        int more = read_record(samples, SAMPLES_FILE, e->sample, e->model->sample_floats * sizeof(float));
-        if (more != read_record(scores, e->variant->scores_file, expected, score_bytes) || (!more && !count))
-            fail(BAD_INPUT, "%s: does not match %s; copy the whole bundle again", e->variant->scores_file, SAMPLES_FILE);
-        if (!more) break;
-        wrong += score(e, e->sample) != RADAREDGE_OK || !agrees(e, expected);
-    }
-    printf("{\"variant\": \"%s\", \"passed\": %s, \"vectors\": %zu, \"wrong\": %zu", e->variant->name,
-           wrong ? "false" : "true", count, wrong);
-    end_line();
-    fclose(samples);
-    fclose(scores);
-    free(expected);
-    return !wrong;
-}
-
-static int self_test(const struct variant *wanted) {
-    int passed = 0, failed = 0;
-    for (const struct variant *v = variants; v < variants + VARIANT_COUNT; v++) {
-        if (wanted && v != wanted) continue;
-        engine e;
-        const char *why = load(v, &e);
-        if (why) {
-            printf("{\"variant\": \"%s\", \"skipped\": ", v->name);
-            print_string(why);
-            end_line();
-        } else if (passes_vectors(&e)) {
-            passed++;
-        } else {
-            failed++;
-        }
-    }
-    return passed && !failed ? 0 : FAILED_CHECK;
 }

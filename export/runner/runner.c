@@ -25,17 +25,19 @@
 /* The parts of this one translation unit, each after those that it uses. */
 #include "output.h"
 #include "engine.h"
+#include "self_test.h"
 #include "frames.h"
 #include "answers.h"
 #include "bench.h"
 
 #define USAGE \
-    "usage: radaredge-run self-test [--variant NAME]\n" \
+    "usage: radaredge-run self-test [--variant NAME] [FOLDER]\n" \
     "       radaredge-run stream|classify [--variant NAME] [--type float32|int16|uint8]\n" \
     "                                     [--frame-shape HxW] [--baud RATE] [FILE]\n" \
     "       radaredge-run bench [--variant NAME] [--threads N] [--seconds S] [FILE]\n" \
     "FILE is raw and little-endian: frames for stream, which cuts windows, and whole samples for the others.\n" \
-    "Without it, stream and classify read standard input and bench uses the test vectors."
+    "Without it, stream and classify read standard input and bench uses the test vectors.\n" \
+    "FOLDER holds a vectors/ to use in place of the bundle's."
 
 static double number(const char *option, const char *text, double low, double high) {
     char *end;
@@ -86,7 +88,7 @@ int main(int argc, char **argv) {
     if (!strcmp(command, "classify")) return classify(choose(wanted), path ? path : "-", sent);
     if (sent.type != value_types || sent.width || sent.baud)
         fail(BAD_INPUT, "only stream and classify take --type, --frame-shape and --baud");
-    if (!strcmp(command, "self-test") && !path) return self_test(wanted);
+    if (!strcmp(command, "self-test")) return self_test(wanted, path);
     if (!strcmp(command, "bench")) return bench(wanted, path, threads, seconds);
     fail(BAD_INPUT, "give self-test, stream [FILE], classify [FILE] or bench [FILE]; --help says more");
 }

@@ -136,7 +136,7 @@ def reseal(bundle, change=lambda: None, **fields):
 def spoil_scores(bundle, *precisions):
     def change():
         for precision in precisions:
-            path = bundle / f"vectors/scores-{precision}.f32"
-            path.write_bytes(bytes(path.stat().st_size))
+            for path in bundle.glob(f"vectors/scores-*{precision}.f32"):
+                path.write_bytes(bytes(path.stat().st_size))
 
     return reseal(bundle, change)

@@ -1,0 +1,98 @@
+/* The command `self-test`. edge/self_test.py has the same rules, and gives their reasons. */
+
+static int agrees(const engine *e, const float *expected) {
+    for (size_t i = 0; i < e->model->class_count; i++) {
+        double room = e->variant->absolute + e->variant->relative * fmin(fabs(e->scores[i]), fabs(expected[i]));
+        if (!(fabs(e->scores[i] - expected[i]) <= room)) return 0;
+    }
+    return 1;
+}
+
+static int quantized_alike(const int8_t *found, const int8_t *expected, size_t count) {
+    size_t ties = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (abs(found[i] - expected[i]) > 1) return 0;
+        ties += found[i] != expected[i];
+    }
+    return ties <= 1 + count / VALUES_PER_TIE;
+}
+
+/* One of the files of test vectors, and its latest record. */
+typedef struct {
+    const char *name;
+    FILE *file;
+    size_t bytes;
+    void *record;
+} vector_file;
+
+static vector_file open_vectors(const char *folder, const char *name, size_t bytes) {
+    char path[2 * PATH_MAX];
+    if (folder) snprintf(path, sizeof path, "%s/%s", folder, name);
+    return (vector_file){name, bytes ? open_input(folder ? path : in_bundle(name)) : NULL, bytes, allocate(bytes)};
+}
+
+/* Whether there was one more vector. All of the files must end together. */
+static int read_vector(vector_file *files, size_t file_count, int is_first) {
+    int more = read_record(files->file, files->name, files->record, files->bytes);
+    for (vector_file *f = files + 1; f < files + file_count; f++)
+        if (f->file && (more != read_record(f->file, f->name, f->record, f->bytes) || (!more && is_first)))
+            fail(BAD_INPUT, "%s: does not match %s; copy the whole bundle again", f->name, files->name);
+    return more;
+}
+
+/* Prints the verdict too. The vectors are the bundle's own unless a folder is given. */
+static int passes_vectors(const engine *e, const char *folder) {
+    enum { SAMPLES, SCORES, INPUTS, OUTPUTS, FILE_COUNT };
+    size_t inputs = e->variant->int8_inputs, outputs = e->variant->int8_outputs, count = 0, wrong = 0, strays = 0;
+    vector_file files[FILE_COUNT] = {
+        open_vectors(folder, SAMPLES_FILE, e->model->sample_floats * sizeof(float)),
+        open_vectors(folder, e->variant->scores_file, e->model->class_count * sizeof(float)),
+        open_vectors(folder, INT8_INPUTS_FILE, inputs),
+        open_vectors(folder, INT8_OUTPUTS_FILE, outputs),
+    };
+    const float *sample = files[SAMPLES].record, *expected = files[SCORES].record;
+    const int8_t *given = files[INPUTS].record;
+    int8_t *quantized = allocate(inputs), *results = allocate(outputs);
+    for (; read_vector(files, FILE_COUNT, !count); count++) {
+        int is_right = 1, is_untied = 1;
+        if (outputs) {
+            is_right = e->run_int8(sample, given, quantized, inputs, results, outputs, e->scores, e->arena,
+                                   e->model->arena_bytes) == RADAREDGE_OK &&
+                       !memcmp(results, files[OUTPUTS].record, outputs) && agrees(e, expected);
+            strays += is_right && !quantized_alike(quantized, given, inputs);
+            is_untied = !memcmp(quantized, given, inputs);
+        }
+        if (is_right && is_untied) is_right = score(e, sample) == RADAREDGE_OK && agrees(e, expected);
+        wrong += !is_right;
+    }
+    if (strays > count / VECTORS_PER_STRAY) wrong += strays;
+    printf("{\"variant\": \"%s\", \"passed\": %s, \"vectors\": %zu, \"wrong\": %zu", e->variant->name,
+           wrong ? "false" : "true", count, wrong);
+    end_line();
+    for (vector_file *f = files; f < files + FILE_COUNT; f++) {
+        if (f->file) fclose(f->file);
+        free(f->record);
+    }
+    free(quantized);
+    free(results);
+    return !wrong;
+}
+
+static int self_test(const struct variant *wanted, const char *folder) {
+    int passed = 0, failed = 0;
+    for (const struct variant *v = variants; v < variants + VARIANT_COUNT; v++) {
+        if (wanted && v != wanted) continue;
+        engine e;
+        const char *why = load(v, &e);
+        if (why) {
+            printf("{\"variant\": \"%s\", \"skipped\": ", v->name);
+            print_string(why);
+            end_line();
+        } else if (passes_vectors(&e, folder)) {
+            passed++;
+        } else {
+            failed++;
+        }
+    }
+    return passed && !failed ? 0 : FAILED_CHECK;
+}
