@@ -20,6 +20,7 @@ from radaredge.export.reference import references
 from radaredge.graph.run import Run, save_run
 
 PEERS = ("LiteRT", "ONNX Runtime", "OpenVINO")
+_AGREEING_SHARE = {"fp32": 0.95, "int8": 0.8}  # each runtime rounds int8 in its own way
 _DONE_SHARE = 0.8  # of its limit, beyond which a case has nothing left to give
 
 
@@ -42,21 +43,20 @@ def measure(run: Run, label: str, original: Path | None = None) -> dict[str, Res
     manifest = export_run(FOLDER / "timed.run", bundle := FOLDER / label)
     samples, calls = list(run.samples.calibration[:, None]), {}
     for precision, reference in references(run).items():
-        variant, own = manifest.variants[f"native-{precision}"], {}
-        onnx_file = bundle / f"model-{precision}.onnx"
-        for source, path in {
-            "": onnx_file,
-            **({", original": original} if original and precision == "fp32" else {}),
-        }.items():
+        variant, own = manifest.variants[f"onnx-{precision}"], {}
+        files = {"": bundle / variant.file}
+        if variant.signed_file:
+            files[", signed"] = bundle / variant.signed_file
+        if original and precision == "fp32":
+            files[", original"] = original
+        for source, path in files.items():
             own |= {name + source: call for name, call in peers.onnx_runtime(path, samples[0]).items()}
             own |= {} if run.forest else {name + source: call for name, call in peers.open_vino(path).items()}
         own |= {} if run.forest else peers.litert(bundle / f"model-{precision}.tflite")
         expected = reference.scores(run.samples.calibration)
         for name, call in own.items():
-            if (
-                variant.tolerance.agreeing(np.concatenate([call(x).copy() for x in samples]), expected).mean()
-                >= 0.95
-            ):
+            found = np.concatenate([call(x).copy() for x in samples])
+            if variant.tolerance.agreeing(found, expected).mean() >= _AGREEING_SHARE[precision]:
                 calls[f"{precision} {name}"] = call
             else:
                 print(f"{label}: {name} gives wrong {precision} scores, and is left out", file=sys.stderr)

@@ -7,13 +7,13 @@ import halide as hl
 import numpy as np
 from timing import interleaved
 
-from radaredge.export.native.rewrites import rewritten
+from radaredge.export.native.lowering.rewrites import rewritten
 from radaredge.export.native.target import host_target
 from radaredge.graph.model import Graph
 from radaredge.graph.operators import WEIGHTED
 from radaredge.graph.passes.layout import channels_last
 
-_UNIT = host_target().unit
+_ISA = host_target().isa
 
 
 def multiply_adds(graph: Graph) -> dict[bool, int]:
@@ -27,9 +27,7 @@ def multiply_adds(graph: Graph) -> dict[bool, int]:
             if node.op == "MatMul"
             else 0
         )
-        counts[node.name in graph.scales] += (
-            depth * prod(graph.shapes[node.name]) * prod(node.attrs.get("pool", ()))
-        )
+        counts[node.name in graph.scales] += depth * prod(graph.shapes[node.name])
     return counts
 
 
@@ -37,17 +35,17 @@ def limit_us(graph: Graph) -> float:
     # Where a rewrite needs fewer multiplications than the graph has, the limit is that of the rewrite.
     counts = min(
         multiply_adds(graph),
-        multiply_adds(rewritten(channels_last(graph), _UNIT)),
+        multiply_adds(rewritten(channels_last(graph), _ISA)),
         key=lambda own: sum(own.values()),
     )
     # A dot-product instruction issues as often as a float one; the int16 form needs an add besides.
-    arithmetic = (counts[False] + counts[True] / (4 if _UNIT.group == 4 else 1)) / _floats_per_us()
+    arithmetic = (counts[False] + counts[True] / (4 if _ISA.group == 4 else 1)) / _floats_per_us()
     size = sum(array.size * (1 if name in graph.scales else 4) for name, array in graph.constants.items())
     return max(arithmetic, size / _bytes_per_us(size))
 
 
 def _repeated_us(vectors: int, steps: int, repeats: int, reads: bool) -> float:
-    width = vectors * _UNIT.lanes
+    width = vectors * _ISA.lanes
     data, total, out, lane = hl.ImageParam(hl.Float(32), 1), hl.Func(), hl.Func(), hl.Var()
     r = hl.RDom([(0, steps), (0, repeats)])
     total[lane] = hl.f32(lane)
@@ -65,10 +63,10 @@ def _repeated_us(vectors: int, steps: int, repeats: int, reads: bool) -> float:
 
 @cache
 def _floats_per_us() -> float:
-    return 12 * _UNIT.lanes * 256 * 1000 / _repeated_us(12, 256, 1000, reads=False)
+    return 12 * _ISA.lanes * 256 * 1000 / _repeated_us(12, 256, 1000, reads=False)
 
 
 def _bytes_per_us(size: int) -> float:
-    step = 8 * _UNIT.lanes * 4
+    step = 8 * _ISA.lanes * 4
     steps, repeats = max(1, size // step), int(np.ceil(3e7 / size))
     return steps * step * repeats / _repeated_us(8, steps, repeats, reads=True)

@@ -14,7 +14,7 @@ from timing import interleaved, judge
 
 from radaredge.api.exporting import export_run
 from radaredge.edge import load
-from radaredge.export.native.program import lower
+from radaredge.export.native.lowering.pipeline import lower
 from radaredge.export.native.target import host_target
 from radaredge.export.reference import references
 from radaredge.export.variants import write_variant
@@ -51,7 +51,7 @@ def main() -> None:
             ]
         )
     judge("native export of sar in both precisions, s", both, most=20)
-    judge("the sar int8 arena, KB", lower(graphs["int8"], host_target().unit).arena_bytes / 1000, most=160)
+    judge("the sar int8 arena, KB", lower(graphs["int8"], host_target().isa).arena_bytes / 1000, most=160)
 
     batch = np.tile(sar.samples.calibration, (4, 1, 1, 1))
     times = interleaved(

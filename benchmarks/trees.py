@@ -15,8 +15,7 @@ from timing import interleaved, judge, print_table
 from radaredge.api.exporting import export_run
 from radaredge.api.importing import import_run
 from radaredge.edge import load
-from radaredge.export.native.program import lower
-from radaredge.export.native.target import host_target
+from radaredge.export.native.lowering.forest_tables import forest_tables
 from radaredge.export.reference import references
 
 _BATCH = 1000
@@ -73,7 +72,8 @@ def main() -> None:
         judge(
             f"against lleaves, {label}", times["lleaves"].median_us / times["ours, native"].median_us, least=4
         )
-    judge("tables, MB", len(lower(references(run)["fp32"].graph, host_target().unit).weights) / 1e6, most=1)
+    (forest,) = (node.attrs["forest"] for node in references(run)["fp32"].graph.nodes if node.op == "Forest")
+    judge("tables, MB", sum(table.nbytes for table in vars(forest_tables(forest)).values()) / 1e6, most=1)
 
 
 if __name__ == "__main__":

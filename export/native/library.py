@@ -53,6 +53,3 @@ def _prefixes(sources: Sequence[Path]) -> list[str]:
     definition = re.compile(r"^(?!static)\w.*? (?!radaredge_)(\w+)(?:\(.*\) \{|\[\] =)", re.MULTILINE)
     names = (name for source in sources for name in definition.findall(source.read_text(encoding="utf-8")))
     return [f"-D{name}=radaredge_forest_{name}" for name in names]
-
-
-from .old_library import build_library  # noqa

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from exact_int8 import assert_native_is_exact
-from formats import EMULATED, HOST, RUNNABLE, run_in
+from formats import EMULATED, HOST, RUNNABLE, STAND_INS, run_in
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from random_graphs import LAYERS, networks
@@ -94,7 +94,9 @@ def test_networks(network, target):
 
 @pytest.mark.slow
 @examples(120)
-@given(networks(most_layers=4), st.sampled_from(RUNNABLE))
+@given(
+    networks(most_layers=4), st.sampled_from([*RUNNABLE, *STAND_INS, HOST.with_arithmetic_of(EMULATED[0])])
+)
 def test_many_networks(network, target):
     check(*network, target)
 

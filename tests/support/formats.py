@@ -4,6 +4,7 @@ import ctypes
 import math
 import subprocess
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,19 @@ RUNNABLE = [
     if isa.arch == HOST.arch and HOST.features >= set(isa.needs)
 ]
 EMULATED = [board_target(board) for board in ("pi4", "pi5", "pi-armhf")]
+
+
+class StandIn(Target):
+    """An instruction set's tiles, packing and sums in this CPU's instructions, as qemu lacks AVX-512."""
+
+    @property
+    def isa(self):
+        return replace(super().isa, halide=HOST.isa.halide, needs=HOST.needs)
+
+
+STAND_INS = [
+    StandIn(f"like-{isa.halide}", isa.arch, frozenset(isa.needs)) for isa in ISAS if isa.lanes == 16
+][1:]
 _MAIN = """
 #include <stdio.h>
 #include <stdlib.h>

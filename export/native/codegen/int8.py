@@ -1,7 +1,7 @@
 """The arithmetic of `integer_reference.py`, as Halide expressions.
 
-Inside a kernel an int8 value keeps the form that it was made in, which its type tells: an int16 is
-counted from its zero point, and a byte is as it is stored, `isa.byte_offset` above the int8 value.
+Inside a kernel an int8 value keeps the form that it was made in, which its type tells. An int16 is counted
+from its zero point. Any other type ends in the byte as it is stored, `isa.byte_offset` above the value.
 """
 
 import operator
@@ -115,12 +115,13 @@ class Int8:
         return self._tables[node.name][hl.i32(byte) + (128 - self.isa.byte_offset)]
 
     def _saturate_rounded(self, node: Node, rounded: hl.Expr) -> hl.Expr:
-        """The byte, from a float that is `ROUNDER` above it."""
-        least, most = self._limits(node, self.kernel.float32, ROUNDER + self.isa.byte_offset)
-        return hl.cast(self.byte, hl.reinterpret(hl.Int(32), hl.min(hl.max(rounded, least), most)))
+        """From a float that is `ROUNDER` above the byte. Positive floats are in the order of their bits."""
+        limits = self._limits(node, self.kernel.float32, ROUNDER + self.isa.byte_offset)
+        bits, least, most = (hl.reinterpret(hl.Int(32), value) for value in (rounded, *limits))
+        return hl.min(hl.max(bits, least), most)
 
     def _saturate(self, node: Node, steps: hl.Expr) -> hl.Expr:
-        """The byte, from an int32 that is counted from the zero point."""
+        """From an int32 that is counted from the zero point."""
         byte = hl.saturating_cast(self.byte, hl.saturating_add(hl.i16_sat(steps), self._zero(node.name)))
         # Mostly the scale ends just where the activation does, and saturating has done its work.
         self.kernel.depends_on(whole_range := arithmetic.limits(self.graph, node) == (-128, 127))

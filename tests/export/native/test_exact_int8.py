@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from exact_int8 import assert_native_is_exact, varied_inputs, worst_errors
-from formats import EMULATED, HOST, RUNNABLE, write
+from formats import EMULATED, HOST, RUNNABLE, STAND_INS, write
 from hypothesis import Phase, given, settings
 from random_graphs import networks
 from tiny_runs import conv
@@ -22,7 +22,7 @@ ARITHMETICS = ("float", "fixed_point")
 TARGETS = [
     *(pytest.param(target, id=target.name) for target in RUNNABLE),
     pytest.param(HOST.with_arithmetic_of(EMULATED[0]), id="host-as-a-board"),
-    *(pytest.param(target, id=target.name, marks=pytest.mark.slow) for target in EMULATED),
+    *(pytest.param(target, id=target.name, marks=pytest.mark.slow) for target in (*EMULATED, *STAND_INS)),
 ]
 
 
