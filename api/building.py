@@ -40,15 +40,14 @@ def build(
     folder = beside(out, ".run")
     run = train_run(recipe, data, folder, seed=seed, train_where=train_where, test_where=test_where)
     try:
-        if run.forest is None:
-            quantize_run(folder, max_drop_points=max_drop_points)
+        quantize_run(folder, max_drop_points=max_drop_points)
         manifest = export_run(folder, out, board, unknown_keep)
     except InputError as error:
         raise InputError(
             f"{error}. The model is kept: `radaredge export {folder}` needs no training"
         ) from None
     try:
-        return manifest, write_report(out, data if run.origin["rows"]["test"] else None)
+        return manifest, write_report(out, data if run.origin.rows and run.origin.rows.test else None)
     except InputError as error:  # test rows are read here for the first time
         raise InputError(
             f"{error}. The bundle {out} is whole; `radaredge report` will write its report"

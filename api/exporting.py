@@ -30,10 +30,8 @@ def export_run(folder: Path, out: Path, board: str = "host", unknown_keep: float
     if run.plan and not run.plan.int8_nodes:
         run = replace(run, plan=None)
     if run.plan:
-        run = replace(
-            run,
-            origin={**run.origin, "max_drop_points": run.plan.notes.get("max_drop_points", MAX_DROP_POINTS)},
-        )
+        budget = run.plan.notes.get("max_drop_points", MAX_DROP_POINTS)
+        run = replace(run, origin=replace(run.origin, max_drop_points=budget))
     if unknown_keep is not None:
         run = with_unknown(run, unknown_keep)
     with Console(stderr=True).status("Running the reference") as status:
@@ -42,7 +40,7 @@ def export_run(folder: Path, out: Path, board: str = "host", unknown_keep: float
             out,
             Validator(run),
             target,
-            lambda name: status.update(f"Writing {name}"),
+            lambda update: status.update(update.detail.capitalize()),
             verify_if_possible,
         )
     return read_manifest(out)
@@ -74,7 +72,8 @@ class Validator:
         run, (scores, *unknown) = self._run, outputs
         if not len(scores):
             return {}, True
-        budget, yardstick = run.origin.get("max_drop_points", MAX_DROP_POINTS), Yardstick.of_run(run)
+        budget = MAX_DROP_POINTS if run.origin.max_drop_points is None else run.origin.max_drop_points
+        yardstick = Yardstick.of_run(run)
         drop, answers = yardstick.drop_points(scores, budget), answers_of(scores, *unknown[:1])
         answers[self._dead_rows] = len(run.classes)
         if yardstick.labels is None:
@@ -84,6 +83,6 @@ class Validator:
             drop = max(drop, yardstick.measured_points(answers, self._baseline))
             found = {**accuracies(answers, yardstick.labels), **validation_size(run)}
         found["drop_points"] = drop
-        if "unknown_keep" in run.origin:
+        if run.origin.unknown_keep:
             found["kept_share"] = float((unknown[0] <= 0).mean())
-        return found, drop <= budget and found.get("kept_share", 1) >= run.origin.get("unknown_keep", 0)
+        return found, drop <= budget and found.get("kept_share", 1) >= (run.origin.unknown_keep or 0)

@@ -37,7 +37,7 @@ def settled_by(training: Dataset, spec: InputSpec, options: Mapping[str, Any]) -
 
 def check_label_count(run: Run, dataset: Dataset) -> None:
     count = len(dataset.classes)
-    if count > 2 and run.origin.get("single_output"):
+    if count > 2 and run.origin.single_output:
         raise InputError(
             f"{dataset.path}: has {count} different labels and the model one output, {_REGRESSION}"
         )
@@ -49,17 +49,17 @@ def with_classes_of(run: Run, dataset: Dataset, truth: Labels, scores: Floats) -
     """The run with its columns named, and the column of each of `dataset.classes`, which `truth` indexes."""
     labels = dataset.classes
     try:
-        if run.origin.get("single_output") and run.scores == "logits":
+        if run.origin.single_output and run.scores == "logits":
             _check_logit(labels, truth, scores[:, 1])
-        order = find_order(run.classes, run.origin.get("classes_from"), labels, truth, scores.argmax(axis=1))
+        order = find_order(run.classes, run.origin.classes_from, labels, truth, scores.argmax(axis=1))
     except InputError as error:
         raise InputError(f"{dataset.path}: {error}") from None
-    origin = {**run.origin, "classes_from": order.source}
+    origin = replace(run.origin, classes_from=order.source)
     if order.is_corrected:
         note = "The classes were matched to the columns by the model's answers, not by sorting their names."
-        origin["assumed"] = [*origin.get("assumed", ()), note]
+        origin = replace(origin, assumed=(*origin.assumed, note))
     if not set(labels) <= set(order.classes):
-        origin["labels_are_column_numbers"] = True
+        origin = replace(origin, labels_are_column_numbers=True)
     return replace(run, classes=order.classes, origin=origin), np.array(order.columns, np.int64)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +14,28 @@ from ..datasets.rows import tidy
 from ..evaluate.metrics import MAX_DROP_POINTS
 from ..export.reference import FP32_LOGITS
 from ..export.synthetic import synthetic_samples
-from ..graph.builder import Builder
 from ..graph.executor import evaluate
-from ..graph.forest import booster_scores, load_booster, parse_forest
+from ..graph.lightgbm_reader import load_booster
 from ..graph.model import Graph, UnsupportedError
 from ..graph.pandas_categories import category_columns, levels_of
 from ..graph.run import Run, Samples, check_run_destination, save_run
+from ..importers.lightgbm_model import checked_forest, checked_scores, forest_alone
 from ..importers.onnx_model import Original, gives_probabilities, with_two_columns
 from ..importers.onnx_names import class_names, feature_names
 from ..recordings.readers import Reading
 from ..recordings.readers.survey import name_key
 from ..recordings.samples import Floats, InputSpec
 from ..system.errors import CheckError, InputError
+from ..system.origin import Origin
 from .class_order import column_numbers
 from .imported_meaning import with_iq_pairs
 from .kept_samples import Score, samples_of
 from .quantizing import plan_within
 
 _MAX_MODEL_BYTES = 2**30
+_WAS_QUANTIZED = (
+    "The model was already quantized. Its weights and ranges were kept, and its rounding taken out."
+)
 
 
 def import_run(
@@ -46,13 +51,12 @@ def import_run(
     _check_size(model, model.stat().st_size)
     # `score` runs the user's own file in its own library.
     run, score = (_network if model.suffix.lower() == ".onnx" else _trees)(model, Reading().changed(reading))
-    run = replace(run, origin={**run.origin, "data": {"label_column": label_column}})
+    run = replace(run, origin=replace(run.origin, data={"label_column": label_column}))
     if classes is not None:
         run = _with_classes(run, classes)
     if data:
         run = samples_of(run, data, score, reading)
-        if run.forest is None:
-            run = replace(run, plan=plan_within(run, MAX_DROP_POINTS))
+        run = replace(run, plan=plan_within(run, MAX_DROP_POINTS))
     save_run(run, out)
     return run
 
@@ -69,7 +73,7 @@ def _with_classes(run: Run, classes: Sequence[str]) -> Run:
             f"--classes: the model needs {len(run.classes)} different names, in the order of its columns, "
             f"not {','.join(names)!r}"
         )
-    return replace(run, classes=names, origin={**run.origin, "classes_from": "--classes"})
+    return replace(run, classes=names, origin=replace(run.origin, classes_from="--classes"))
 
 
 def _without_data(path: Path, graph: Graph, spec: InputSpec, class_count: int) -> Run:
@@ -81,7 +85,7 @@ def _without_data(path: Path, graph: Graph, spec: InputSpec, class_count: int) -
         np.empty((0, class_count), np.float32),
         np.empty(0, np.uint64),
     )
-    return Run(graph, column_numbers(class_count), with_iq_pairs(spec), samples, {"imported": path.name})
+    return Run(graph, column_numbers(class_count), with_iq_pairs(spec), samples, Origin(imported=path.name))
 
 
 def _trees(path: Path, reading: Reading) -> tuple[Run, Score]:
@@ -94,14 +98,14 @@ def _trees(path: Path, reading: Reading) -> tuple[Run, Score]:
         raise InputError(f"{path}: is cut off before the end of its trees")
     try:
         booster = load_booster(text)
-        forest = parse_forest(booster)
+        forest = checked_forest(booster)
     except (LightGBMError, UnsupportedError, ValueError) as error:
         raise InputError(f"{path}: {error}") from None
+    except CheckError as error:
+        raise CheckError(f"{path}: {error}") from None
     spec = InputSpec((forest.feature_count,), allow_missing=True, reading=_with_features(reading, booster))
-    run = _without_data(
-        path, Builder("samples", (1, *spec.shape)).finish("samples"), spec, forest.class_count
-    )
-    return replace(run, forest=text), lambda rows: booster_scores(booster, rows)
+    run = _without_data(path, forest_alone(forest), spec, forest.class_count)
+    return run, partial(checked_scores, forest, booster)
 
 
 def _by_names(reading: Reading, names: tuple[str, ...]) -> Reading:
@@ -162,13 +166,13 @@ def _network(path: Path, reading: Reading) -> tuple[Run, Score]:
         InputSpec(original.shape, reading=reading),
         max(2, expected.shape[1]),
     )
-    origin = {**run.origin, "single_output": single}
-    if names := class_names(model, len(run.classes)):
-        origin["classes_from"] = "the model's file"
-    if original.was_quantized:
-        origin["assumed"] = [
-            "The model was already quantized. Its weights and ranges were kept, and its rounding taken out."
-        ]
+    names = class_names(model, len(run.classes))
+    origin = replace(
+        run.origin,
+        single_output=single,
+        classes_from="the model's file" if names else None,
+        assumed=(_WAS_QUANTIZED,) if original.was_quantized else (),
+    )
     scores = "probabilities" if is_probability else "logits"
     return replace(run, classes=names or run.classes, scores=scores, origin=origin), score
 

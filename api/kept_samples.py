@@ -17,6 +17,7 @@ from ..graph.run import Run, Samples
 from ..recordings.readers import Reading
 from ..recordings.samples import Floats
 from ..system.errors import InputError
+from ..system.origin import Origin
 from ..train.fitting import MAX_VALIDATION_ROWS
 from ..train.recipe import Data
 from ..train.task import Labelled
@@ -50,9 +51,9 @@ def samples_of(run: Run, data: Path, score: Score | None = None, options: Mappin
 
     `options` are the reading options that the user gave, which `run.input` already holds.
     """
-    settings = Data(**run.origin.get("recipe", run.origin).get("data", {}))
+    settings = Data(**run.origin.data_settings)
     dataset = open_dataset(data, str(settings.label_column or ""), labelled=False, reading=run.input.reading)
-    is_imported = "imported" in run.origin
+    is_imported = run.origin.imported is not None
     if is_imported:
         check_label_count(run, dataset)
     parts = _split_for_calibration(dataset, settings, run.origin)
@@ -68,13 +69,10 @@ def samples_of(run: Run, data: Path, score: Score | None = None, options: Mappin
         evidence = np.r_[calibration.y, kept.y], np.r_[calibration_scores, scores]
         run, columns = with_classes_of(run, dataset, *evidence)
         truth = columns[truth]
-    origin = {
-        **run.origin,
-        "labelled": dataset.is_labelled,
-        "rows_without_answer": sum(len(part.y) for part in chosen) - len(calibration.y) - len(kept.y),
-    }
+    unanswered = sum(len(part.y) for part in chosen) - len(calibration.y) - len(kept.y)
+    origin = replace(run.origin, labelled=dataset.is_labelled, rows_without_answer=unanswered)
     if is_imported:
-        origin["passed_over"] = {entry.reason: entry.number for entry in parts.passed_over}
+        origin = replace(origin, passed_over={entry.reason: entry.number for entry in parts.passed_over})
     seen = np.union1d(_hashes(*whole), run.samples.seen)
     return replace(run, samples=Samples(calibration.x, kept.x, truth, scores, seen), origin=origin)
 
@@ -84,9 +82,9 @@ def _split(dataset: Dataset, settings: Data, train_where: Sequence[str], test_wh
     return split_dataset(dataset, **shares, train_where=train_where, test_where=test_where)
 
 
-def _split_for_calibration(dataset: Dataset, settings: Data, origin: Mapping[str, Any]) -> Parts:
+def _split_for_calibration(dataset: Dataset, settings: Data, origin: Origin) -> Parts:
     """As for training where that can be done. But no class needs rows on both sides here."""
-    where = origin.get("train_where", ()), origin.get("test_where", ())
+    where = origin.train_where, origin.test_where
     with suppress(InputError):
         return _split(dataset, settings, *where)
     hidden = (replace(row, columns={**row.columns, "label": "", "": row.label}) for row in dataset.rows)
@@ -115,7 +113,7 @@ def _answered(run: Run, part: Labelled, score: Score | None, data: Path) -> tupl
     """The rows on which the model gives neither NaN nor infinity, and their scores."""
     scores = score(part.x) if score else evaluate(run.graph, part.x)
     answered = np.isfinite(scores).all(axis=1)
-    if score and run.forest is None:  # ONNX Runtime's ReLU and pooling can turn a NaN into a number
+    if score:  # ONNX Runtime's ReLU and pooling can turn a NaN into a number
         answered &= np.isfinite(evaluate(run.graph, part.x)).all(axis=1)
     if answered.mean() < 0.5:
         raise InputError(

@@ -28,8 +28,6 @@ def quantize_run(
     """
     check_max_drop(max_drop_points)
     run = load_run(folder)
-    if run.forest is not None:
-        raise InputError(f"{folder}: holds trees, which have no int8 form; export it as it is")
     if data:
         run = samples_of(run, data)
     if can_quantize(run.graph) and not len(run.samples.calibration):

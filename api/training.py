@@ -3,8 +3,8 @@
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from torch import nn
 
@@ -12,9 +12,11 @@ from ..datasets.splits import Parts
 from ..evaluate.divergence import Yardstick
 from ..export.confidence import with_temperature
 from ..graph.run import Run, check_run_destination, save_run
+from ..importers.lightgbm_model import with_booster
 from ..importers.torch_module import trace
 from ..recordings.readers import Reading
 from ..system.folders import locked
+from ..system.origin import Origin, RowCounts
 from ..train.checkpoint import Checkpoint
 from ..train.fitting import Recogniser, fingerprint, fit, load_task
 from ..train.recipe import Recipe
@@ -44,7 +46,7 @@ def train_run(
 
 def chosen_rows(
     data: Path, recipe: Recipe, train_where: Sequence[str], test_where: Sequence[str]
-) -> tuple[Parts, dict[str, Any]]:
+) -> tuple[Parts, Origin]:
     """The split, and what a run's origin says of it."""
     reading = Reading().changed(recipe.reading)
     dataset, parts = split_as_for_training(data, recipe.data, train_where, test_where, reading)
@@ -52,29 +54,26 @@ def chosen_rows(
     # Rows of one group are near copies, so they are not so many tests of a model.
     held_out = parts.validation.rows
     groups = {(row.group, row.label) if row.group else row for row in held_out}
-    return parts, {
-        "train_where": list(train_where),
-        "test_where": list(test_where),
-        "rows": {**counts, "unused": len(dataset.rows) - sum(counts.values())},
-        "validation_groups": len(groups) if any(row.group for row in held_out) else None,
-        "passed_over": {entry.reason: entry.number for entry in parts.passed_over},
-    }
+    return parts, Origin(
+        train_where=tuple(train_where),
+        test_where=tuple(test_where),
+        rows=RowCounts(**counts, unused=len(dataset.rows) - sum(counts.values())),
+        validation_groups=len(groups) if any(row.group for row in held_out) else None,
+        passed_over={entry.reason: entry.number for entry in parts.passed_over},
+    )
 
 
-def origin_of(recipe: Recipe, seed: int, rows: dict[str, Any]) -> dict[str, Any]:
-    return {"recipe": recipe.model_dump(mode="json", exclude_none=True), "seed": seed, **rows}
+def origin_of(recipe: Recipe, seed: int, rows: Origin) -> Origin:
+    return replace(rows, recipe=recipe.model_dump(mode="json", exclude_none=True), seed=seed)
 
 
-def run_of(trained: Recogniser, task: Task, origin: dict[str, Any]) -> Run:
-    if isinstance(trained.classifier, nn.Module):
-        network, forest = trained.classifier, None
-    else:
-        network, forest = None, trained.classifier.model_to_string()
+def run_of(trained: Recogniser, task: Task, origin: Origin) -> Run:
     samples = kept_samples(task.training, task.validation, trained.scores)
-    graph = trace(trained.front_end, network, task.spec.float_shape)
-    run = Run(graph, task.classes, task.spec, samples, {**origin, **trained.notes}, forest)
-    if network is None:
-        return run
+    origin, shape = origin.with_notes(trained.notes), task.spec.float_shape
+    if not isinstance(trained.classifier, nn.Module):
+        graph = with_booster(trace(trained.front_end, None, shape), trained.classifier, samples.validation)
+        return Run(graph, task.classes, task.spec, samples, origin)
+    run = Run(trace(trained.front_end, trained.classifier, shape), task.classes, task.spec, samples, origin)
     yardstick = Yardstick.of(samples.validation_scores, samples.validation_labels, run.scores)
     return with_temperature(run, yardstick.temperature)
 

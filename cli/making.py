@@ -1,6 +1,5 @@
 """The commands that make a bundle."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -73,7 +72,7 @@ def build(
     if as_json:
         print_json(
             {
-                **asdict(manifest),
+                **manifest.to_json(),
                 "columns": manifest.input.reading.column_report(),
                 "int8": report.findings.int8,
                 "report": str(report.file),
@@ -112,13 +111,14 @@ def train(
     warning = chance_warning(run)
     if as_json:
         columns = run.input.reading.column_report()
-        print_json({"classes": run.classes, **run.origin, "columns": columns, "at_chance": bool(warning)})
+        print_json(
+            {"classes": run.classes, **run.origin.to_json(), "columns": columns, "at_chance": bool(warning)}
+        )
         return
     print(f"{out}: {len(run.classes)} classes. {row_counts(run.origin)}")
     print_data_notes(run.input, run.origin)
-    print(
-        f"Balanced accuracy on the validation rows: {run.origin['validation_balanced_accuracy'] * 100:.2f} %"
-    )
+    accuracy = run.origin.validation_balanced_accuracy or 0
+    print(f"Balanced accuracy on the validation rows: {accuracy * 100:.2f} %")
     if warning:
         print(warning)
 
@@ -191,7 +191,7 @@ def export(
 
     manifest = export_run(run, out, board, keep if unknown else None)
     if as_json:
-        print_json(asdict(manifest))
+        print_json(manifest.to_json())
     else:
         print_bundle(out, manifest)
 
@@ -199,7 +199,7 @@ def export(
 def _print_classes(folder: Path, run: "Run") -> None:
     from ..evaluate.chance import chance_warning
 
-    source = f", as named by {run.origin['classes_from']}" if run.origin.get("classes_from") else ""
+    source = f", as named by {run.origin.classes_from}" if run.origin.classes_from else ""
     print(f"{folder}: its columns are the classes {', '.join(run.classes)}{source}")
     print_data_notes(run.input, run.origin)
     if warning := chance_warning(run):

@@ -53,7 +53,7 @@ def print_bundle(bundle: Path, manifest: Manifest) -> None:
         "Each variant agrees with its reference."
     )
     figure, title = "balanced_accuracy", "validation, balanced"
-    if manifest.origin.get("labelled") is False:
+    if not manifest.origin.labelled:
         figure, title = "agreement", "agreement with fp32"
     print_table(
         ("variant", title, "verified on", ""),
@@ -67,7 +67,7 @@ def print_bundle(bundle: Path, manifest: Manifest) -> None:
             for name, entry in manifest.variants.items()
         ),
     )
-    if "unknown_keep" in manifest.origin and figure != "agreement":
+    if manifest.origin.unknown_keep and figure != "agreement":
         print('A row that gets "unknown" counts as wrong.')
     print_reasons("was left out", manifest.left_out)
 
@@ -75,7 +75,7 @@ def print_bundle(bundle: Path, manifest: Manifest) -> None:
 def _demerit(variant: Variant, manifest: Manifest) -> str:
     if variant.within_budget:
         return ""
-    if (kept := variant.validation.get("kept_share", 1)) < manifest.origin.get("unknown_keep", 0):
+    if (kept := variant.validation.get("kept_share", 1)) < (manifest.origin.unknown_keep or 0):
         return f"keeps only {percent(kept)} of the rows, so not the default"
     points = variant.validation["drop_points"]
     return f"over the accuracy budget (may lose {points:.2f} points), so not the default"

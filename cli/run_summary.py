@@ -4,29 +4,31 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..recordings.samples import InputSpec
+from ..system.origin import Origin, RowCounts
 from .printing import print_table
 
 _LAYERS_SHOWN = 8
 
 
-def print_data_notes(spec: InputSpec, origin: Mapping[str, Any]) -> None:
+def print_data_notes(spec: InputSpec, origin: Origin) -> None:
     """Whatever was left out of the data, or taken for granted about it."""
     from ..datasets.passed_over import PassedOver
 
-    for line in (*spec.reading.column_lines(), *origin.get("assumed", ())):
+    for line in (*spec.reading.column_lines(), *origin.assumed):
         print(line)
-    for reason, number in origin.get("passed_over", {}).items():
+    for reason, number in origin.passed_over.items():
         print(PassedOver(reason, number))
-    if origin.get("passed_over"):
+    if origin.passed_over:
         print("`radaredge inspect` names them.")
-    if count := origin.get("rows_without_answer"):
+    if count := origin.rows_without_answer:
         print(f"Samples left out because the model itself gives NaN or infinity on them: {count:,}.")
-    if origin.get("labelled") is False:
+    if not origin.labelled:
         print("The data has no labels, so neither the model's accuracy nor its order of classes was checked.")
 
 
-def row_counts(origin: Mapping[str, Any]) -> str:
-    return "Rows: " + ", ".join(f"{count:,} {part}" for part, count in origin["rows"].items() if count) + "."
+def row_counts(origin: Origin) -> str:
+    counts = vars(origin.rows or RowCounts())
+    return "Rows: " + ", ".join(f"{count:,} {part}" for part, count in counts.items() if count) + "."
 
 
 def print_plan(notes: Mapping[str, Any]) -> None:

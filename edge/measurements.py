@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from ..system.folders import replace_file
 from ..system.machine import machine_id
-from .manifest import MEASUREMENTS, VARIANTS, Manifest
+from .manifest import MEASUREMENTS, Manifest
+from .variants import VARIANTS
 
 
 class Measurement(NamedTuple):
@@ -16,7 +17,7 @@ class Measurement(NamedTuple):
 
 def save_measurement(bundle: Path, report: dict[str, Any]) -> None:
     """New rows replace those of the same variant and thread count; the others stay."""
-    path = _path(bundle, report["machine"]["id"])
+    path = measurement_file(bundle, report["machine"]["id"])
     old_rows, old_failures = _read(path)
     passed, failed = {row["variant"] for row in report["results"]}, report.get("failed", {})
     rows = {
@@ -34,7 +35,7 @@ def read_measurement(bundle: Path, machine: str | None = None) -> Measurement:
     """Of this machine, unless the id of another is given."""
     if not (bundle / MEASUREMENTS).is_dir():
         return Measurement([], {})
-    return _read(_path(bundle, machine or machine_id()))
+    return _read(measurement_file(bundle, machine or machine_id()))
 
 
 def ranked(manifest: Manifest, measurement: Measurement) -> list[str]:
@@ -56,7 +57,7 @@ def ranked(manifest: Manifest, measurement: Measurement) -> list[str]:
     return [next(fastest) if name in medians_us else name for name in names]
 
 
-def _path(bundle: Path, machine: str) -> Path:
+def measurement_file(bundle: Path, machine: str) -> Path:
     return bundle / MEASUREMENTS / f"{machine}.json"
 
 

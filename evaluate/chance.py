@@ -7,12 +7,13 @@ majority class, has an expected balanced accuracy of one over the number of clas
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import inf, sqrt
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from ..datasets.scores import Labels, balanced_accuracy
+from ..system.origin import Origin
 from .independence import class_weights, cluster_count, design_effect
 
 if TYPE_CHECKING:  # it imports ONNX, which `compare` can do without
@@ -105,17 +106,17 @@ def evidence_of(answers: Labels, truth: Labels, clusters: Labels, class_count: i
 def validation_size(run: "Run") -> dict[str, float]:
     """What `validation_evidence` needs beside the score. A bundle keeps it with each variant."""
     labels, origin = run.samples.validation_labels, run.origin
-    recordings = origin.get("rows", {}).get("validation") if run.input.window else None
+    recordings = origin.rows.validation if origin.rows and run.input.window else None
     rows = cluster_count(np.arange(len(labels)), class_weights(labels))
     return {
         "chance": 1 / max(2, len(np.unique(labels))),
-        "independent_rows": min(rows, origin.get("validation_groups") or recordings or inf),
+        "independent_rows": min(rows, origin.validation_groups or recordings or inf),
     }
 
 
-def validation_evidence(measured: Mapping[str, float], origin: Mapping[str, Any]) -> Evidence:
+def validation_evidence(measured: Mapping[str, float], origin: Origin) -> Evidence:
     """These rows have chosen the best epoch, so luck has had several tries at them."""
-    tries = min(_MOST_TRIES, len(origin.get("history", {}).get("validation", ())))
+    tries = min(_MOST_TRIES, len(origin.history.validation)) if origin.history else 1
     return Evidence(
         measured["balanced_accuracy"], measured["chance"], measured["independent_rows"], max(1, tries)
     )
@@ -124,7 +125,7 @@ def validation_evidence(measured: Mapping[str, float], origin: Mapping[str, Any]
 def chance_warning(run: "Run") -> str:
     """Empty unless the run's labelled validation rows fail to show that it beats guessing."""
     kept = run.samples
-    if run.origin.get("labelled") is False or not len(kept.validation):
+    if not run.origin.labelled or not len(kept.validation):
         return ""
     score = balanced_accuracy(kept.validation_scores.argmax(axis=1), kept.validation_labels)
     evidence = validation_evidence({"balanced_accuracy": score, **validation_size(run)}, run.origin)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..datasets.rows import sorted_labels
 from ..datasets.scores import Labels
-from ..edge.manifest import precision_of
+from ..edge.variants import VARIANTS
 from ..system.errors import CheckError
 from .background import background_check
 from .chance import evidence_of
@@ -19,11 +19,8 @@ from .scoring import Scored, assessed
 
 def compare(scored: Scored, by: str | None = None, max_drop_points: float | None = None) -> dict[str, Any]:
     """Every accuracy is that of what the user gets: "unknown" and no answer both count as wrong."""
-    budget = (
-        scored.manifest.origin.get("max_drop_points", MAX_DROP_POINTS)
-        if max_drop_points is None
-        else max_drop_points
-    )
+    budgets = (max_drop_points, scored.manifest.origin.max_drop_points, MAX_DROP_POINTS)
+    budget = next(given for given in budgets if given is not None)
     class_count = len(scored.manifest.classes)
     # The confusion matrices have a column for "unknown" or for no answer only if a variant gave that.
     columns = np.union1d(np.arange(class_count), np.concatenate([*scored.given.values()]))
@@ -74,7 +71,7 @@ def _result(scored: Scored, name: str, budget: float, columns: Labels) -> dict[s
         "accuracy_interval": share_interval(shares["accuracy"] * independent, independent),
         "against_chance": asdict(evidence_of(answers, truth, scored.clusters, len(classes))),
         **difference,
-        "verdict": None if precision_of(name) == "fp32" else verdict(difference, budget),
+        "verdict": None if VARIANTS[name].precision == "fp32" else verdict(difference, budget),
         "labels_changed": len(changed),
         "changed": changed,
         "rows_unknown": int((answers == len(classes)).sum()),
@@ -88,7 +85,7 @@ def _result(scored: Scored, name: str, budget: float, columns: Labels) -> dict[s
         "confusion": counts.tolist(),
         "file_bytes": (scored.bundle / scored.manifest.variants[name].file).stat().st_size,
     }
-    if "unknown_keep" in scored.manifest.origin or len(classes) in columns:
+    if scored.manifest.origin.unknown_keep or len(classes) in columns:
         result["kept_share"] = 1 - result["rows_unknown"] / len(truth)
         result["rejected_share"] = scored.strangers_rejected.get(name)
     return result

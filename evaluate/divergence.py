@@ -55,7 +55,7 @@ class Yardstick:
 
     @classmethod
     def of_run(cls, run: Run) -> "Yardstick":
-        labels = run.samples.validation_labels if run.origin.get("labelled", True) else None
+        labels = run.samples.validation_labels if run.origin.labelled else None
         return cls.of(run.samples.validation_scores, labels, run.scores)
 
     def divergence_points(self, found: Floats, expected: Floats) -> float:

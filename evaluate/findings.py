@@ -5,6 +5,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from ..edge.manifest import Manifest
+from ..system.origin import RowCounts
 from .chance import Evidence, beats_chance, shortfall, validation_evidence
 
 
@@ -115,7 +116,7 @@ def _on_validation(manifest: Manifest, name: str) -> Evidence | None:
     # A bundle of format 1 keeps only the scores.
     assumed = {
         "chance": 1 / len(manifest.classes),
-        "independent_rows": manifest.origin.get("rows", {}).get("validation") or inf,
+        "independent_rows": (manifest.origin.rows or RowCounts()).validation or inf,
     }
     return validation_evidence({**assumed, **measured}, manifest.origin)
 

@@ -7,6 +7,7 @@ import jinja2
 import tomli_w
 
 from ..edge.manifest import Manifest
+from ..edge.variants import VARIANTS
 from . import report_figures as figures
 from .findings import Findings, verdict
 
@@ -22,7 +23,7 @@ def render(findings: Findings) -> str:
     timed = {name: timing for name in manifest.variants if (timing := findings.timing(name))}
     accuracies = {name: share for name in manifest.variants if (share := findings.accuracy(name)) is not None}
     layers = (findings.int8 or {}).get("layers", [])
-    history = manifest.origin.get("history")
+    history = manifest.origin.history
     return template.render(
         f=findings,
         mark=MARK,
@@ -32,16 +33,17 @@ def render(findings: Findings) -> str:
         slower=[
             name
             for name, row in timed.items()
-            if row["p50_us"] > timed.get(name.replace("int8", "fp32"), row)["p50_us"]
+            if row["p50_us"] > timed.get(VARIANTS[name].in_fp32.name, row)["p50_us"]
+            and VARIANTS[name].precision == "int8"
         ],
         command=_command(manifest),
-        recipe=tomli_w.dumps(manifest.origin.get("recipe", {})),
+        recipe=tomli_w.dumps(manifest.origin.recipe or {}),
         trade_offs=accuracies and figures.trade_offs(accuracies, timed, findings.file_bytes),
         latencies=timed and figures.latencies(timed),
         steps={name: figures.steps(name, times) for name, times in findings.step_times_us.items()},
         roc=comparison and comparison["roc"] and figures.roc(comparison["roc"]),
         noise=layers and figures.layer_noise(layers),
-        training=history and figures.training(history),
+        training=history and figures.training(vars(history)),
         pictures=[(labels, figures.sample(values)) for labels, values in findings.pictures],
     )
 
@@ -49,11 +51,11 @@ def render(findings: Findings) -> str:
 def _command(manifest: Manifest) -> str:
     origin = manifest.origin
     options = ["--board", manifest.board] if manifest.board != "host" else []
-    options += ["--unknown", "--keep", str(origin["unknown_keep"])] if "unknown_keep" in origin else []
-    budget = ["--max-drop", str(origin["max_drop_points"])] if "max_drop_points" in origin else []
-    if "recipe" not in origin:
+    options += ["--unknown", "--keep", str(origin.unknown_keep)] if origin.unknown_keep else []
+    budget = ["--max-drop", str(origin.max_drop_points)] if origin.max_drop_points is not None else []
+    if origin.recipe is None:
         steps = [
-            ["import", origin.get("imported", "MODEL"), "--out", "RUN", "--data", "DATA"],
+            ["import", origin.imported or "MODEL", "--out", "RUN", "--data", "DATA"],
             ["quantize", "RUN", *budget] if budget else [],
         ]
         return "\n".join(
@@ -63,8 +65,8 @@ def _command(manifest: Manifest) -> str:
         )
     where = [
         word
-        for key in ("train", "test")
-        for term in origin[f"{key}_where"]
+        for key, terms in (("train", origin.train_where), ("test", origin.test_where))
+        for term in terms
         for word in (f"--{key}-where", term)
     ]
     return join(
@@ -77,7 +79,7 @@ def _command(manifest: Manifest) -> str:
             "--out",
             "BUNDLE",
             "--seed",
-            str(origin["seed"]),
+            str(origin.seed),
             *where,
             *budget,
             *options,

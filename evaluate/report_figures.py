@@ -10,6 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
+from ..edge.variants import VARIANTS
 from ..recordings.samples import Floats
 from .figures import bars, panels, plain, png
 
@@ -28,7 +29,7 @@ def _source(figure: Figure) -> str:
 
 
 def _colour(variant: str) -> str:
-    return _COLOURS[variant.partition("-")[0]]
+    return _COLOURS[VARIANTS[variant].format]
 
 
 def trade_offs(accuracies: Mapping[str, float], timed: Rows, file_bytes: Mapping[str, int]) -> str:
@@ -40,7 +41,7 @@ def trade_offs(accuracies: Mapping[str, float], timed: Rows, file_bytes: Mapping
     low, high = min(accuracies.values()) * 100, max(accuracies.values()) * 100
     for axes, (label, cost) in zip(both, costs, strict=True):
         for name in (name for name in accuracies if name in cost):
-            marker = {"int8": "^", "fp16": "s"}.get(name[-4:], "o")
+            marker = {"int8": "^", "fp16": "s"}.get(VARIANTS[name].precision, "o")
             axes.scatter(
                 cost[name],
                 accuracies[name] * 100,

@@ -23,7 +23,7 @@ def rows_to_score(dataset: Dataset, manifest: Manifest, where: Sequence[str]) ->
 
 def _remembered_terms(dataset: Dataset, manifest: Manifest) -> list[str]:
     """The --test-where of training, unless this is other data, in which it selects nothing."""
-    terms = list(manifest.origin.get("test_where", ()))
+    terms = list(manifest.origin.test_where)
     try:
         dataset.select(terms)
     except InputError:
@@ -35,8 +35,8 @@ def _with_class_names(dataset: Dataset, manifest: Manifest) -> Dataset:
     """The data of an imported model may give each class as the number of its column, from 0."""
     names = {str(column): name for column, name in enumerate(manifest.classes)}
     labels, origin = set(dataset.classes), manifest.origin
-    numbered = origin.get("labels_are_column_numbers") or (
-        "imported" in origin and "0" in labels and not labels & set(manifest.classes)
+    numbered = origin.labels_are_column_numbers or (
+        origin.imported and "0" in labels and not labels & set(manifest.classes)
     )
     if not numbered or not labels <= set(names):
         return dataset

@@ -16,9 +16,10 @@ from ..datasets.collection import Dataset, open_dataset
 from ..datasets.hashes import sample_hashes
 from ..datasets.rows import Row
 from ..datasets.scores import Labels
-from ..edge.manifest import SEEN, Manifest, precision_of, read_manifest
+from ..edge.manifest import SEEN, Manifest, read_manifest
 from ..edge.model import UNKNOWN, Model
 from ..edge.runtimes import UnavailableError
+from ..edge.variants import VARIANTS
 from ..recordings.overrides import Overrides
 from ..recordings.samples import Floats, InputSpec
 from ..system.errors import InputError, NoAnswerError
@@ -73,7 +74,7 @@ def score_variants(
     overrides = Overrides.of(reading)
     # Samples are held as training saw them, which is what the bundle has the hashes of.
     spec = replace(manifest.input.trained, reading=overrides.over(manifest.input.reading))
-    settings = manifest.origin.get("recipe", manifest.origin).get("data", {})
+    settings = manifest.origin.data_settings
     label_column = label_column or str(settings.get("label_column") or "")
     dataset = open_dataset(data, label_column, reading=spec.reading)
     for column in columns:
@@ -118,7 +119,7 @@ def score_variants(
             snr_db: {name: hits[name] / len(tally.rows) for name in models}
             for snr_db, hits in tally.hits_in_noise.items()
         },
-        _rejected_shares(models, others, spec) if "unknown_keep" in manifest.origin else {},
+        _rejected_shares(models, others, spec) if manifest.origin.unknown_keep else {},
         tally.changed_samples,
         tally.chips,
     )
@@ -174,7 +175,7 @@ class _Tally:
 
 
 def _baseline(models: dict[str, Model]) -> str:
-    return next(name for name in models if precision_of(name) == "fp32")
+    return next(name for name in models if VARIANTS[name].precision == "fp32")
 
 
 def _open_variants(bundle: Path, manifest: Manifest) -> tuple[dict[str, Model], dict[str, str]]:
@@ -185,7 +186,7 @@ def _open_variants(bundle: Path, manifest: Manifest) -> tuple[dict[str, Model], 
             models[name] = Model(bundle, manifest, name)
         except UnavailableError as error:
             skipped[name] = str(error)
-    if all(precision_of(name) != "fp32" for name in models):
+    if all(VARIANTS[name].precision != "fp32" for name in models):
         raise InputError(
             f"{bundle}: no fp32 variant can run here. {'. '.join(map(': '.join, skipped.items()))}"
         )

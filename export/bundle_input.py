@@ -41,7 +41,7 @@ def _channel_axis(spec: InputSpec) -> int | None:
 def _dead_period(run: Run) -> int | None:
     """For signals and chips, unless constant samples are what a class looks like."""
     spec, kept = run.input, run.samples
-    front_end = run.origin.get("recipe", {}).get("front_end", {}).get("kind", "values")
+    front_end = run.origin.front_end or "values"
     is_table = spec.allow_missing or prod(spec.float_shape) < _FEWEST_SIGNAL_VALUES
     if front_end == "values" and is_table and not (spec.crop or spec.window):
         return None

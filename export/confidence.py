@@ -38,31 +38,29 @@ def with_temperature(run: Run, temperature: float) -> Run:
         run,
         graph=builder.finish(builder.copy(last, [scaled], None)),
         samples=replace(run.samples, validation_scores=scores.astype(np.float32)),
-        origin={**run.origin, "temperature": temperature},
+        origin=replace(run.origin, temperature=temperature),
     )
 
 
-def check_keep(keep: float, trees: bool) -> None:
-    if trees:
-        raise InputError("--unknown needs a network; trees have no such score")
+def check_keep(keep: float, lacks_layers: bool) -> None:
+    if lacks_layers:
+        raise InputError("--unknown needs a network with a dense or convolutional layer; leave it out")
     if not 0.5 <= keep < 1:
         raise InputError(f"--keep takes a share from 0.5 to below 1, such as 0.95, not {keep}")
 
 
 def with_unknown(run: Run, keep: float) -> Run:
-    """A second output, above zero for a sample whose features are far from every class.
+    """The output "unknown", above zero for a sample whose features are far from every class.
 
     It is the squared Mahalanobis distance to the nearest class mean, over a threshold, less one. Each
     precision gets its own statistics and threshold.
     """
-    check_keep(keep, run.forest is not None)
     layers = [node for node in run.graph.nodes if node.op in WEIGHTED and node.section == "network"]
+    check_keep(keep, not layers)
     if not len(run.samples.validation):
         raise InputError("--unknown needs samples; give `radaredge quantize` the option --data first")
     if UNKNOWN in run.classes:
         raise InputError(f"--unknown: a class is already named {UNKNOWN!r}; rename it")
-    if not layers:
-        raise InputError("--unknown needs a network with a dense or convolutional layer; leave it out")
     builder = Builder.extending(run.graph)
     builder.section = "head"
     # Deep features tell a strange shape; shallow ones a strange scene, which later layers learn to ignore.
@@ -83,13 +81,13 @@ def with_unknown(run: Run, keep: float) -> Run:
     )
     nearest = builder.reshape(builder.add("ReduceMin", distances, axes=(1,), name="head/nearest"), (1, 1))
     graph, plan = (
-        builder.finish(run.graph.outputs[0], builder.add("Sub", nearest, 1.0, name="head/unknown")),
+        builder.finish(run.graph.scores, unknown=builder.add("Sub", nearest, 1.0, name="head/unknown")),
         run.plan,
     )
     if plan:
         own, _ = _statistics(run, apply_plan(tapped, plan), labels, keep, kept)
         plan = replace(plan, constants={**plan.constants, **dict(zip(names, own, strict=True))})
-    return replace(run, graph=graph, plan=plan, origin={**run.origin, "unknown_keep": keep})
+    return replace(run, graph=graph, plan=plan, origin=replace(run.origin, unknown_keep=keep))
 
 
 def _channel_means(builder: Builder, value: str, layer: Node) -> str:

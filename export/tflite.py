@@ -247,7 +247,10 @@ class _Writer:
     def serialise(self) -> bytes:
         subgraph, model = schema.SubGraphT(), schema.ModelT()
         subgraph.inputs = [self.value(self.graph.input)]
-        subgraph.outputs = [self.value(name) for name in self.graph.outputs]
+        subgraph.outputs = [self.value(value) for value in self.graph.outputs.values()]
+        for name, index in zip(self.graph.outputs.keys(), subgraph.outputs, strict=True):
+            if index not in subgraph.inputs:  # a front end may hand its input on as it is
+                self.tensors[index].name = name
         subgraph.tensors, subgraph.operators, subgraph.name = self.tensors, self.operators, "main"
         model.version, model.description = 3, "radaredge"
         model.subgraphs, model.buffers, model.operatorCodes = [subgraph], self.buffers, []

@@ -1,12 +1,13 @@
 """Graphs are made node by node here, so that names are unique and shapes are right."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..recordings.samples import Floats
+from ..system.output_names import SCORES
 from .model import Graph, Node, Scale, Section, Shape
 from .operators import OPERATORS
 
@@ -93,9 +94,15 @@ class Builder:
             else source
         )
 
-    def finish(self, *outputs: str) -> Graph:
-        """The graph of all that the outputs need."""
-        needed = {self.input, *outputs}
+    def finish_like(self, graph: Graph, rewritten: Callable[[str], str] = lambda value: value) -> Graph:
+        """With the outputs of `graph`, under their names. `rewritten` says what has become of a value."""
+        return self.finish(**{name: rewritten(value) for name, value in graph.outputs.items()})
+
+    def finish(self, scores: str, *old: str, **others: str) -> Graph:
+        """The graph of all that these outputs need."""
+        others |= {"unknown" if i == 1 else f"output_{i}": value for i, value in enumerate(old, 1)}  # SHIM
+        outputs = {SCORES: scores, **others}
+        needed = {self.input, *outputs.values()}
         for node in reversed(self.nodes.values()):
             if node.name in needed:
                 needed.update(node.inputs)

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..recordings.samples import Floats
+from ..system.output_names import SCORES
 from .model import Graph, Node, Scale
 from .operators import Attrs
 
@@ -22,7 +23,7 @@ _BATCH_ELEMENTS = 2**20  # of the largest value: enough to hide torch's overhead
 Adjust = Callable[[Node, Tensor], Tensor]
 
 
-def evaluate(graph: Graph, samples: Floats, output: int = 0, adjust: Adjust | None = None) -> Floats:
+def evaluate(graph: Graph, samples: Floats, output: str = SCORES, adjust: Adjust | None = None) -> Floats:
     """(n, *sample) -> (n, *output)."""
     name = graph.outputs[output]
     parts = [value.numpy() for found, value in observe(graph, samples, adjust) if found == name]
@@ -97,6 +98,8 @@ def _on_grid(value: Tensor, scale: Scale | None) -> Tensor:
 def _compute(node: Node, inputs: list[Tensor], batch_axes: tuple[int | None, ...]) -> Tensor:
     if node.op == "Foreign":
         return torch.from_numpy(node.attrs["part"].run([value.detach().numpy() for value in inputs]))
+    if node.op == "Forest":
+        return torch.from_numpy(node.attrs["forest"].margins(inputs[0].detach().numpy()[:, 0]))[:, None]
     function = partial(_WITH_ATTRS[node.op], node.attrs) if node.op in _WITH_ATTRS else _PLAIN[node.op]
     return torch.vmap(function, batch_axes)(*inputs)
 

@@ -1,21 +1,27 @@
-"""A LightGBM classifier as plain data, with its odd rules settled once for every writer."""
+"""Decision trees as plain data: what a Forest node holds."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..recordings.samples import Floats
 from .builder import Builder
 from .model import Graph, UnsupportedError
-from .pandas_categories import Levels, category_columns, levels_of
+from .pandas_categories import Levels, codes_of
 
 # LightGBM takes anything this small for zero.
 ZERO = np.float32(1e-35)
 BELOW_ZERO = np.nextafter(-ZERO, np.float32(-1))
+
+Link = Literal["softmax", "sigmoid"]
+
+_LEAF = -1  # in place of a feature
+_CATEGORY_LIMIT = 2**31
+_WALKS_AT_ONCE = 2**16  # rows times trees: enough to hide NumPy's overhead, few enough for the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,33 +37,132 @@ class Split:
 
     def goes_left(self, values: Floats) -> NDArray[np.bool_]:
         if self.levels:
-            values = _codes(values, self.levels)
+            values = codes_of(values, self.levels)
         if self.categories is not None:
             return np.isin(np.trunc(values), self.categories)
-        missing = np.isnan(values) | (self.zero_is_missing & (np.abs(values) <= ZERO))
-        return np.where(missing, self.missing_left, values <= np.float32(self.threshold))
+        return _is_below(values, np.float32(self.threshold), self.missing_left, self.zero_is_missing)
 
 
 Tree = Split | float  # a leaf is its value
 
 
 @dataclass(frozen=True, eq=False)
+class NodeTable:
+    """Every tree's splits and leaves, in the order of `walk`. So a left child comes next after its parent."""
+
+    roots: NDArray[np.int32]  # (trees,)
+    features: NDArray[np.int32]  # (nodes,), as are the next five
+    values: NDArray[np.float64]  # a split's threshold, or a leaf's value
+    rights: NDArray[np.int32]  # the place of a split's right child
+    missing_left: NDArray[np.bool_]
+    zero_is_missing: NDArray[np.bool_]
+    is_categorical: NDArray[np.bool_]
+    left_categories: NDArray[np.int64]  # node * _CATEGORY_LIMIT + category, sorted
+
+    @classmethod
+    def of(cls, trees: Sequence[Tree]) -> "NodeTable":
+        walks = [list(walk(tree)) for tree in trees]
+        nodes = [node for own in walks for node in own]
+        count = len(nodes)
+        table = cls(
+            np.cumsum([0, *map(len, walks)], dtype=np.int32)[:-1],
+            np.full(count, _LEAF, np.int32),
+            np.zeros(count),
+            np.zeros(count, np.int32),
+            np.zeros(count, bool),
+            np.zeros(count, bool),
+            np.zeros(count, bool),
+            np.empty(0, np.int64),
+        )
+        ends, keys = list(range(1, count + 1)), []  # `ends` is where each node's subtree ends
+        for place, node in reversed(list(enumerate(nodes))):
+            if not isinstance(node, Split):
+                table.values[place] = node
+                continue
+            table.rights[place], ends[place] = ends[place + 1], ends[ends[place + 1]]
+            table.features[place], table.values[place] = node.feature, node.threshold
+            table.missing_left[place], table.zero_is_missing[place] = node.missing_left, node.zero_is_missing
+            table.is_categorical[place] = node.categories is not None
+            keys += [place * _CATEGORY_LIMIT + category for category in node.categories or ()]
+        return replace(table, left_categories=np.array(sorted(keys), np.int64))
+
+    def leaf_values(self, rows: Floats) -> NDArray[np.float64]:
+        """(n, features) -> (n, trees). All rows go down all trees together, a level at a time."""
+        reached = np.tile(self.roots, len(rows))
+        walking = np.flatnonzero(self.features[reached] != _LEAF)
+        while len(walking):
+            nodes = reached[walking]
+            values = rows[walking // len(self.roots), self.features[nodes]]
+            nodes = np.where(self._goes_left(nodes, values), nodes + 1, self.rights[nodes])
+            reached[walking] = nodes
+            walking = walking[self.features[nodes] != _LEAF]
+        return self.values[reached].reshape(len(rows), len(self.roots))
+
+    def _goes_left(self, nodes: NDArray[np.int32], values: Floats) -> NDArray[np.bool_]:
+        left = _is_below(values, self.values[nodes], self.missing_left[nodes], self.zero_is_missing[nodes])
+        if len(self.left_categories):
+            tested = np.flatnonzero(self.is_categorical[nodes])
+            is_category = (values[tested] > -1) & (values[tested] < _CATEGORY_LIMIT)
+            categories = np.where(is_category, values[tested], 0).astype(np.int64)
+            keys = nodes[tested].astype(np.int64) * _CATEGORY_LIMIT + categories
+            nearest = self.left_categories.take(self.left_categories.searchsorted(keys), mode="clip")
+            left[tested] = is_category & (nearest == keys)
+        return left
+
+
+@dataclass(frozen=True, eq=False)
 class Forest:
-    trees: tuple[Tree, ...]  # tree i adds to margin i % margin_count
+    table: NodeTable  # tree i adds to margin i % margin_count
     feature_count: int
     margin_count: int
-    link: Literal["softmax", "sigmoid"]
+    link: Link
+    coded_features: Mapping[int, Levels]
+
+    @classmethod
+    def of(cls, trees: Sequence[Tree], feature_count: int, margin_count: int, link: Link) -> "Forest":
+        coded = {split.feature: split.levels for split in _splits(trees) if split.levels}
+        return cls(NodeTable.of(trees), feature_count, margin_count, link, coded)
 
     @property
     def class_count(self) -> int:
         return max(2, self.margin_count)
 
-    def splits(self) -> Iterator[Split]:
-        return (node for tree in self.trees for node in walk(tree) if isinstance(node, Split))
+    @cached_property
+    def trees(self) -> tuple[Tree, ...]:
+        """As linked objects, which writers find easier than the table."""
+        table, subtrees = self.table, []
+        categories: dict[int, list[int]] = {}
+        for key in table.left_categories.tolist():
+            categories.setdefault(key // _CATEGORY_LIMIT, []).append(key % _CATEGORY_LIMIT)
+        columns = (table.features, table.values, table.missing_left, table.zero_is_missing)
+        rows = list(enumerate(zip(*(column.tolist() for column in columns), strict=True)))
+        for place, (feature, value, missing_left, zero_is_missing) in reversed(rows):
+            if feature == _LEAF:
+                subtrees.append(value)
+                continue
+            own = tuple(categories[place]) if place in categories else None
+            left, right, levels = subtrees.pop(), subtrees.pop(), self.coded_features.get(feature, ())
+            subtrees.append(Split(feature, value, own, missing_left, zero_is_missing, left, right, levels))
+        return tuple(reversed(subtrees))
 
-    def levels(self) -> dict[int, Levels]:
+    def splits(self) -> Iterator[Split]:
+        return _splits(self.trees)
+
+    def margins(self, features: Floats) -> Floats:
+        """(n, features) -> (n, margins), summed in float64 as LightGBM does."""
+        rows = features.copy()
+        for feature, levels in self.coded_features.items():
+            rows[:, feature] = codes_of(rows[:, feature], levels)
+        margins = np.empty((len(rows), self.margin_count), np.float32)
+        size = max(1, _WALKS_AT_ONCE // max(1, len(self.table.roots)))
+        for start in range(0, len(rows), size):
+            leaves = self.table.leaf_values(rows[start : start + size])
+            margins[start : start + size] = leaves.reshape(len(leaves), -1, self.margin_count).sum(axis=1)
+        return margins
+
+    def levels(self) -> Mapping[int, Levels]:
         """The features that splits read by their codes, and the values of each code."""
-        return {split.feature: split.levels for split in self.splits() if split.levels}
+        return self.coded_features
 
     def feature_rules(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """The features whose zeros are missing, and the categorical ones, for formats that must be told."""
@@ -83,96 +188,51 @@ def walk(tree: Tree) -> Iterator[Tree]:
             pending += (node.right, node.left)
 
 
-def load_booster(text: str) -> Any:
-    import lightgbm
-
-    # Given tree sizes, LightGBM parses in threads, where a damaged file aborts the process.
-    return lightgbm.Booster(model_str=re.sub(r"(?m)^tree_sizes=.*\n", "", text))
+def _splits(trees: Sequence[Tree]) -> Iterator[Split]:
+    return (node for tree in trees for node in walk(tree) if isinstance(node, Split))
 
 
-def booster_scores(booster: Any, features: Floats) -> Floats:
-    """(n, ...) -> (n, classes), by LightGBM itself."""
-    if not len(features):
-        return np.empty((0, max(2, booster.num_model_per_iteration())), np.float32)
-    rows = features.reshape(len(features), -1).copy()
-    for feature, levels in _levels(booster).items():
-        rows[:, feature] = _codes(rows[:, feature], levels)
-    scores = booster.predict(rows)
-    return (np.stack([1 - scores, scores], axis=1) if scores.ndim == 1 else scores).astype(np.float32)
-
-
-def _levels(booster: Any) -> dict[int, Levels]:
-    columns = category_columns(booster).items()
-    return {feature: levels for feature, categories in columns if (levels := levels_of(categories))}
-
-
-def _codes(values: Floats, levels: Levels) -> Floats:
-    """As LightGBM reads a DataFrame: a value that is not among the categories is missing."""
-    lows, highs = np.array(levels, np.float32).T
-    matches = (lows <= values[:, None]) & (values[:, None] <= highs)
-    return np.where(matches.any(axis=1), matches.argmax(axis=1), np.nan).astype(np.float32)
-
-
-def parse_forest(booster: Any) -> Forest:
-    model = booster.dump_model()
-    objective, *settings = model.get("objective", "custom").split()
-    if objective not in ("binary", "cross_entropy", "multiclass", "multiclassova"):
-        raise UnsupportedError(f"objective {objective} is not supported; it must be binary or multi-class")
-    margins, trees = model["num_tree_per_iteration"], model["tree_info"]
-    gain = float(dict(setting.split(":") for setting in settings).get("sigmoid", 1))
-    if model["average_output"]:
-        gain /= len(trees) // margins
-    levels = _levels(booster)
-    return Forest(
-        tuple(_tree(tree["tree_structure"], gain, levels) for tree in trees),
-        model["max_feature_idx"] + 1,
-        margins,
-        "softmax" if objective == "multiclass" else "sigmoid",
-    )
-
-
-def _tree(node: dict[str, Any], gain: float, levels: Mapping[int, Levels]) -> Tree:
-    if "leaf_coeff" in node:
-        raise UnsupportedError("linear_tree is not supported; train with linear_tree=false")
-    if "leaf_value" in node:
-        return float(node["leaf_value"] * gain)
-    feature = node["split_feature"]
-    rest = (
-        _tree(node["left_child"], gain, levels),
-        _tree(node["right_child"], gain, levels),
-        levels.get(feature, ()),
-    )
-    if node["decision_type"] == "==":
-        # NaN is no category, whatever the split says about missing values.
-        categories = tuple(int(category) for category in str(node["threshold"]).split("||"))
-        return Split(feature, 0.0, categories, False, False, *rest)
-    threshold = _float32_threshold(node["threshold"])
-    # A feature that was never missing in training takes NaN for zero.
-    missing_left = threshold >= 0 if node["missing_type"] == "None" else node["default_left"]
-    return Split(feature, threshold, None, missing_left, node["missing_type"] == "Zero", *rest)
-
-
-def _float32_threshold(threshold: float) -> float:
-    """The largest float32 that LightGBM sends left."""
-    if abs(threshold) >= 1e300:  # how its dump writes infinity
-        return float(np.copysign(np.inf, threshold))
-    if abs(threshold) <= float(ZERO):
-        return float(ZERO if threshold >= 0 else BELOW_ZERO)
-    with np.errstate(over="ignore"):
-        nearest = np.float32(threshold)
-    return float(nearest if float(nearest) <= threshold else np.nextafter(nearest, np.float32(-np.inf)))
+def _is_below(
+    values: Floats, threshold: ArrayLike, missing_left: ArrayLike, zero_is_missing: ArrayLike
+) -> NDArray[np.bool_]:
+    missing = np.isnan(values) | np.logical_and(zero_is_missing, np.abs(values) <= ZERO)
+    return np.where(missing, missing_left, np.less_equal(values, threshold))
 
 
 def with_forest(front_end: Graph, forest: Forest) -> Graph:
-    """Raw sample -> scores. The ONNX and native writers take this; the executor and TFLite do not."""
-    builder = Builder.extending(front_end)
+    """Raw sample -> probabilities, from a graph that gives the forest's features."""
+    nodes = tuple(replace(node, section="front_end") for node in front_end.nodes)
+    builder = Builder.extending(replace(front_end, nodes=nodes))
     builder.section = "network"
-    margins = builder.add(
-        "Forest", builder.reshape(front_end.outputs[0], (1, forest.feature_count)), forest=forest
-    )
+    features = builder.reshape(front_end.scores, (1, forest.feature_count))
+    margins = builder.add("Forest", features, forest=forest)
     builder.section = "head"
     if forest.link == "softmax":
         return builder.finish(builder.add("Softmax", margins, axis=1))
     return builder.finish(
         builder.add("Sigmoid", builder.add("Mul", margins, [-1, 1]) if forest.margin_count == 1 else margins)
     )
+
+
+def threshold_rows(forest: Forest, count: int, seed: int = 0) -> Floats:
+    """(count, features): each value on a threshold or category, one ulp beside it, or an odd value."""
+    pools: list[list[float]] = [[0.0] for _ in range(forest.feature_count)]
+    for split in forest.splits():
+        pools[split.feature] += np.ravel(split.levels or split.categories or split.threshold).tolist()
+    random = np.random.default_rng(seed)
+    rows = np.stack([random.choice(np.array(pool, np.float32), count) for pool in pools], axis=1)
+    with np.errstate(over="ignore"):
+        rows = np.choose(
+            random.integers(3, size=rows.shape),
+            [rows, np.nextafter(rows, -np.inf), np.nextafter(rows, np.inf)],
+        )
+    odd = np.array([np.nan, np.nan, 0.0, -0.0, ZERO, -ZERO, -0.5, -1, 3e9, np.inf, -np.inf], np.float32)
+    return np.where(random.random(rows.shape) < 0.1, random.choice(odd, rows.shape), rows)
+
+
+def __getattr__(name: str) -> Any:  # SHIM
+    if name not in ("booster_scores", "load_booster", "parse_forest"):
+        raise AttributeError(name)
+    from . import lightgbm_reader
+
+    return getattr(lightgbm_reader, name)

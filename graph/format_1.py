@@ -1,4 +1,4 @@
-"""What differs in a run folder of format 1, which kept its graph as ONNX."""
+"""What differs in a run folder of format 1, which kept its graph as ONNX and its trees as LightGBM's text."""
 
 import re
 from collections import Counter
@@ -9,7 +9,8 @@ import onnx_ir as ir
 from onnx import helper, numpy_helper
 
 from ..recordings.samples import Floats
-from .forest import booster_scores, load_booster
+from .forest import with_forest
+from .lightgbm_reader import booster_scores, load_booster, parse_forest
 from .model import Graph, Plan
 from .onnx_reader import from_onnx
 
@@ -33,9 +34,17 @@ def read_graph(path: Path, plan: Plan | None) -> Graph:
     return min(as_read, as_written, key=lambda graph: len(plan.scales.keys() - graph.shapes.keys()))
 
 
-def forest_scores(forest: str, rows: Floats, kept_scores: Floats) -> Floats:
-    """The scores that were kept took the values of pandas categories for their codes."""
-    return booster_scores(load_booster(forest), rows) if "\npandas_categorical:[[" in forest else kept_scores
+def with_trees(front_end: Graph, path: Path, rows: Floats, kept_scores: Floats) -> tuple[Graph, Floats]:
+    """The whole graph, and its scores for the validation `rows`."""
+    from lightgbm.basic import LightGBMError
+
+    try:
+        booster = load_booster(path.read_text(encoding="utf-8"))
+    except LightGBMError as error:
+        raise ValueError(f"{path.name}: {error}") from None
+    # The scores that were kept took the values of pandas categories for their codes.
+    scores = booster_scores(booster, rows) if booster.pandas_categorical else kept_scores
+    return with_forest(front_end, parse_forest(booster)), scores
 
 
 def _restore_dense_layers(graph: onnx.GraphProto) -> None:

@@ -10,10 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..recordings.samples import Floats
+from ..system.output_names import SCORES
 
 Shape = tuple[int, ...]
 # Only the network is quantized. The head turns logits into scores.
 Section = Literal["front_end", "network", "head"]
+
+
+class _OldTuple(dict):  # SHIM
+    def __iter__(self):
+        return iter(self.values())
+
+    def __contains__(self, name):
+        return name in self.values() or name in self.keys()
+
+    def __getitem__(self, key):
+        return super().__getitem__(key) if isinstance(key, str) else tuple(self.values())[key]
 
 
 class UnsupportedError(Exception):
@@ -71,11 +83,30 @@ class Graph:
     """
 
     input: str
-    outputs: tuple[str, ...]
+    outputs: Mapping[str, str]  # the output's name -> the value that it gives
     nodes: tuple[Node, ...]  # in an order in which they can run
     constants: Mapping[str, Floats]
     shapes: Mapping[str, Shape]
     scales: Mapping[str, Scale] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:  # SHIM
+        names = (SCORES, "unknown", *(f"output_{i}" for i in range(2, len(self.outputs))))
+        pairs = self.outputs.items() if isinstance(self.outputs, dict) else zip(names, self.outputs)
+        object.__setattr__(self, "outputs", _OldTuple(pairs))
+
+    @property
+    def scores(self) -> str:
+        """The value that is the output of that name."""
+        return self.outputs[SCORES]
+
+    def is_output(self, value: str) -> bool:
+        return value in self.outputs.values()
+
+    def ending_at(self, value: str) -> "Graph":
+        return replace(self, outputs={SCORES: value})
+
+    def nodes_of(self, op: str) -> list[Node]:
+        return [node for node in self.nodes if node.op == op]
 
     @cached_property
     def makers(self) -> dict[str, Node]:
@@ -92,7 +123,7 @@ class Graph:
     def only_reader(self, name: str) -> Node | None:
         """The node that reads a value, if nothing else needs that value."""
         readers = self.readers[name]
-        return readers[0] if len(readers) == 1 and name not in self.outputs else None
+        return readers[0] if len(readers) == 1 and not self.is_output(name) else None
 
     def with_constants(self, constants: Mapping[str, Floats]) -> "Graph":
         return replace(self, constants={**self.constants, **constants})

@@ -42,16 +42,16 @@ def fold(model: ir.Model) -> None:
 
 
 def from_onnx(model: ir.Model) -> Graph:
-    """`model` has one float input of a static shape. It is changed in place."""
+    """`model` has one float input of a static shape, and one output. It is changed in place."""
     fold(model)
     reader = _Reader(model)
     for node in model.graph:
         if node.op_type != "Constant":
             reader.read(node)
-    outputs = [reader.value(value) for value in model.graph.outputs]
-    if not all(isinstance(output, str) for output in outputs):
+    (output,) = model.graph.outputs
+    if not isinstance(scores := reader.value(output), str):
         raise UnsupportedError("an output does not depend on the input")
-    return fuse(reader.builder.finish(*map(str, outputs)))
+    return fuse(reader.builder.finish(scores))
 
 
 class _Reader:

@@ -13,18 +13,20 @@ from .model import Graph, Node
 from .onnx_forest import ensemble_attributes
 from .operators import COMPARISONS, OPERATORS, WEIGHTED
 from .pandas_categories import Levels
+from .passes.names import with_free_names
 
 OPSET = 18
 
 
 def to_onnx(graph: Graph) -> onnx.ModelProto:
+    graph = with_free_names(graph, graph.outputs.keys())
     writer = _Writer(graph)
     for node in graph.nodes:
         writer.write(node)
     outputs = []
-    for index, name in enumerate(graph.outputs):
-        public = writer.emit("Identity", [name], writer.unused("scores" if index == 0 else f"output_{index}"))
-        outputs.append(helper.make_tensor_value_info(public, TensorProto.FLOAT, graph.shapes[name]))
+    for name, value in graph.outputs.items():
+        writer.emit("Identity", [value], name)
+        outputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, graph.shapes[value]))
     source = helper.make_tensor_value_info(graph.input, TensorProto.FLOAT, graph.shapes[graph.input])
     written = helper.make_graph(writer.nodes, "radaredge", [source], outputs, writer.initializers)
     return model_of(written, writer.opsets)

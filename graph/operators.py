@@ -7,6 +7,7 @@
 - Comparisons give 0.0 or 1.0, and Where takes such a mask.
 - Reductions keep their axes. Axes, shapes and bounds are attributes, never negative.
 - Convert is the identity between two precisions or scales.
+- Forest sums the leaves of decision trees, from (1, features) to (1, margins).
 - Foreign is a piece of an imported model that we can only hand to ONNX Runtime.
 - A node with `stays_float=True` is a step of a formula that rounding would wreck.
 """
@@ -17,7 +18,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .model import Shape
+from .model import Graph, Shape
 
 Attrs = Mapping[str, Any]
 Kind = Literal["elementwise", "reduce", "window", "matrix", "move", "softmax", "forest", "foreign"]
@@ -30,6 +31,13 @@ class Operator:
     kind: Kind
     shape: Callable[[Sequence[Shape], Attrs], Shape]
     int8: Int8Rule = None
+    rules_out: frozenset[str] = frozenset()  # formats and precisions that no graph with it can have
+    has_thresholds: bool = False  # the last bit of its input can change its result by a jump
+
+
+def ruled_out(graph: Graph) -> frozenset[str]:
+    """The formats and precisions that make no sense for `graph`."""
+    return frozenset().union(*(OPERATORS[node.op].rules_out for node in graph.nodes))
 
 
 def spatial_axes(attrs: Attrs) -> tuple[int, int]:
@@ -71,13 +79,15 @@ def _padded(shapes: Sequence[Shape], attrs: Attrs) -> Shape:
     return tuple(size + sum(pad) for size, pad in zip(shapes[0], attrs["widths"], strict=True))
 
 
+COMPARISONS = ("Equal", "Greater", "GreaterOrEqual")
 _FLOAT_ELEMENTWISE = (
     *("Abs", "Convert", "Exp", "Log", "Neg", "Sqrt"),
-    *("Div", "Equal", "Greater", "GreaterOrEqual", "Max", "Min", "Pow", "Where"),
+    *("Div", "Max", "Min", "Pow", "Where"),
 )
 
 OPERATORS: dict[str, Operator] = {
     **dict.fromkeys(_FLOAT_ELEMENTWISE, Operator("elementwise", _broadcast)),
+    **dict.fromkeys(COMPARISONS, Operator("elementwise", _broadcast, has_thresholds=True)),
     **dict.fromkeys(("Add", "Sub", "Mul", "Relu"), Operator("elementwise", _broadcast, "measured")),
     **dict.fromkeys(("Sigmoid", "Tanh"), Operator("elementwise", _broadcast, "fixed")),
     **dict.fromkeys(("ReduceMax", "ReduceMin"), Operator("reduce", _reduced, "inherited")),
@@ -89,7 +99,12 @@ OPERATORS: dict[str, Operator] = {
     "Dense": Operator("matrix", lambda shapes, _: (*shapes[0][:-1], shapes[1][0]), "measured"),
     "MatMul": Operator("matrix", _product),
     "Foreign": Operator("foreign", lambda _, attrs: attrs["part"].shape),
-    "Forest": Operator("forest", lambda _, attrs: (1, attrs["forest"].margin_count)),
+    "Forest": Operator(
+        "forest",
+        lambda _, attrs: (1, attrs["forest"].margin_count),
+        rules_out=frozenset({"tflite", "fp16", "int8"}),
+        has_thresholds=True,
+    ),
     "Softmax": Operator("softmax", _broadcast),
     "Reshape": Operator("move", lambda _, attrs: attrs["shape"], "inherited"),
     "Transpose": Operator(
@@ -101,4 +116,3 @@ OPERATORS: dict[str, Operator] = {
 }
 
 WEIGHTED = ("Conv", "Dense")
-COMPARISONS = ("Equal", "Greater", "GreaterOrEqual")

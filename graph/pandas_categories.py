@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..recordings.samples import Floats
 from .model import UnsupportedError
 
 # For each code, the least and the greatest float32 that stands for it.
@@ -56,6 +57,13 @@ def levels_of(categories: list[Any]) -> Levels:
         lows = np.where(values > 0, values, np.nextafter(values - 1, values))
         highs = np.where(values < 0, values, np.nextafter(values + 1, values))
     return tuple(zip(lows.tolist(), highs.tolist(), strict=True))
+
+
+def codes_of(values: Floats, levels: Levels) -> Floats:
+    """As LightGBM reads a DataFrame: a value that is not among the categories is missing."""
+    lows, highs = np.array(levels, np.float32).T
+    matches = (lows <= values[:, None]) & (values[:, None] <= highs)
+    return np.where(matches.any(axis=1), matches.argmax(axis=1), np.nan).astype(np.float32)
 
 
 def _fit(seen: dict[str, Any] | None, is_declared: bool, count: int) -> float:

@@ -3,7 +3,6 @@
 import json
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -14,6 +13,7 @@ from safetensors.numpy import load_file, save
 from ..recordings.samples import Floats, InputSpec
 from ..system.errors import InputError
 from ..system.folders import check_replaceable, partial_name, replace_file, replacing_folder
+from ..system.origin import Origin
 from . import format_1
 from .model import Graph, Plan, UnsupportedError
 from .passes.int8 import apply_plan
@@ -22,6 +22,7 @@ from .stored import dump_graph, load_graph, scale_from_json
 FORMAT = 2
 _PLAN = "int8.safetensors"
 _GRAPH_FILES = {1: ("model.onnx",), 2: ("graph.json", "graph.safetensors")}  # by format
+_OLD_TREES = "forest.txt"  # in format 1
 _KIND = "run folder"
 
 
@@ -38,14 +39,21 @@ class Samples:
 
 @dataclass(frozen=True)
 class Run:
-    graph: Graph  # raw sample to scores; for a tree model, raw sample to features
+    graph: Graph  # raw sample to scores
     classes: tuple[str, ...]
     input: InputSpec
     samples: Samples
-    origin: dict[str, Any] = field(default_factory=dict)  # recipe, seed, parameter count, training history
-    forest: str | None = None  # LightGBM's model text
+    origin: Origin = field(default_factory=Origin)
+    forest: str | None = None  # SHIM
     scores: str = "probabilities"  # or "logits"
     plan: Plan | None = None  # written by `quantize`
+
+    def __post_init__(self) -> None:  # SHIM
+        object.__setattr__(self, "origin", Origin.from_json(self.origin))
+        if self.forest:
+            forest = format_1.parse_forest(format_1.load_booster(self.forest))
+            object.__setattr__(self, "graph", format_1.with_forest(self.graph, forest))
+            object.__setattr__(self, "forest", None)
 
 
 def check_run_destination(out: Path) -> None:
@@ -58,8 +66,7 @@ def save_run(run: Run, out: Path) -> None:
         "classes": run.classes,
         "input": asdict(run.input),
         "scores": run.scores,
-        "origin": run.origin,
-        "has_forest": run.forest is not None,
+        "origin": run.origin.to_json(),
     }
     arrays = {name: np.ascontiguousarray(array) for name, array in vars(run.samples).items()}
     structure, tensors = dump_graph(run.graph)
@@ -68,8 +75,6 @@ def save_run(run: Run, out: Path) -> None:
         (folder / "graph.json").write_text(structure, encoding="utf-8")
         (folder / "graph.safetensors").write_bytes(tensors)
         (folder / "samples.safetensors").write_bytes(save(arrays))
-        if run.forest is not None:
-            (folder / "forest.txt").write_text(run.forest, encoding="utf-8")
         if run.plan is not None:
             save_plan(run.plan, folder)
 
@@ -91,24 +96,19 @@ def load_run(folder: Path) -> Run:
             raise InputError(
                 f"{folder}: run format {header['format']} is newer than {FORMAT}; upgrade radaredge"
             )
-        forest, arrays = folder / "forest.txt", load_file(folder / "samples.safetensors")
-        plan = _read_plan(folder / _PLAN)
+        arrays, plan = load_file(folder / "samples.safetensors"), _read_plan(folder / _PLAN)
+        samples = Samples(*(arrays[part.name] for part in fields(Samples)))
         files = [folder / name for name in _GRAPH_FILES[header["format"]]]
-        run = Run(
-            format_1.read_graph(files[0], plan)
-            if header["format"] == 1
-            else load_graph(files[0].read_bytes(), files[1].read_bytes()),
-            tuple(header["classes"]),
-            InputSpec.from_json(header["input"]),
-            Samples(*(arrays[part.name] for part in fields(Samples))),
-            header["origin"],
-            forest.read_text(encoding="utf-8") if header.get("has_forest", forest.exists()) else None,
-            header["scores"],
-            plan,
-        )
-        if header["format"] == 1 and run.forest is not None:
-            scores = format_1.forest_scores(run.forest, run.samples.validation, run.samples.validation_scores)
-            run = replace(run, samples=replace(run.samples, validation_scores=scores))
+        if header["format"] == 1:
+            graph = format_1.read_graph(files[0], plan)
+            if header.get("has_forest", (folder / _OLD_TREES).exists()):
+                kept = samples.validation, samples.validation_scores
+                graph, scores = format_1.with_trees(graph, folder / _OLD_TREES, *kept)
+                samples = replace(samples, validation_scores=scores)
+        else:
+            graph = load_graph(files[0].read_bytes(), files[1].read_bytes())
+        spec, origin = InputSpec.from_json(header["input"]), Origin.from_json(header["origin"])
+        run = Run(graph, tuple(header["classes"]), spec, samples, origin, scores=header["scores"], plan=plan)
         if run.plan:
             apply_plan(run.graph, run.plan)  # fails on scales of another model
         return run
@@ -119,6 +119,7 @@ def load_run(folder: Path) -> Run:
         ValueError,
         LookupError,
         TypeError,
+        AttributeError,
         SafetensorError,
         DecodeError,
         UnsupportedError,
@@ -146,5 +147,5 @@ def _owned(folder: Path) -> tuple[str, ...]:
         is_run = {"classes", "input", "origin"} <= header.keys()
     except (OSError, ValueError, LookupError, TypeError):
         return ()
-    forest = ["forest.txt"] if header.get("has_forest", True) else []
+    forest = [_OLD_TREES] if header["format"] == 1 and header.get("has_forest", True) else []
     return (*files, *forest, _PLAN, partial_name(_PLAN)) if is_run else ()

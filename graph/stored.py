@@ -11,14 +11,14 @@ from safetensors.numpy import load, save
 
 from .builder import Builder
 from .foreign import Part
-from .forest import Forest, Split, Tree, walk
+from .forest import Forest, NodeTable
 from .model import Graph, Node, Scale
 
 Tensors = dict[str, NDArray[Any]]
 
 
 def dump_graph(graph: Graph) -> tuple[str, bytes]:
-    """The structure as JSON, and the constants and foreign parts as safetensors."""
+    """The structure as JSON, and the constants, forests and foreign parts as safetensors."""
     tensors: Tensors = {
         f"constant/{name}": np.require(array, requirements="C") for name, array in graph.constants.items()
     }
@@ -29,7 +29,7 @@ def dump_graph(graph: Graph) -> tuple[str, bytes]:
     structure = {
         "input": graph.input,
         "shape": graph.shapes[graph.input],
-        "outputs": graph.outputs,
+        "outputs": dict(graph.outputs.items()),
         "constants": list(graph.constants),
         "nodes": nodes,
         "scales": {name: vars(scale) for name, scale in graph.scales.items()},
@@ -47,7 +47,7 @@ def load_graph(text: str | bytes, data: bytes) -> Graph:
         attrs = {key: _decoded(value, tensors) for key, value in entry["attrs"].items()}
         node = Node(entry["name"], entry["op"], tuple(entry["inputs"]), attrs, entry["section"])
         builder.copy(node, node.inputs, scales.get(node.name))
-    return builder.finish(*structure["outputs"])
+    return builder.finish(**structure["outputs"])
 
 
 def scale_from_json(saved: dict[str, Any]) -> Scale:
@@ -68,11 +68,16 @@ def _encoded(value: Any, tensors: Tensors) -> Any:
             tensors[key] = np.frombuffer(value.model.SerializeToString(), np.uint8)
             return {"type": "part", "onnx": key, "input_shapes": value.input_shapes, "fault": value.fault}
         case Forest():
-            # Flat, because a tree may be deeper than JSON's parser recurses.
-            trees = [[_encoded(node, tensors) for node in walk(tree)] for tree in value.trees]
-            return {"type": "forest", **vars(value), "trees": trees}
-        case Split():
-            return {name: _encoded(getattr(value, name), tensors) for name in _SPLIT_FIELDS}
+            key = f"forest/{len(tensors)}"
+            tensors.update({f"{key}/{name}": array for name, array in vars(value.table).items()})
+            return {
+                "type": "forest",
+                "table": key,
+                "feature_count": value.feature_count,
+                "margin_count": value.margin_count,
+                "link": value.link,
+                "coded_features": list(value.coded_features.items()),
+            }
     return value
 
 
@@ -86,20 +91,7 @@ def _decoded(value: Any, tensors: Tensors) -> Any:
             model = onnx.load_model_from_string(tensors[value["onnx"]].tobytes())
             return Part(model, _decoded(value["input_shapes"], tensors), value["fault"])
         case {"type": "forest"}:
-            trees = tuple(map(_tree, value["trees"]))
-            return Forest(trees, value["feature_count"], value["margin_count"], value["link"])
+            table = NodeTable(*(tensors[f"{value['table']}/{column.name}"] for column in fields(NodeTable)))
+            coded = dict(_decoded(value["coded_features"], tensors))
+            return Forest(table, value["feature_count"], value["margin_count"], value["link"], coded)
     return value
-
-
-_SPLIT_FIELDS = [field.name for field in fields(Split) if field.name not in ("left", "right")]
-
-
-def _tree(nodes: list[Any]) -> Tree:
-    """From the order of `walk`."""
-    subtrees: list[Tree] = []
-    for node in reversed(nodes):
-        if isinstance(node, dict):
-            test = {name: _decoded(node[name], {}) for name in _SPLIT_FIELDS}
-            node = Split(**test, left=subtrees.pop(), right=subtrees.pop())
-        subtrees.append(node)
-    return subtrees.pop()

@@ -105,7 +105,7 @@ def with_two_columns(graph: Graph, probability: bool) -> Graph:
     """For a model with one output: a probability p becomes (1 - p, p), and a logit z becomes (0, z)."""
     builder = Builder.extending(graph)
     builder.section = "head"
-    pair = builder.add("Mul", graph.outputs[0], [-float(probability), 1.0], name="head/pair")
+    pair = builder.add("Mul", graph.scores, [-float(probability), 1.0], name="head/pair")
     return builder.finish(builder.add("Add", pair, [1.0, 0.0], name="head/rest") if probability else pair)
 
 
@@ -139,7 +139,7 @@ def _scores(model: ir.Model) -> ir.Value:
 
 def _last_computed(graph: Graph) -> Node | None:
     """The node whose values are the output, or some of them."""
-    node = graph.makers.get(graph.outputs[0])
+    node = graph.makers.get(graph.scores)
     while node and node.op in ("Reshape", "Slice"):
         node = graph.makers.get(node.inputs[0])
     return node
@@ -147,7 +147,7 @@ def _last_computed(graph: Graph) -> Node | None:
 
 def _with_sections(graph: Graph) -> Graph:
     """All before the first layer with weights is the front end; a last softmax or sigmoid is the head."""
-    shape = graph.shapes[graph.outputs[0]]
+    shape = graph.shapes[graph.scores]
     if sum(size > 1 for size in shape) > 1:
         raise UnsupportedError(f"its output has shape {shape}, not one score for each class")
     head = _last_computed(graph)
@@ -160,4 +160,4 @@ def _with_sections(graph: Graph) -> Graph:
         else:
             sections[node.name] = "network" if node.op in WEIGHTED or "network" in before else "front_end"
         builder.copy(replace(node, section=sections[node.name]), node.inputs, None)
-    return builder.finish(builder.reshape(graph.outputs[0], (1, max(shape, default=1))))
+    return builder.finish(builder.reshape(graph.scores, (1, max(shape, default=1))))

@@ -48,7 +48,7 @@ def diagnose(
         for name, value in execute(rounded, load_constants(rounded), batch)
         if name in layers
     }
-    expected, errors = values[graph.outputs[0]][:, 0].numpy(), []
+    expected, errors = values[graph.scores][:, 0].numpy(), []
     for name in layers:
         alone = apply_plan(graph, replace(plan, int8_nodes=(name,)))
         affected = {name}
@@ -57,7 +57,7 @@ def diagnose(
                 affected.add(node.name)
         known = {other: value for other, value in values.items() if other not in affected}
         found = next(
-            value for made, value in execute(alone, load_constants(alone), known) if made == alone.outputs[0]
+            value for made, value in execute(alone, load_constants(alone), known) if made == alone.scores
         )[:, 0].numpy()
         changed = int((found.argmax(1) != expected.argmax(1)).sum())
         clipped = _clipped_share(values[name], plan.scales[name])

@@ -115,4 +115,4 @@ def _uses(graph: Graph, name: str, channels: Channels) -> list[tuple[Node, Chann
         if not further:
             return []
         found += further
-    return [] if name in graph.outputs else found
+    return [] if graph.is_output(name) else found

@@ -23,7 +23,7 @@ def fine_tuned(
     rounded = apply_plan(graph, plan)
     # Everything after the network is fixed, so its own last value is what must match.
     last = next(node.name for node in reversed(graph.nodes) if node.section == "network")
-    wanted = torch.from_numpy(evaluate(replace(graph, outputs=(last,)), samples))
+    wanted = torch.from_numpy(evaluate(graph.ending_at(last), samples))
     # Logits count only through their softmax, and their range may have been cut on purpose.
     softmax = last == logits_of(graph)
     steps = {}

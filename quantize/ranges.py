@@ -1,7 +1,6 @@
 """Which part of each value's range the 256 int8 levels should cover."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -58,14 +57,14 @@ def _contested_logits(graph: Graph, whole: Ranges, samples: Floats) -> Ranges:
     name = logits_of(graph)
     if name not in whole:
         return {}
-    second, first = np.sort(evaluate(replace(graph, outputs=(name,)), samples))[:, -2:].T
+    second, first = np.sort(evaluate(graph.ending_at(name), samples))[:, -2:].T
     low, high = float(first.min()) - _DECISIVE_LEAD, float(second.max()) + _DECISIVE_LEAD
     return {name: (min(0.0, max(low, whole[name][0])), max(0.0, min(high, whole[name][1])))}
 
 
 def logits_of(graph: Graph) -> str:
     """The value that only the final softmax reads, through its temperature if it has one; or ""."""
-    node = graph.makers[graph.outputs[0]]
+    node = graph.makers[graph.scores]
     if node.op != "Softmax":
         return ""
     before = graph.makers.get(node.inputs[0])

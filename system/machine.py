@@ -1,9 +1,41 @@
 """Facts about the computer that this runs on."""
 
 import hashlib
+import platform
+import sys
 from pathlib import Path
 
 import numpy as np
+
+
+def architecture() -> str:
+    """The kernel's, such as "x86_64" or "aarch64". A 32-bit system may run on a 64-bit kernel."""
+    return platform.machine()
+
+
+def pointer_bits() -> int:
+    return sys.maxsize.bit_length() + 1
+
+
+def is_linux() -> bool:
+    return sys.platform == "linux"
+
+
+def c_library() -> tuple[str, str]:
+    """Its name and its version."""
+    return platform.libc_ver()
+
+
+def description() -> str:
+    return f"{platform.machine()} {platform.system()} with Python {platform.python_version()}"
+
+
+def is_jetson(root: Path = Path("/")) -> bool:
+    return (root / "etc/nv_tegra_release").exists()
+
+
+def has_nvidia_driver(root: Path = Path("/")) -> bool:
+    return (root / "dev/nvidiactl").exists() or (root / "dev/dxg").exists()  # the second under WSL
 
 
 def cpu_has(feature: str) -> bool:

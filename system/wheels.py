@@ -1,8 +1,9 @@
 """Which of our extras can be installed on a system, as the wheels of their packages decide."""
 
-import platform
 import sys
 from typing import NamedTuple
+
+from . import machine
 
 Version = tuple[int, ...]
 OLDEST_PYTHON = (3, 10)
@@ -42,14 +43,14 @@ def version(text: str) -> Version:
 
 
 def this_system() -> System:
-    arch = installed_arch(platform.machine(), sys.maxsize.bit_length() + 1)
-    name, number = platform.libc_ver()
+    arch = installed_arch(machine.architecture(), machine.pointer_bits())
+    name, number = machine.c_library()
     return System(arch, sys.version_info[:2], version(number) if name == "glibc" else ())
 
 
 def install_advice(extra: str, system: System | None = None) -> str:
     """How to get what `extra` gives on `system` (by default this one), or why it cannot be had."""
-    if system is None and sys.platform != "linux":
+    if system is None and not machine.is_linux():
         return f"install radaredge's [{extra}] extra"
     arch, python, glibc = system or this_system()
     if extra == "tflite" and arch == "armv7":

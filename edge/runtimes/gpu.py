@@ -16,8 +16,9 @@ import numpy as np
 
 from ...recordings.samples import Floats
 from ...system.errors import CheckError, InputError
-from ..manifest import GPU_VARIANT
+from ...system.machine import has_nvidia_driver, is_jetson
 from ..tolerance import Tolerance
+from ..variants import GPU_VARIANT
 from . import UnavailableError
 from .onnx import OnnxRuntime, import_onnxruntime
 from .probe import loading
@@ -45,9 +46,9 @@ def import_with_provider(provider: str) -> ModuleType:
 
 def gpu_build_advice(root: Path = Path("/")) -> str:
     """Our [onnx] extra has the build for CPUs, and PyPI has none for a Jetson's GPU."""
-    if (root / "etc/nv_tegra_release").exists():
+    if is_jetson(root):
         return "install NVIDIA's onnxruntime-gpu for this JetPack, in place of the [onnx] extra"
-    if (root / "dev/nvidiactl").exists() or (root / "dev/dxg").exists():  # the second under WSL
+    if has_nvidia_driver(root):
         return "install onnxruntime-gpu, in place of the [onnx] extra"
     return "it needs an NVIDIA GPU and its driver, and none was found"
 

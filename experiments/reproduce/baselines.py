@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from ...datasets.scores import balanced_accuracy
-from ...graph.forest import booster_scores
+from ...graph.lightgbm_reader import booster_scores
 from ...recordings.samples import Floats
 from ...train.forest import Trees, grow_forest
 from ...train.losses import Loss

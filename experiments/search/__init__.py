@@ -7,9 +7,10 @@ from pathlib import Path
 from ...api.reporting import report_destination
 from ...api.training import chosen_rows
 from ...boards.transports import Ssh
-from ...edge.manifest import VARIANTS, precision_of
+from ...edge.variants import VARIANTS
 from ...evaluate.metrics import MAX_DROP_POINTS, check_max_drop
 from ...export.bundle import check_bundle_destination
+from ...graph.operators import OPERATORS
 from ...graph.run import check_run_destination
 from ...system.errors import CheckError, InputError
 from ...system.folders import beside, resumable
@@ -103,13 +104,11 @@ def require_winner(summary: Summary) -> None:
 
 
 def _variants(recipe: Recipe, wanted: Sequence[str]) -> list[str]:
-    trees = isinstance(recipe.model, Trees)
-    possible = (
-        ["native-fp32", "treelite", "onnx-fp32"]
-        if trees
-        else [name for name in VARIANTS if name != "treelite" and precision_of(name) != "fp16"]
-    )
+    # No graph has been made yet. fp16 is left out, as few machines can time it.
+    has_forest = isinstance(recipe.model, Trees)
+    ruled_out = {"fp16", *(OPERATORS["Forest"].rules_out if has_forest else ["treelite"])}
+    possible = [name for name, kind in VARIANTS.items() if not {kind.format, kind.precision} & ruled_out]
     if stranger := next((name for name in wanted if name not in possible), None):
         raise InputError(f"--variant takes {', '.join(possible)} for this recipe, not {stranger!r}")
-    usual = "native-" if find_spec("halide") else "onnx-"
-    return [name for name in possible if (name in wanted if wanted else name.startswith(usual))]
+    usual = "native" if find_spec("halide") else "onnx"
+    return [name for name in possible if (name in wanted if wanted else VARIANTS[name].format == usual)]

@@ -5,17 +5,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from ...api.training import run_of
 from ...datasets.scores import balanced_accuracy
-from ...edge.manifest import precision_of
+from ...edge.variants import VARIANTS
 from ...export.bundle import write_bundle
 from ...export.native.target import Target
 from ...graph.executor import evaluate
 from ...graph.passes.int8 import apply_plan
 from ...graph.run import Run
 from ...quantize.calibration import calibrate
+from ...system.origin import Origin
 from ...train.checkpoint import Checkpoint
 from ...train.fitting import fit, untrained
 from ...train.networks.own import OwnModule
@@ -56,17 +56,17 @@ def sketch(candidate: Candidate, target: Target, limits: Limits, task: Task) -> 
         training, validation = (
             part.balanced_subset(_SKETCH_ROWS) for part in (task.training, task.validation)
         )
-        run = run_of(model, replace(task, training=training, validation=validation), {})
+        run = run_of(model, replace(task, training=training, validation=validation), Origin())
     if _wants_int8(candidate):
         run = replace(run, plan=calibrate(run.graph, run.samples.calibration))
     with TemporaryDirectory() as scratch:
         bundle = Path(scratch) / "bundle"
-        write_bundle(run, bundle, lambda _: ({}, True), target, only=candidate.variants)
+        write_bundle(run, bundle, lambda _: ({}, True), target, only=candidate.variants, search_vectors=False)
         paths = (path for path in bundle.rglob("*") if path.is_file())
         return Sketch(parameters, {path.relative_to(bundle).as_posix(): path.read_bytes() for path in paths})
 
 
-def train(candidate: Candidate, origin: dict[str, Any], checkpoint: Checkpoint | None, task: Task) -> Trained:
+def train(candidate: Candidate, origin: Origin, checkpoint: Checkpoint | None, task: Task) -> Trained:
     with _recipe(candidate) as recipe:
         run = run_of(fit(recipe, task, candidate.seed, checkpoint), task, origin)
     kept = run.samples
@@ -78,14 +78,14 @@ def train(candidate: Candidate, origin: dict[str, Any], checkpoint: Checkpoint |
     return Trained(
         replace(run, samples=replace(kept, calibration=kept.calibration[:0], validation=kept.validation[:0])),
         {
-            name: balanced_accuracy(scores[precision_of(name)].argmax(1), kept.validation_labels)
+            name: balanced_accuracy(scores[VARIANTS[name].precision].argmax(1), kept.validation_labels)
             for name in candidate.variants
         },
     )
 
 
 def _wants_int8(candidate: Candidate) -> bool:
-    return "int8" in map(precision_of, candidate.variants)
+    return any(VARIANTS[name].precision == "int8" for name in candidate.variants)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from ...api.training import origin_of
 from ...datasets.splits import Parts
 from ...graph.run import save_run
 from ...system.errors import CheckError, InputError
+from ...system.origin import Origin
 from ...train.checkpoint import Checkpoint
 from ...train.fitting import fingerprint, load_task
 from ...train.networks.own import OwnModule
@@ -40,7 +41,7 @@ class Search:
     limits: Limits
     seed: int
     tasks: Tasks
-    rows: dict[str, Any]  # how they were chosen, for each run's origin
+    rows: Origin  # how they were chosen, for each run's origin
     stopwatch: Stopwatch
     ledger: Ledger
     announce: Callable[[str], None]

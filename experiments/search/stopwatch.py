@@ -14,6 +14,7 @@ from ...boards.profile import HOST
 from ...boards.shell import open_shell
 from ...boards.transports import Local, Ssh
 from ...edge.manifest import read_manifest
+from ...edge.variants import VARIANTS
 from ...export.native.target import Target, host_target
 from ...system.errors import CheckError, InputError
 
@@ -48,7 +49,7 @@ class Stopwatch:
                 "name such a board with --on"
             )
         for name in variants:
-            if why := install.obstacles.get(name.partition("-")[0]):
+            if why := install.obstacles.get(VARIANTS[name].format):
                 raise InputError(f"{transport.label} cannot run {name}: {why}")
         copies = machine.path(COPIES) if remote else str(scratch.resolve())
         return cls(transport, machine, install, board, variants, copies)

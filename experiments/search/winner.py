@@ -11,7 +11,7 @@ from ...api.quantizing import plan_within
 from ...api.reporting import write_report
 from ...boards.transports import Ssh
 from ...edge.manifest import owned_files
-from ...edge.measurements import save_measurement
+from ...export.measured_files import save_measurement
 from ...graph.run import Run, load_run, save_run
 from ...system.folders import beside, replacing_folder
 from ...train.recipe import recipe_text
@@ -59,4 +59,4 @@ def _whole_run(search: Search, trial: Trial, max_drop_points: float) -> Run:
     run, task = load_run(search.ledger.run_folder(trial.number)), search.tasks.of(trial.changes)
     scores = run.samples.validation_scores
     run = replace(run, samples=kept_samples(task.training, task.validation, lambda _: scores))
-    return run if run.forest else replace(run, plan=plan_within(run, max_drop_points))
+    return replace(run, plan=plan_within(run, max_drop_points))

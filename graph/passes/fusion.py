@@ -33,7 +33,7 @@ def fuse(graph: Graph) -> Graph:
         renamed[node.name] = made = builder.copy(node, [inputs[0], *parameters], None)
         for follower in chain:
             renamed[follower.name] = builder.reshape(made, graph.shapes[follower.name])
-    return builder.finish(*(renamed[name] for name in graph.outputs))
+    return builder.finish_like(graph, renamed.__getitem__)
 
 
 def _followers(graph: Graph, layer: Node) -> list[Node]:

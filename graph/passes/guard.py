@@ -13,6 +13,7 @@ from math import inf, prod
 
 import numpy as np
 
+from ...system.output_names import SCORES
 from ..builder import Builder
 from ..model import Graph, Node
 from ..operators import COMPARISONS, OPERATORS
@@ -55,11 +56,11 @@ def with_guard(graph: Graph, trusted_front_end: bool = False, refuse_constant: b
     if refuse_constant:
         totals.append(_varies(builder, builder.reshape(graph.input, (1, prod(graph.shapes[graph.input])))))
     if not totals:
-        return builder.finish(*graph.outputs)
+        return builder.finish_like(graph)
     total = reduce(lambda left, right: builder.add("Add", left, right, name="guard", ieee=True), totals)
     zero_or_nan = builder.add("Mul", total, 0.0, name="guard", ieee=True)
-    scores = builder.add("Add", graph.outputs[0], zero_or_nan, name="guard", ieee=True)
-    return builder.finish(scores, *graph.outputs[1:])
+    scores = builder.add("Add", graph.scores, zero_or_nan, name="guard", ieee=True)
+    return builder.finish(**{**graph.outputs, SCORES: scores})
 
 
 # Each probe takes (1, n) and gives (1, 1), which is finite if all is well.

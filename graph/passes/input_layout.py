@@ -30,4 +30,4 @@ def taking_recorded(graph: Graph, spec: InputSpec) -> Graph:
     for node in graph.nodes:
         inputs = [renamed.get(name, name) for name in node.inputs]
         renamed[node.name] = builder.copy(node, inputs, graph.scales.get(node.name))
-    return builder.finish(*(renamed[name] for name in graph.outputs))
+    return builder.finish_like(graph, renamed.__getitem__)

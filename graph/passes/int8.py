@@ -29,4 +29,4 @@ def apply_plan(graph: Graph, plan: Plan) -> Graph:
         ]
         inputs = [at(name, scale) for name, scale in zip(node.inputs, scales, strict=True)]
         builder.copy(node, inputs, plan.scales[node.name] if node.name in int8_nodes else None)
-    return builder.finish(*(at(name, None) for name in graph.outputs))
+    return builder.finish_like(graph, lambda value: at(value, None))

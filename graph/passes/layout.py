@@ -22,7 +22,7 @@ def channels_last(graph: Graph) -> Graph:
     layout = _Layout(graph)
     for node in graph.nodes:
         layout.place(node)
-    return layout.builder.finish(*(layout.fetch(name, _plain(graph.shapes[name])) for name in graph.outputs))
+    return layout.builder.finish_like(graph, lambda value: layout.fetch(value, _plain(graph.shapes[value])))
 
 
 def _plain(shape: Shape) -> Order:

@@ -25,4 +25,4 @@ def split_front_end(graph: Graph) -> tuple[Graph, Graph]:
                 [rest.input if name == features else name for name in node.inputs],
                 graph.scales.get(node.name),
             )
-    return front.finish(features), rest.finish(*graph.outputs)
+    return front.finish(features), rest.finish_like(graph)

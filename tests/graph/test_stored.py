@@ -14,7 +14,6 @@ from tiny_runs import tiny_forest_run, tiny_run
 
 from radaredge.edge import InputError
 from radaredge.graph.executor import evaluate
-from radaredge.graph.forest import load_booster, parse_forest, with_forest
 from radaredge.graph.onnx_reader import from_onnx
 from radaredge.graph.onnx_writer import to_onnx
 from radaredge.graph.passes.int8 import apply_plan
@@ -49,7 +48,7 @@ def test_any_network_comes_back_in_float_and_int8(case):
 
 def test_foreign_parts_and_forests_come_back():
     trees, foreign = tiny_forest_run(), with_foreign_part()
-    for graph in (with_forest(trees.graph, parse_forest(load_booster(trees.forest))), foreign):
+    for graph in (trees.graph, foreign):
         assert to_onnx(load_graph(*dump_graph(graph))) == to_onnx(graph)
     x = np.float32([[-3, 0, 1, 3]])
     np.testing.assert_allclose(evaluate(load_graph(*dump_graph(foreign)), x), [[0, 0, 0.5, 0.75]])
@@ -81,7 +80,7 @@ def test_what_a_later_release_adds_is_ignored(tmp_path):
 def test_a_file_of_the_user_in_a_run_folder_is_neither_read_nor_replaced(tmp_path, name):
     save_run(run := tiny_run(quantized=False), tmp_path / "run")
     (tmp_path / "run" / name).write_text("mine")
-    assert load_run(tmp_path / "run").forest is None
+    assert_same(load_run(tmp_path / "run").graph, run.graph)
     with pytest.raises(InputError, match=f"holds {name}"):
         save_run(replace(run, classes=("a", "b", "c")), tmp_path / "run")
     assert (tmp_path / "run" / name).read_text() == "mine"

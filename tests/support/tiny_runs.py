@@ -6,8 +6,9 @@ import numpy as np
 from radaredge.datasets.hashes import sample_hashes
 from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
-from radaredge.graph.forest import booster_scores
+from radaredge.graph.lightgbm_reader import booster_scores
 from radaredge.graph.run import Run, Samples
+from radaredge.importers.lightgbm_model import checked_forest, forest_alone
 from radaredge.quantize.calibration import calibrate
 from radaredge.recordings.samples import InputSpec
 
@@ -78,7 +79,5 @@ def tiny_forest_run(classes=CLASSES):
     samples = Samples(
         rows[:240], rows[240:], labels[240:], booster_scores(booster, rows[240:]), sample_hashes(rows)
     )
-    graph = Builder("samples", (1, 5)).finish("samples")
-    return Run(
-        graph, tuple(classes), InputSpec((5,), allow_missing=True), samples, forest=booster.model_to_string()
-    )
+    graph = forest_alone(checked_forest(booster))
+    return Run(graph, tuple(classes), InputSpec((5,), allow_missing=True), samples)
