@@ -14,8 +14,18 @@ from numpy.typing import NDArray
 
 from ...graph.model import Graph, Node
 from ...graph.operators import WEIGHTED
-from . import arithmetic as constants
-from .arithmetic import FRACTION_BITS, HEADROOM_BITS, TABULATED, Arithmetic
+from .arithmetic import (
+    FRACTION_BITS,
+    HEADROOM_BITS,
+    TABULATED,
+    Arithmetic,
+    layer_gains,
+    limits,
+    lookup_table,
+    operand_gains,
+    q15,
+    q31,
+)
 
 Bytes = NDArray[np.int8]
 Integers = NDArray[np.int64]
@@ -43,30 +53,31 @@ def run_int8(graph: Graph, given: Bytes, arithmetic: Arithmetic) -> Bytes:
     """(n, all of `int8_inputs`, flat and end to end) -> (n, the same of `int8_outputs`)"""
     names = int8_outputs(graph)
     results = np.empty((len(given), sum(prod(graph.shapes[name]) for name in names)), np.int8)
-    for row, result in zip(given, results, strict=True):
-        values = _run_sample(graph, row, arithmetic)
+    for result, values in zip(results, _run_samples(graph, given, arithmetic), strict=True):
         result[:] = np.concatenate([values[name].ravel() for name in names])
     return results
 
 
 def run_nodes(graph: Graph, given: Bytes, arithmetic: Arithmetic) -> dict[str, Bytes]:
     """As `run_int8`, but every int8 node's value, as (n, *its shape)."""
-    samples = [_run_sample(graph, row, arithmetic) for row in given]
+    samples = list(_run_samples(graph, given, arithmetic))
     names = [node.name for node in graph.nodes if node.name in graph.scales]
     return {name: np.stack([values[name] for values in samples]) for name in names}
 
 
-def _run_sample(graph: Graph, given: Bytes, arithmetic: Arithmetic) -> dict[str, NDArray[Any]]:
-    values = {name: graph.integers(name) for name in graph.constants if name in graph.scales}
-    for name in int8_inputs(graph):
-        part, given = np.split(given, [prod(graph.shapes[name])])
-        values[name] = part.reshape(graph.shapes[name])
-    for node in graph.nodes:
-        if node.name in graph.scales and node.name not in values:
-            operands = [values[name].astype(np.int64) - graph.scales[name].zero for name in node.inputs]
-            result = _compute(graph, node, operands, arithmetic) + graph.scales[node.name].zero
-            values[node.name] = np.clip(result, *constants.limits(graph, node)).astype(np.int8)
-    return values
+def _run_samples(graph: Graph, given: Bytes, arithmetic: Arithmetic) -> Iterator[dict[str, NDArray[Any]]]:
+    weights = {name: graph.integers(name) for name in graph.constants if name in graph.scales}
+    for row in given:
+        values = dict(weights)
+        for name in int8_inputs(graph):
+            part, row = np.split(row, [prod(graph.shapes[name])])
+            values[name] = part.reshape(graph.shapes[name])
+        for node in graph.nodes:
+            if node.name in graph.scales and node.name not in values:
+                operands = [values[name].astype(np.int64) - graph.scales[name].zero for name in node.inputs]
+                result = _compute(graph, node, operands, arithmetic) + graph.scales[node.name].zero
+                values[node.name] = np.clip(result, *limits(graph, node)).astype(np.int8)
+        yield values
 
 
 def _compute(graph: Graph, node: Node, operands: list[Integers], arithmetic: Arithmetic) -> NDArray[Any]:
@@ -74,19 +85,19 @@ def _compute(graph: Graph, node: Node, operands: list[Integers], arithmetic: Ari
     x, zero = operands[0], graph.scales[node.name].zero
     if node.op in WEIGHTED:
         sums = _convolve(node, *operands) if node.op == "Conv" else x @ operands[1].T + operands[2]
-        gains = constants.layer_gains(graph, node).reshape((-1, 1, 1) if node.op == "Conv" else -1)
+        gains = layer_gains(graph, node).reshape((-1, 1, 1) if node.op == "Conv" else -1)
         if arithmetic == "float":
             return _rescale_in_float([sums], [gains], zero)
-        wholes, fractions = constants.q31(gains)
+        wholes, fractions = q31(gains)
         return sums * wholes + _rounding_shift(sums * fractions, 31)
     if node.op in TABULATED:
         places = x + graph.scales[node.inputs[0]].zero + 128
-        return constants.lookup_table(graph, node)[places].astype(np.int64) - zero
-    if factors := constants.q15(graph, node):
+        return lookup_table(graph, node)[places].astype(np.int64) - zero
+    if factors := q15(graph, node):
         return _in_16_bits(node, operands, factors)
     if node.op in ("Add", "Sub", "Mul", "Relu", "Convert"):
         terms = [x * operands[1]] if node.op == "Mul" else operands
-        return _rescale_in_float(terms, constants.operand_gains(graph, node), zero)
+        return _rescale_in_float(terms, operand_gains(graph, node), zero)
     if node.op == "AveragePool":
         sums, count = np.sum(list(_taps(node, x, 0)), axis=0), prod(node.attrs["kernel"])
     elif node.op == "ReduceMean":
@@ -94,7 +105,7 @@ def _compute(graph: Graph, node: Node, operands: list[Integers], arithmetic: Ari
         count = x.size // sums.size
     else:
         return _select(node, operands)
-    return _rescale_in_float([sums], [constants.operand_gains(graph, node)[0] / count], zero)
+    return _rescale_in_float([sums], [operand_gains(graph, node)[0] / count], zero)
 
 
 def _rescale_in_float(terms: Sequence[Integers], gains: Sequence[Any], zero: int) -> NDArray[np.float64]:
