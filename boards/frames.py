@@ -10,6 +10,7 @@ from ..edge.manifest import RUNNER, Manifest
 from ..edge.streams.raw import framing
 from ..recordings.samples import InputSpec
 from ..recordings.stacks import squeezed
+from ..system.spelling import option
 
 DEFAULT_TYPE = "float32"
 
@@ -59,12 +60,12 @@ class Intake:
             step = "cut windows" if self.spec.window else "exchange I and Q"
             return f"its runner is too old to {step} for a service; export it again"
         if source.chip_size and not (self.streams and self.spec.crop):
-            way_out = "export it again" if self.spec.crop else "leave out --frame-shape"
+            way_out = "export it again" if self.spec.crop else f"leave out {option('frame_shape')}"
             return f"it cannot crop chips of {shape_text(source.chip_size)}; {way_out}"
         if source.chip_size and any(map(lt, source.chip_size, self.spec.shape[-2:])):
             return (
                 f"chips of {shape_text(source.chip_size)} are smaller than its crop, "
-                f"{shape_text(self.spec.shape[-2:])}; see --frame-shape"
+                f"{shape_text(self.spec.shape[-2:])}; see {option('frame_shape')}"
             )
         return None
 

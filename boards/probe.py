@@ -6,8 +6,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from ..edge.manifest import Manifest
+from ..edge.manifest import Build, Manifest
+from ..edge.variants import VARIANTS
 from ..system.machine import cpu_features, cpuinfo, identity
+from ..system.spelling import option
 from ..system.wheels import OLDEST_PYTHON, System, install_advice, installed_arch, version
 from .profile import HOST, VECTOR_FEATURE, built_in_profiles
 from .shell import Shell
@@ -45,7 +47,7 @@ class Machine:
     def remedy(self) -> str:
         """For code that does not fit."""
         if profile := self.best_profile:
-            return f"export with --board {profile}"
+            return f"export with {option('board', profile)}"
         return f"radaredge has code only for {', '.join(map(' with '.join, VECTOR_FEATURE.items()))}"
 
     def runs(self, arch: str, features: tuple[str, ...]) -> bool:
@@ -109,7 +111,7 @@ def probe_python(shell: Shell, machine: Machine, program: str) -> Python:
 def without_radaredge(machine: Machine, program: str, python: str | None) -> dict[str, str | None]:
     """Each runtime and GPU provider -> what it would take. `python` is the program's version, if it runs."""
     system = System(machine.arch, version(python) if python else OLDEST_PYTHON, version(machine.glibc or ""))
-    lack = f"{program} has no working radaredge (name another with --python)"
+    lack = f"{program} has no working radaredge (name another with {option('python')})"
     return {
         **{name: f"{lack}; {install_advice(name, system)}" for name in ("onnx", "tflite")},
         **dict.fromkeys(
@@ -118,14 +120,14 @@ def without_radaredge(machine: Machine, program: str, python: str | None) -> dic
     }
 
 
-def build_obstacle(machine: Machine, board: str, build: dict[str, str]) -> str | None:
+def build_obstacle(machine: Machine, board: str, build: Build) -> str | None:
     """Why this compiled code cannot run there."""
-    if build["arch"] != machine.arch:
-        return f"{board}'s architecture is {build['arch']}, not {machine.arch}; {machine.remedy}"
-    if lacking := [feature for feature in build["needs"].split() if feature not in machine.features]:
+    if build.arch != machine.arch:
+        return f"{board}'s architecture is {build.arch}, not {machine.arch}; {machine.remedy}"
+    if lacking := [feature for feature in build.needs if feature not in machine.features]:
         return f"it is built for {board}, and this CPU lacks {', '.join(lacking)}; {machine.remedy}"
-    if not machine.glibc or version(machine.glibc) < version(build["glibc"]):
-        return f"it needs glibc {build['glibc']}, and this system has {machine.glibc or 'none'}"
+    if not machine.glibc or version(machine.glibc) < version(build.glibc):
+        return f"it needs glibc {build.glibc}, and this system has {machine.glibc or 'none'}"
     return None
 
 
@@ -134,7 +136,7 @@ def obstacles(manifest: Manifest, machine: Machine, python: Python, any_build: b
     found: dict[str, str | None] = {}
     for name, variant in manifest.variants.items():
         if not variant.builds:
-            found[name] = python.too_old_for(manifest) or python.obstacles[name.partition("-")[0]]
+            found[name] = python.too_old_for(manifest) or python.obstacles[VARIANTS[name].format]
             continue
         boards = variant.builds if any_build else [manifest.board]
         reasons = [build_obstacle(machine, board, variant.builds[board]) for board in boards]

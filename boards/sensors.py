@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from ..system.spelling import stored_option
+
 NO_POWER_SENSOR = "the machine has no power sensor that radaredge knows"
 
 # The low bits of `vcgencmd get_throttled` say "now". Sixteen higher, they say "since boot".
@@ -20,7 +22,7 @@ _UNREADABLE = "unreadable"  # sensors.sh gives this as the value of what the use
 
 
 @dataclass(frozen=True)
-class Reading:
+class SensorReading:
     time_s: float  # since boot
     temperature_c: float | None
     clock_mhz: float | None
@@ -32,7 +34,7 @@ class Reading:
     unread: dict[str, str]  # "power_w" or "throttling" -> why a sensor that is there gave nothing
 
 
-def parse_readings(lines: Iterable[str]) -> list[Reading]:
+def parse_readings(lines: Iterable[str]) -> list[SensorReading]:
     groups: list[list[str]] = []
     for line in lines:
         if line.startswith("time:"):
@@ -42,7 +44,7 @@ def parse_readings(lines: Iterable[str]) -> list[Reading]:
     return [_reading(group) for group in groups]
 
 
-def conditions(readings: Sequence[Reading], start_s: float, end_s: float) -> dict[str, Any]:
+def conditions(readings: Sequence[SensorReading], start_s: float, end_s: float) -> dict[str, Any]:
     """Between those times. A value is None where the board has no sensor for it."""
     # A run shorter than the gap between two readings has only the one that follows it.
     during = [r for r in readings if start_s <= r.time_s <= end_s]
@@ -57,19 +59,19 @@ def conditions(readings: Sequence[Reading], start_s: float, end_s: float) -> dic
     }
 
 
-def unread(readings: Sequence[Reading], power_w: float | None) -> dict[str, str]:
+def unread(readings: Sequence[SensorReading], power_w: float | None) -> dict[str, str]:
     """Why there is no `power_w`, and why throttling could go unseen, where that is so."""
     found = {name: why for reading in readings for name, why in reading.unread.items()}
     if power_w is not None:
         found.pop("power_w", None)
     elif any(reading.power_w is not None for reading in readings):
-        found["power_w"] = "the run ended between two readings; give a longer --duration"
+        found["power_w"] = f"the run ended between two readings; give a longer {stored_option('duration')}"
     else:
         found.setdefault("power_w", NO_POWER_SENSOR)
     return found
 
 
-def troubles(readings: Sequence[Reading]) -> list[str]:
+def troubles(readings: Sequence[SensorReading]) -> list[str]:
     """What makes the run invalid. Something that happened before it and is over does not."""
     found = {trouble for reading in readings for trouble in reading.troubles}
     for reading in readings[1:]:
@@ -78,7 +80,7 @@ def troubles(readings: Sequence[Reading]) -> list[str]:
     return sorted(found)
 
 
-def _reading(lines: Sequence[str]) -> Reading:
+def _reading(lines: Sequence[str]) -> SensorReading:
     text = "\n".join(lines)
     # JetPack 4 has a colon in its paths, and no value has one.
     files = {path: value for path, _, value in (line.rpartition(":") for line in lines)}
@@ -119,7 +121,7 @@ def _reading(lines: Sequence[str]) -> Reading:
         why = f'vcgencmd says "{refusal}"; add the user to the video group'
         faults |= {"throttling": why, "power_w": why}
 
-    return Reading(
+    return SensorReading(
         float(files["time"]),
         max(temperatures, default=None),
         max(clocks, default=None),

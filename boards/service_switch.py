@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from ..system.errors import CheckError
+from ..system.spelling import option
 from . import releases, service
 from .frames import DEFAULT_TYPE, Intake, Source, is_standard_rate
 from .probe import Machine
@@ -38,7 +39,7 @@ class LiveService:
             return None
         if not request.path and not self.source:
             cause = f"the settings of {self.unit} are lost" if self.is_installed else "there is no service"
-            raise self._refusal(f"{cause}; give --service and --frame-type")
+            raise self._refusal(f"{cause}; give {option('service')} and {option('frame_type')}")
         source = request.over(self.source) if self.source else request
         if request.path and not intake.spec.crop:
             source = replace(source, chip_size=request.chip_size)
@@ -48,18 +49,20 @@ class LiveService:
         if not is_stated and self.intake and (difference := intake.difference_from(self.intake, source)):
             raise self._refusal(
                 f"{self.unit} would misread {source.path} with {name}: {difference}. "
-                "Once the source sends the new frames, name it again with --service"
+                f"Once the source sends the new frames, name it again with {option('service')}"
             )
         if source.value_type is None and self.source and self.source.value_type != DEFAULT_TYPE:
             raise self._refusal(
                 f"the service now reads {self.source.value_type} from {self.source.path}; "
-                f"give --frame-type for {source.path}"
+                f"give {option('frame_type')} for {source.path}"
             )
         if request.path:
             service.prepare(self.shell, self.unit, request.path)
         speed = service.port_speed(self.shell, str(source.path))
         if request.baud and speed is None:
-            raise self._refusal(f"{source.path} is not a serial port that can be opened; leave out --baud")
+            raise self._refusal(
+                f"{source.path} is not a serial port that can be opened; leave out {option('baud')}"
+            )
         if not source.baud and speed and is_standard_rate(speed):
             source = replace(source, baud=speed)  # a reboot would reset it
         return replace(source, value_type=source.value_type or DEFAULT_TYPE)
@@ -82,7 +85,7 @@ class LiveService:
             if why := self._obstacle_to_going_back(intake, self.source):
                 raise self._refusal(
                     f"cannot go back to {name}, as it has no settings for {self.unit}, and {why}. "
-                    "Deploy its bundle with --service"
+                    f"Deploy its bundle with {option('service')}"
                 )
             service.give_settings(self.shell, release, self.source, intake)
         self.move_settings_into_release()

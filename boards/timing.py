@@ -10,7 +10,7 @@ import numpy as np
 
 from ..edge.manifest import RUNNER, Manifest
 from .probe import INSPECTION, Machine
-from .sensors import Reading, conditions, parse_readings, troubles, unread
+from .sensors import SensorReading, conditions, parse_readings, troubles, unread
 from .shell import Shell
 from .upload import VARIED_SAMPLES
 
@@ -84,7 +84,7 @@ def _time(bench: Bench, variant: str, threads: int, seconds: float, provider: st
     }
 
 
-def summarise(slices: Sequence[dict[str, Any]], readings: Sequence[Reading]) -> dict[str, Any]:
+def summarise(slices: Sequence[dict[str, Any]], readings: Sequence[SensorReading]) -> dict[str, Any]:
     """From the raw timings of each thread in each slice of the run."""
     start_s = min(part["start_s"] for part in slices)
     times_us = np.concatenate([part["times_us"] for part in slices])

@@ -57,6 +57,8 @@ def _hot_places(source: Path, name: str, entry: Entry) -> list[str]:
 
 
 def _text(value: object) -> str:
+    if value is None:
+        return ""
     if isinstance(value, float):  # MATLAB and pandas keep whole numbers as floats, and blanks as NaN
         return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
     return tidy(value.decode() if isinstance(value, bytes) else str(value))

@@ -7,7 +7,16 @@ from pathlib import Path
 
 from ..recordings.readers.walk import Found
 from ..system.errors import InputError
-from .rows import HELD_OUT_WORDS, MAX_ROWS, SPLIT_NAMES, Row, gist, natural_order, printable, split_name, tidy
+from .rows import (
+    MAX_ROWS,
+    Row,
+    gist,
+    is_split,
+    natural_order,
+    printable,
+    split_name,
+    tidy,
+)
 
 NO_CLASS = "a recording outside the class folders"
 
@@ -29,7 +38,7 @@ def read_class_folders(root: Path, files: Sequence[Path], labelled: bool) -> tup
         cells, outside = {place: {"label": "", "split": _split_in(place)} for place in cells}, []
 
     def order(path: Path) -> tuple[Folders, list[str | int]]:
-        is_split_first = (cells[folders[path]] or {}).get("split") and _is_split(folders[path][0])
+        is_split_first = (cells[folders[path]] or {}).get("split") and is_split(folders[path][0])
         return folders[path][: 2 if is_split_first else 1], natural_order(names[path])
 
     rows = [
@@ -46,7 +55,7 @@ def _layout(root: Path, places: set[Folders]) -> Layout:
         below[place[0]].update(place[1:2])
     splits = _split_folders(below)
     seconds = set().union(*below.values())
-    if splits.keys() != below.keys() and all(map(_is_split, seconds)):
+    if splits.keys() != below.keys() and all(map(is_split, seconds)):
         splits = {}  # car/train, car/test, train/train and train/test; or car and train alone
     if not splits or (len(below) == 1 and not seconds):
         return _classes_first(root, places)
@@ -76,8 +85,8 @@ def _split_folders(below: Mapping[str, set[str]]) -> dict[str, str]:
     # Such as TRAIN_17DEG with TEST_15DEG. A freight_train among other classes is no split.
     words = {name: _split_in(re.findall(r"[a-z]+?(?=set|data|[^a-z]|$)", gist(name))) for name in below}
     if all(words.values()) and len(set(map(split_name, words.values()))) > 1:
-        return {name: name if _is_split(name) else word for name, word in words.items()}
-    return {name: name for name in below if _is_split(name)}
+        return {name: name if is_split(name) else word for name, word in words.items()}
+    return {name: name for name in below if is_split(name)}
 
 
 def _classes_first(root: Path, places: set[Folders]) -> Layout:
@@ -95,8 +104,4 @@ def _classes_first(root: Path, places: set[Folders]) -> Layout:
 
 
 def _split_in(names: Iterable[str]) -> str:
-    return next(filter(_is_split, names), "")
-
-
-def _is_split(name: str) -> bool:
-    return gist(name) in SPLIT_NAMES or gist(name) in HELD_OUT_WORDS
+    return next(filter(is_split, names), "")

@@ -1,183 +1,42 @@
-"""A labelled collection: listed at once, read on request."""
+"""Which form of labelled collection a folder or a file is."""
 
-import math
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
-
-import numpy as np
-from numpy.typing import NDArray
 
 from ..recordings.readers import (
     READERS,
     Reading,
-    Recording,
-    arranged,
-    check_options,
-    open_recording,
-    options_in,
-    remember,
 )
-from ..recordings.readers.recording import Array, held
 from ..recordings.readers.walk import Found, check_link, walk
-from ..recordings.samples import Floats, InputSpec, samples_in
 from ..system.errors import InputError
 from . import manifest, tabular
-from .archive import Archive, is_archive, open_archive, open_archives, open_npy_files
+from .archive import Archive, is_archive
+from .archive_files import open_archive, open_archives, open_npy_files, open_split_folders
 from .class_folders import read_class_folders
-from .passed_over import PassedOver, tally_files, unlisted
-from .rows import MAX_BYTES, Row, as_number, gist, printable, sorted_labels, split_name
+from .class_stacks import open_class_files
+from .dataset import Dataset, Source
+from .passed_over import tally, tally_files, unlisted
+
+__all__ = ["Dataset", "open_dataset"]
 
 _FORMS = (
     f"a folder with {manifest.NAME}, a folder of class folders, a table, "
     "or arrays of samples and labels (.npz, .npy, MATLAB or HDF5)"
 )
 _NOT_IN_SOURCE = "beside the samples and labels that are read"
+_NO_LABELS = "samples without labels, as X_test is without y_test"
 _AS_IS = Reading()
 
 
-class Source(Protocol):
-    """Files that hold a sample for each of many rows."""
-
-    @property
-    def rows(self) -> Sequence[Row]: ...
-
-    @property
-    def files(self) -> Sequence[Path]: ...
-
-    def settled(self, reading: Reading) -> Reading: ...
-
-    def read(self, path: Path, reading: Reading) -> Array:
-        """(rows, ...), in the order of `Row.index`."""
-
-
-@dataclass(frozen=True)
-class Dataset:
-    path: Path
-    rows: tuple[Row, ...]
-    source: Source | None = None  # None where each row is a file
-    passed_over: tuple[PassedOver, ...] = ()
-    reading: Reading = _AS_IS  # that it was opened with
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return sorted_labels(row.label for row in self.rows)
-
-    @property
-    def is_labelled(self) -> bool:
-        """If not, every row has the label ""."""
-        return any(row.label for row in self.rows)
-
-    def subset(self, rows: Iterable[Row]) -> "Dataset":
-        return replace(self, rows=tuple(rows))
-
-    def select(self, where: Sequence[str]) -> "Dataset":
-        """The rows that meet every term, such as `depression=30` or `label=2S1,BRDM_2`."""
-        rows = self.rows
-        for column, values in _terms(where):
-            cells = self._matching_cells(column, values)
-            rows = tuple(row for row in rows if row.columns[column] in cells)
-        if not rows:
-            raise InputError(f"{self.path}: no row has all of {' '.join(where)}")
-        return self.subset(rows)
-
-    def recordings(self, reading: Reading = _AS_IS) -> Iterator[Recording]:
-        """Each row's values as recorded."""
-        if self.source is None:
-            return (open_recording(row.path, reading) for row in self.rows)
-        named = zip(self.rows, self.values(reading), strict=True)
-        recordings = (held(row.name, values) for row, values in named)
-        if not isinstance(self.source, Archive):
-            return recordings
-        of_one_sample = replace(reading, stack_axis=None)
-        return (arranged(recording, of_one_sample) for recording in recordings)
-
-    def values(self, reading: Reading) -> Iterator[Array]:
-        """Each row's part of the `source`."""
-        assert self.source
-        whole = cache(partial(self.source.read, reading=reading))
-        return (np.atleast_1d(whole(row.path)[row.index]) for row in self.rows)
-
-    def settled(self, reading: Reading, options: Mapping[str, Any] | None = None) -> Reading:
-        """`reading`, with what the first file settles for all the others.
-
-        An option that applies to no file is refused. `options` are those that the user gave, if `reading`
-        holds others too.
-        """
-        self.check_options(options_in(reading) if options is None else options)
-        return self.source.settled(reading) if self.source else remember(self.rows[0].path, reading)
-
-    def check_options(self, options: Mapping[str, Any]) -> None:
-        # --array picks among .npy files as it does among the arrays of one file.
-        is_npy = isinstance(self.source, Archive) and self.path.is_dir()
-        check_options({**options, "array": None} if is_npy else options, (row.path for row in self.rows))
-
-    def batches(self, spec: InputSpec) -> Iterator[tuple[list[Row], Floats]]:
-        """A row for each window or stacked sample, and their values as (rows, *spec.float_shape).
-
-        A batch never spans two rows of this collection, and has at most `spec.batch_size` samples.
-        """
-        for row, recording in zip(self.rows, self.recordings(spec.reading), strict=True):
-            for places, batch in samples_in(recording, spec):
-                if places and row.index is None:
-                    yield [replace(row, index=place) for place in places], batch
-                else:
-                    yield [row] * len(batch), batch
-
-    def samples(self, spec: InputSpec) -> tuple["Dataset", Floats]:
-        """All of `batches` at once."""
-        rows: list[Row] = []
-        values = bytearray()  # grows in place, where a list of batches would need twice the room to be joined
-        self._check_room(len(self.rows), spec)
-        for some, batch in self.batches(spec):
-            rows += some
-            self._check_room(len(rows), spec)
-            values += batch.data.cast("B")
-        return self.subset(rows), np.frombuffer(values, np.float32).reshape(len(rows), *spec.float_shape)
-
-    def _check_room(self, count: int, spec: InputSpec) -> None:
-        if 4 * count * math.prod(spec.float_shape) > MAX_BYTES:
-            raise InputError(
-                f"{self.path}: {count:,} samples of shape {spec.shape} need more than "
-                f"{MAX_BYTES // 2**30} GiB; select fewer rows or windows"
-            )
-
-    def load(self, spec: InputSpec) -> Floats:
-        return self.samples(spec)[1]
-
-    def check_column(self, column: str) -> None:
-        if column.strip().lower() not in self.rows[0].columns:
-            raise InputError(
-                f"{self.path}: has no column {column!r}, only {_few(list(self.rows[0].columns))}"
-            )
-
-    def label_indices(self, classes: Sequence[str]) -> NDArray[np.int64]:
-        """(rows,): each label's place in `classes`."""
-        places = {label: place for place, label in enumerate(classes)}
-        if stranger := next((row for row in self.rows if row.label not in places), None):
-            raise InputError(f"{stranger.name}: its class {stranger.label!r} is not among {_few(classes)}")
-        return np.array([places[row.label] for row in self.rows], np.int64)
-
-    def _matching_cells(self, column: str, values: list[str]) -> set[str]:
-        self.check_column(column)
-        present = sorted_labels(row.columns[column] for row in self.rows)
-        meaning = split_name if column == "split" else _number_or_text
-        cells: set[str] = set()
-        for value in values:
-            # A misspelt value among several would otherwise drop its rows without a word.
-            if not (found := {cell for cell in present if meaning(cell) == meaning(value)}):
-                raise InputError(f"{self.path}: no row has {column}={value}; there are {_few(present)}")
-            cells |= found
-        return cells
-
-
 def open_dataset(
-    path: Path, label_column: str | None = None, labelled: bool = True, reading: Reading = _AS_IS
+    path: Path | Dataset, label_column: str | None = None, labelled: bool = True, reading: Reading = _AS_IS
 ) -> Dataset:
-    """Unless `labelled`, data without labels is accepted too."""
+    """Unless `labelled`, data without labels is accepted too. A `Dataset` is open already."""
+    if isinstance(path, Dataset):
+        if labelled and not path.is_labelled:
+            raise InputError(f"{path.path}: has no labels; give one for each sample")
+        return replace(path, reading=reading)
     try:
         dataset = (_of_folder if path.is_dir() else _of_file)(path, label_column, labelled, reading)
     except OSError as error:
@@ -185,18 +44,7 @@ def open_dataset(
     if not dataset.rows:
         found = f"{dataset.passed_over[0]}. " if dataset.passed_over else ""
         raise InputError(f"{path}: holds no samples ({', '.join(sorted(READERS))}). {found}Data is {_FORMS}")
-    spellings: dict[str, str] = {}
-    for label in dataset.classes:
-        # Python keeps a name's bytes that are not UTF-8 as surrogates, and a C string ends at a NUL.
-        if re.search("[\0\ud800-\udfff]", label):
-            raise InputError(
-                f"{path}: the name of the class {printable(label)!r} is not UTF-8 text; rename it "
-                "(for a ZIP file from Windows, give unzip its encoding, as in -O gbk)"
-            )
-        if (other := spellings.setdefault(gist(label), label)) != label:
-            raise InputError(
-                f"{path}: has the classes {other!r} and {label!r}; spell them alike, or rename one"
-            )
+    dataset.check_class_names()
     return replace(dataset, reading=reading)
 
 
@@ -209,6 +57,9 @@ def _of_folder(root: Path, label_column: str | None, labelled: bool, reading: Re
     for entry in found:
         check_link(entry)
     files = [path for path, reason in found if not reason]
+    archive = open_split_folders(root, files, label_column, reading)
+    if archive := archive or (open_class_files(root, files, reading) if labelled else None):
+        return _of_source(root, archive, found)
     rows, outside = read_class_folders(root, files, labelled)
     by_folders = Dataset(root, tuple(rows), passed_over=tally_files(root, [*found, *outside]))
     if len(by_folders.classes) > 1:
@@ -237,10 +88,14 @@ def _of_top_files(
     # Among recordings without labels, a table is one more of them, or says something about them.
     if not source and (labelled or len(top) == len(tables)):
         source = tabular.open_tables(root, label_column, labelled, reading)
-    if not source:
-        return None
+    return _of_source(root, source, found) if source else None
+
+
+def _of_source(data: Path, source: Source, found: Sequence[Found] = ()) -> Dataset:
     others = (Found(path, reason or _NOT_IN_SOURCE) for path, reason in found if path not in source.files)
-    return Dataset(root, tuple(source.rows), source, tally_files(root, others))
+    unlabelled = source.unlabelled if isinstance(source, Archive) else ()
+    passed_over = tally_files(data, others) + tally((name, _NO_LABELS) for name in unlabelled)
+    return Dataset(data, tuple(source.rows), source, passed_over)
 
 
 def _of_file(path: Path, label_column: str | None, labelled: bool, reading: Reading) -> Dataset:
@@ -255,30 +110,10 @@ def _of_file(path: Path, label_column: str | None, labelled: bool, reading: Read
         source = tabular.open_tables(path, label_column, labelled, reading)
     if source is None:
         raise InputError(f"{path}: is not {_FORMS}")
-    return Dataset(path, tuple(source.rows), source)
+    return _of_source(path, source)
 
 
 def _of_manifest(data: Path, listing: Path, labelled: bool) -> Dataset:
     rows = manifest.read_manifest(listing, labelled)
     others = unlisted(listing, rows, is_data_folder=data != listing)
     return Dataset(data, tuple(rows), passed_over=tally_files(listing.parent, others))
-
-
-def _terms(where: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
-    """One string may hold several terms, set apart by spaces."""
-    for text in where:
-        column, equals, rest = text.partition("=")
-        if not equals:
-            raise InputError(f"{text!r}: select rows as COLUMN=VALUE or COLUMN=VALUE,VALUE")
-        values, *more = re.split(r"\s+(?=[^\s=,]+=)", rest, maxsplit=1)
-        yield column.strip().lower(), [value.strip() for value in values.split(",")]
-        yield from _terms(more)
-
-
-def _number_or_text(cell: str) -> float | str:
-    number = as_number(cell)
-    return cell if number is None else number
-
-
-def _few(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")

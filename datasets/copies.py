@@ -1,36 +1,38 @@
-"""Which rows are copies of each other, found at a small part of the cost of loading them."""
+"""Which rows are copies of each other, however their files store the values."""
 
-import os
+import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import suppress
 from hashlib import blake2b
-from pathlib import Path
 
 import numpy as np
 
-from ..recordings.readers.recording import PIECE_BYTES, blaming
-from ..recordings.readers.sigmf import data_file
+from ..recordings.readers import Recording, open_recording
+from ..recordings.readers.recording import Array
 from ..system.errors import InputError
-from .collection import Dataset
+from .dataset import Dataset
 from .rows import Row
 
-_GLANCE_BYTES = 4096
-_MATLAB_HEADER_BYTES = 116  # which say when the file was saved
+_GLANCED_VALUES = 4096
 
 
 def find_copies(dataset: Dataset) -> list[list[Row]]:
-    """Sets of files with equal bytes, or of a table's or an archive's rows with equal values.
+    """Sets of rows with equal values. What cannot be read is a copy of nothing: loading it will say why."""
+    if dataset.source:
+        try:
+            values = zip(dataset.values(dataset.reading), dataset.rows, strict=True)
+            return sharing((_digest([sample]), row) for sample, row in values)
+        except InputError:
+            return []
 
-    What cannot be read is a copy of nothing. Loading it will say what is wrong.
-    """
-    if dataset.source is None:
-        files = [row for row in dataset.rows if row.index is None]
-        alike = _equal_by(_glance, files)
-        return [rows for some in alike for rows in _equal_by(_digest, some)]
-    try:
-        return sharing(_value_keys(dataset))
-    except InputError:
-        return []
+    def keyed(key: Callable[[Recording], Hashable], rows: Iterable[Row]) -> Iterator[tuple[Hashable, Row]]:
+        for row in rows:
+            with suppress(InputError):
+                yield key(open_recording(row.path, dataset.reading)), row
+
+    alike = sharing(keyed(_glance, (row for row in dataset.rows if row.index is None)))
+    return [rows for some in alike for rows in sharing(keyed(lambda file: _digest(file.pieces()), some))]
 
 
 def sharing(keyed: Iterable[tuple[Hashable, Row]]) -> list[list[Row]]:
@@ -41,38 +43,18 @@ def sharing(keyed: Iterable[tuple[Hashable, Row]]) -> list[list[Row]]:
     return [rows for rows in sets.values() if len(rows) > 1]
 
 
-def _value_keys(dataset: Dataset) -> Iterator[tuple[bytes, Row]]:
-    for row, values in zip(dataset.rows, dataset.values(dataset.reading), strict=True):
-        # Adding zero makes -0.0 equal to 0.0.
-        yield blake2b(np.add(values, False, order="C").data, digest_size=16).digest(), row
+def _glance(recording: Recording) -> Hashable:
+    """Its shape and its middle tell nearly all recordings apart, so a long one is seldom read whole."""
+    middle, count = len(recording) // 2, max(1, _GLANCED_VALUES // math.prod(recording.shape[1:]))
+    return recording.shape, _digest([recording[middle : middle + count]])
 
 
-def _equal_by(key: Callable[[Path], Hashable], rows: Iterable[Row]) -> list[list[Row]]:
-    def keyed() -> Iterator[tuple[Hashable, Row]]:
-        for row in rows:
-            try:
-                with blaming(row.path, "cannot be read"):
-                    # The metadata of two recordings are often equal.
-                    path = data_file(row.path) if row.path.suffix.lower() == ".sigmf-meta" else row.path
-                    if path.is_file():
-                        yield key(path), row
-            except InputError:
-                pass
-
-    return sharing(keyed())
-
-
-def _glance(path: Path) -> tuple[int, int]:
-    """Its size and its middle, which tell nearly all files apart."""
-    with path.open("rb", buffering=0) as file:
-        size = os.fstat(file.fileno()).st_size
-        return size, hash(os.pread(file.fileno(), _GLANCE_BYTES, max(size // 2, _MATLAB_HEADER_BYTES)))
-
-
-def _digest(path: Path) -> bytes:
-    digest = blake2b()
-    with path.open("rb") as file:
-        file.seek(_MATLAB_HEADER_BYTES if path.suffix.lower() == ".mat" else 0)
-        while piece := file.read(PIECE_BYTES):
-            digest.update(piece)
+def _digest(pieces: Iterable[Array]) -> bytes:
+    """Of the values in single precision, as a model gets them."""
+    digest = blake2b(digest_size=16)
+    for piece in pieces:
+        with np.errstate(all="ignore"):
+            single = piece.astype(np.complex64 if piece.dtype.kind == "c" else np.float32, order="C")
+            single += 0  # makes -0.0 equal to 0.0
+        digest.update(single.data)
     return digest.digest()

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from ..recordings.readers import format_of
 from ..recordings.readers.cells import is_number, parse_number
-from ..recordings.readers.tables import Table, read_cells, read_table
+from ..recordings.readers.records import read_cells
+from ..recordings.readers.table_layout import read_table
+from ..recordings.readers.tables import Table
 from ..system.errors import InputError
 from .rows import MAX_ROWS, SPLIT_NAMES, Row, gist, tidy
 from .spellings import unify_spellings

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,6 +45,12 @@ class Row:
         return printable(self.path) + ("" if self.index is None else f"[{self.index}]")
 
 
+def rows_of(path: Path, columns: Mapping[str, Sequence[str]], first: int = 0) -> list[Row]:
+    """Of samples that lie one after another, from the place `first`."""
+    each = zip(*columns.values(), strict=True)
+    return [Row(path, dict(zip(columns, cells, strict=True)), at) for at, cells in enumerate(each, first)]
+
+
 def printable(path: str | Path) -> str:
     """A file's name may hold any bytes, but a report must be UTF-8."""
     return os.fsencode(path).decode(errors="backslashreplace")
@@ -62,6 +68,10 @@ def gist(text: str) -> str:
 
 def split_name(text: str) -> str:
     return SPLIT_NAMES.get(word := gist(text), word)
+
+
+def is_split(name: str) -> bool:
+    return gist(name) in SPLIT_NAMES or gist(name) in HELD_OUT_WORDS
 
 
 def as_number(text: str) -> float | None:

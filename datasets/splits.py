@@ -7,8 +7,10 @@ from hashlib import blake2b
 from itertools import chain, pairwise
 
 from ..system.errors import InputError
-from .collection import Dataset
+from ..system.spelling import option, stored_option
+from .class_stacks import unstacked
 from .copies import find_copies, sharing
+from .dataset import Dataset
 from .passed_over import PassedOver, tally
 from .rows import HELD_OUT_WORDS, Row
 
@@ -38,7 +40,9 @@ def test_rows(dataset: Dataset, where: Sequence[str] = ()) -> Dataset:
     if not _has_split(dataset):
         return dataset
     if not (rows := _in_split(dataset.rows, "test", *_held_out_words(dataset, "test"))):
-        raise InputError(f"{dataset.path}: no row has the split 'test'; select rows with --test-where")
+        raise InputError(
+            f"{dataset.path}: no row has the split 'test'; select rows with {option('test_where')}"
+        )
     return dataset.subset(rows)
 
 
@@ -61,9 +65,20 @@ def split_dataset(
     if not pool and train_where and not test_where:  # the user asked for `test` rows and nothing else
         pool, test = list(wanted), _without(test, wanted)
     if not pool:
-        raise InputError(f"{dataset.path}: no rows are left to train on; select some with --train-where")
+        raise InputError(
+            f"{dataset.path}: no rows are left to train on; select some with {option('train_where')}"
+        )
     strays = [] if train_where else _without(dataset.rows, [*pool, *test])
     unused = [(row.name, _stray_reason(row)) for row in strays if not (test_where and row.split == "test")]
+
+    if samples := _as_samples(dataset, pool):
+        return split_dataset(
+            samples,
+            validation_share=validation_share,
+            test_share=test_share,
+            train_where=train_where,
+            test_where=test_where,
+        )
 
     copies = find_copies(dataset.subset(pool))
     validation = _in_split(pool, *validating)
@@ -82,6 +97,16 @@ def split_dataset(
     return Parts(*map(accounted.subset, (training, validation, test)))
 
 
+def _as_samples(dataset: Dataset, pool: Sequence[Row]) -> Dataset | None:
+    """A file stays on one side of the split, unless it is a stack that is all of its class."""
+    if dataset.source or 1 not in Counter(row.label for row in pool).values():
+        return None
+    if any(row.index is not None for row in dataset.rows) or any(row.group for row in pool):
+        return None
+    stacks = unstacked(dataset.rows, dataset.reading)
+    return replace(dataset, rows=stacks.rows, source=stacks) if stacks else None
+
+
 def _held_out_words(dataset: Dataset, split: str) -> tuple[str, ...]:
     """Words such as `eval`, if it is for this split that they stand."""
     named = {row.split for row in dataset.rows}
@@ -93,7 +118,9 @@ def _stray_reason(row: Row) -> str:
     cause = (
         "a split that is not train, validation or test" if row.split else "no split, while others say train"
     )
-    return f"a row with {cause}; --train-where or --test-where can select it"
+    return (
+        f"a row with {cause}; {stored_option('train_where')} or {stored_option('test_where')} can select it"
+    )
 
 
 def _has_split(dataset: Dataset) -> bool:

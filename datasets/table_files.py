@@ -9,9 +9,12 @@ import numpy as np
 from ..recordings.readers.cells import is_number
 from ..recordings.readers.column_matching import pick_columns
 from ..recordings.readers.counters import is_row_number
+from ..recordings.readers.records import header_names, read_cells
 from ..recordings.readers.survey import Survey, survey
-from ..recordings.readers.tables import Table, counts_columns, header_names, read_cells
+from ..recordings.readers.table_layout import counts_columns
+from ..recordings.readers.tables import Table
 from ..system.errors import InputError
+from ..system.spelling import option
 from .rows import SPLIT_NAMES
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
@@ -130,5 +133,7 @@ def _label_place(table: Survey, label_column: str | None) -> int:
     named = [place for place in places if table.name(place) in (*_LABELS, "class")]
     others = [at for at in places if not (table.is_named_otherwise(at) or is_row_number(table.values[:, at]))]
     if len(candidates := named or others or places) != 1:
-        raise InputError(f"{table.source}: cannot tell which column holds the labels; give --label-column")
+        raise InputError(
+            f"{table.source}: cannot tell which column holds the labels; give {option('label_column')}"
+        )
     return candidates[0]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..system.errors import InputError
+from ..system.spelling import option
 from .input_spec import InputSpec
 from .readers import Reading, check_options
 
@@ -38,9 +39,13 @@ class Overrides:
         changes = self.against(spec.reading).options
         has_order = spec.reading.iq_order != "none" and spec.trained.float_shape[-1] == 2
         if "iq_order" in changes and not has_order:
-            raise InputError("--iq-order does not apply, since the model takes no I and Q; leave it out")
+            raise InputError(
+                f"{option('iq_order')} does not apply, since the model takes no I and Q; leave it out"
+            )
         if changes.get("iq_order") == "none":
-            raise InputError("--iq-order none does not apply, since the model takes I and Q; give iq or qi")
+            raise InputError(
+                f"{option('iq_order', 'none')} does not apply, since the model takes I and Q; give iq or qi"
+            )
         check_options(changes, paths)
 
     def without(self, names: Iterable[str]) -> "Overrides":
@@ -56,8 +61,3 @@ class Overrides:
             for name, value in self.options.items()
             if replace(self, options={name: value}).over(remembered) == remembered
         )
-
-    def flags(self) -> dict[str, Any]:
-        return {
-            f"--{name.removesuffix('_hz').replace('_', '-')}": value for name, value in self.options.items()
-        }

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..system.errors import InputError
+from ..system.spelling import option, setting
 from .input_spec import Floats, InputSpec
 from .readers import Recording
 from .stacks import check_batch_axis, recorded_shape, squeezed, stacked_in
@@ -44,7 +45,7 @@ def frames_in(recording: Recording, spec: InputSpec) -> Recording:
         raise InputError(
             f"{recording.source}: holds {recording.dtype} of shape {recording.shape}, but the model takes "
             f"time on the first axis and {spec.dtype} frames of shape {spec.shape[1:]}; "
-            "see --time-axis and --channel"
+            f"see {option('time_axis')} and {option('channel')}"
         )
     return recording.mapped(lambda piece: piece.reshape(len(piece), *frame))
 
@@ -116,7 +117,7 @@ def _centre_crop(array: NDArray[Any], spec: InputSpec, source: str) -> NDArray[A
     if height < rows or width < columns:
         raise InputError(
             f"{source}: a chip of {height}x{width} is too small; the model needs {rows}x{columns}; "
-            f"to classify such chips, train with --set front_end.size={min(height, width)}"
+            f"to classify such chips, train with {setting('front_end.size', min(height, width))}"
         )
     top, left = (height - rows) // 2, (width - columns) // 2
     return array[(slice(None),) * first + (slice(top, top + rows), slice(left, left + columns))]

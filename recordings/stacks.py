@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..system.errors import InputError
+from ..system.spelling import option
 from .readers import Recording
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ def sides(shape: Shape, layout: str) -> Shape:
 def ambiguous_stack(source: str, shape: Shape, first: str, last: str, last_axis: int = -1) -> InputError:
     return InputError(
         f"{source}: shape {shape} may be {first}, or {last}; "
-        f"say which with --stack-axis 0 or --stack-axis {last_axis % len(shape)}"
+        f"say which with {option('stack_axis', 0)} or {option('stack_axis', last_axis % len(shape))}"
     )
 
 
@@ -113,7 +114,9 @@ def recorded_shape(recording: Recording, spec: "InputSpec") -> Shape:
     if recording.dtype.kind != "c":
         return spec.float_shape
     if spec.dtype != "complex64":
-        way_out = "save its magnitudes" if spec.crop else "--channel picks one side of a stereo file"
+        way_out = (
+            "save its magnitudes" if spec.crop else f"{option('channel')} picks one side of a stereo file"
+        )
         raise InputError(f"{recording.source}: is complex, but the model takes real values ({way_out})")
     return spec.shape
 
@@ -157,7 +160,7 @@ def _chip_stack_end(recording: Recording, spec: "InputSpec") -> End:
     if end == "last" and shape[2] <= FEW and spec.stacked != "last":
         raise InputError(
             f"{recording.source}: shape {shape} looks like one chip of {shape[2]} channels, but the model "
-            f"takes one channel; if it is {shape[2]} chips, give --stack-axis 2"
+            f"takes one channel; if it is {shape[2]} chips, give {option('stack_axis', 2)}"
         )
     return end or "first"
 
@@ -185,7 +188,7 @@ def _sample_axes(recording: Recording, spec: "InputSpec") -> tuple[int | None, l
     if along_last is None:
         raise _misfit(recording, spec)
     if shape[last] <= FEW or math.prod(wanted) < TELLING_LENGTH or recording.columns:
-        raise _misfit(recording, spec, f"; if it is {shape[last]} samples, give --stack-axis {last}")
+        raise _misfit(recording, spec, f"; if it is {shape[last]} samples, give {option('stack_axis', last)}")
     return last, along_last
 
 

@@ -1,8 +1,10 @@
 """How a message names an option, a setting or a command: as Python spells it, or as the command line does.
 
-Call these where the message is made, never at import, and never for text that is stored.
+Call these where the message is made, never at import. Text that a run or a bundle stores must not depend on
+who made it: it names options with `stored_option` and `stored_setting`, and is shown through `respelled`.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Literal
@@ -12,6 +14,10 @@ Spelling = Literal["python", "command-line"]
 # Any other flag is its keyword with dashes, and any other function is named as its command is.
 _FLAGS = {"sample_rate_hz": "--sample-rate", "idle_s": "--idle", "settings": "--set"}
 _FUNCTIONS = {"import": "import_model"}
+# All that stored text may name. Nothing else in it is touched, since the rest may be the user's.
+_STORED_OPTION = re.compile(r"--(stack-axis|duration|train-where|test-where)\b|--(iq-order) (none)\b")
+_STORED_SETTING = re.compile(r"--set ((?:front_end|augment)\.\w+)=(\w+(?:\.\d+)?)")
+_PYTHON_WORDS = {"true": "True", "false": "False"}
 
 _spelling: Spelling = "python"  # of the process, so that its threads share it
 
@@ -35,8 +41,7 @@ def option(keyword: str, value: object = None) -> str:
     """`time_axis=1` or `--time-axis 1`. Without a value, the name alone."""
     if _spelling == "python":
         return f"`{keyword}`" if value is None else f"{keyword}={value!r}"
-    flag = _FLAGS.get(keyword, f"--{keyword.replace('_', '-')}")
-    return flag if value is None or value is True else f"{flag} {_as_typed(value)}"
+    return stored_option(keyword, value)
 
 
 def setting(key: str, value: object) -> str:
@@ -47,7 +52,7 @@ def setting(key: str, value: object) -> str:
 def settings(values: Mapping[str, object]) -> str:
     if _spelling == "python":
         return option("settings", dict(values))
-    return " ".join(option("settings", f"{key}={_as_typed(value)}") for key, value in values.items())
+    return " ".join(stored_setting(key, value) for key, value in values.items())
 
 
 def command(name: str, *arguments: object) -> str:
@@ -56,6 +61,31 @@ def command(name: str, *arguments: object) -> str:
         listed = ", ".join(repr(str(argument)) for argument in arguments)
         return f"`api.{_FUNCTIONS.get(name, name)}({listed})`"
     return f"`{' '.join(['radaredge', name, *map(str, arguments)])}`"
+
+
+def stored_option(keyword: str, value: object = None) -> str:
+    flag = _FLAGS.get(keyword, f"--{keyword.replace('_', '-')}")
+    return flag if value is None or value is True else f"{flag} {_as_typed(value)}"
+
+
+def stored_setting(key: str, value: object) -> str:
+    return stored_option("settings", f"{key}={_as_typed(value)}")
+
+
+def respelled(stored: str) -> str:
+    """A stored note of ours, such as what training assumed, for whoever reads it now."""
+    if _spelling == "command-line":
+        return stored
+
+    def as_keyword(found: re.Match[str]) -> str:
+        flag, *value = filter(None, found.groups())
+        return option(flag.replace("-", "_"), *value)
+
+    def as_settings(found: re.Match[str]) -> str:
+        key, value = found.groups()
+        return f"settings={{{key!r}: {_PYTHON_WORDS.get(value, value)}}}"
+
+    return _STORED_SETTING.sub(as_settings, _STORED_OPTION.sub(as_keyword, stored))
 
 
 def _as_typed(value: object) -> str:

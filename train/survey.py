@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ..datasets.collection import Dataset
 from ..recordings.readers import Reading
 from ..recordings.stacks import End, Shape, differs_most_along_first_axis
+from ..system.spelling import stored_option
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,8 @@ class Survey:
         if not is_iq or self.iq_order or (not stereo and all(row.is_complex for row in self.rows)):
             return []
         pair = "The left and right channels were" if stereo else "The axis of two was"
-        return [
-            f"{pair} taken as I and Q. For two real channels, such as two receivers, give --iq-order none."
-        ]
+        way_out = stored_option("iq_order", "none")
+        return [f"{pair} taken as I and Q. For two real channels, such as two receivers, give {way_out}."]
 
 
 def varying_end(shapes: Sequence[Shape]) -> End | None:

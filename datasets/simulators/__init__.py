@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...system.errors import InputError
+from ...system.spelling import option
 from ..rows import MAX_ROWS
 from . import echo, hrrp, sar
 
@@ -45,12 +46,14 @@ def simulated(
         raise InputError(f"{kind}: no such simulator; there are {', '.join(SIMULATORS)}")
     snr = simulator.snr_db if snr_db is None else snr_db
     if not abs(snr) <= _SNR_LIMIT_DB:
-        raise InputError(f"--snr-db must be between -{_SNR_LIMIT_DB} and {_SNR_LIMIT_DB}, not {snr:g}")
+        raise InputError(
+            f"{option('snr_db')} must be between -{_SNR_LIMIT_DB} and {_SNR_LIMIT_DB}, not {snr:g}"
+        )
     if seed < 0:
         raise InputError(f"the seed must not be negative, but is {seed}")
     counts = {
-        "train": _per_class(train or simulator.train, simulator.classes, "--train"),
-        "test": _per_class(test or simulator.test, simulator.classes, "--test"),
+        "train": _per_class(train or simulator.train, simulator.classes, "train"),
+        "test": _per_class(test or simulator.test, simulator.classes, "test"),
     }
     if not 0 < (total := sum(map(sum, counts.values()))) <= MAX_ROWS:
         raise InputError(f"that makes {total:,} samples; ask for 1 to {MAX_ROWS:,}")
@@ -66,7 +69,9 @@ def simulated(
     return recordings()
 
 
-def _per_class(counts: Sequence[int], classes: Sequence[str], option: str) -> list[int]:
+def _per_class(counts: Sequence[int], classes: Sequence[str], keyword: str) -> list[int]:
     if len(counts) not in (1, len(classes)) or min(counts) < 0:
-        raise InputError(f"{option} takes one count, or one each for {', '.join(classes)}; none below zero")
+        raise InputError(
+            f"{option(keyword)} takes one count, or one each for {', '.join(classes)}; none below zero"
+        )
     return list(counts) * (len(classes) // len(counts))

@@ -5,12 +5,10 @@ import os
 import re
 import sys
 import time
-from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,46 +19,20 @@ from ...recordings.readers import Reading, format_of, open_recording
 from ...recordings.samples import Floats, value_faults
 from ...recordings.windows import Cutter, Windowing
 from ...system.errors import InputError, NoAnswerError
+from ...system.spelling import option
 from ..model import NO_ANSWER, Model, Prediction
+from .events import Answer, BadFrames, Counts, Dropped, Event
 from .raw import TEXT, Framing, framing
 from .serial_port import open_raw, set_up_port
+from .smoothing import Smoother
 from .sources import Block, Decoder, Fault, Frames, Gap, decoder, from_arrays, from_bytes, from_recording
 from .udp import SCHEME, Receiver
+
+__all__ = ["Answer", "BadFrames", "Counts", "Dropped", "Event", "Stream", "stream"]
 
 MAX_SMOOTH = 10_000
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x19]")
 Source = str | os.PathLike[str] | IO[bytes] | Iterable[ArrayLike]
-
-
-class Answer(NamedTuple):
-    frame: int  # the first of its window; frames are counted from 0, bad and dropped ones too
-    label: str
-    confidence: float
-    latency_ms: float | None = None  # UDP: since its last frame arrived
-    late: bool | None = None  # UDP: whether that missed the deadline
-
-
-class BadFrames(NamedTuple):
-    frame: int
-    frames: int
-    error: str
-
-
-class Dropped(NamedTuple):
-    frame: int
-    frames: int
-
-
-Event = Answer | BadFrames | Dropped
-
-
-@dataclass
-class Counts:
-    frames: int = 0  # good, bad and dropped
-    answers: int = 0
-    bad_frames: int = 0
-    dropped_frames: int = 0
-    missed_deadlines: int = 0
 
 
 class Stream:
@@ -89,19 +61,19 @@ class Stream:
         `idle_s` of silence ends the stream.
         """
         if not 1 <= smooth <= MAX_SMOOTH:
-            raise InputError(f"--smooth is 1 to {MAX_SMOOTH:,} answers, not {smooth}")
+            raise InputError(f"{option('smooth')} is 1 to {MAX_SMOOTH:,} answers, not {smooth}")
         if not deadline_ms > 0 or not (idle_s is None or 0 < idle_s < 1e9):
-            raise InputError("--deadline-ms and --idle must be above 0")
+            raise InputError(f"{option('deadline_ms')} and {option('idle_s')} must be above 0")
         self.counts = Counts()
         self.address: str | None = None  # where UDP listens, with the port that the system chose for 0
         self._model, self._spec, self._deadline_ms = model, model.manifest.input, deadline_ms
         self._cutter = Cutter(self._spec.window or Windowing(1, 1))
-        self._smoother = _Smoother(smooth)
+        self._smoother = Smoother(smooth)
         self._closing = ExitStack()
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
         self._name = "standard input" if name == "-" else name or "the stream"
         given = Overrides.of(reading)
-        unused = {"--encoding": encoding, "--frame-shape": frame_shape, "--baud": baud}
+        unused = {"encoding": encoding, "frame_shape": frame_shape, "baud": baud}
         blocks: Iterable[Block]
         if name and (path := Path(name)).is_file() and not encoding and _is_recording(path):
             self._refuse_options(unused, "a recording")
@@ -109,12 +81,12 @@ class Stream:
             blocks = from_recording(open_recording(path, given.over(self._spec.reading)), self._spec)
         elif name is None and not isinstance(source, io.IOBase):
             framing(self._spec, encoding or "float32", frame_shape)
-            self._refuse_options({**given.against(self._spec.reading).flags(), "--baud": baud}, "arrays")
+            self._refuse_options({**given.against(self._spec.reading).options, "baud": baud}, "arrays")
             blocks = from_arrays(cast(Iterable[ArrayLike], source), self._spec)
         else:
             frames, decode = self._framing(encoding or "float32", frame_shape, given)
             if name and name.startswith(SCHEME):
-                self._refuse_options({"--baud": baud}, "UDP")
+                self._refuse_options({"baud": baud}, "UDP")
                 blocks = receiver = Receiver(name, frames, decode, queue, idle_s)
                 self.address = receiver.address
                 self._closing.callback(lambda: self._drop(receiver.close()))
@@ -123,7 +95,7 @@ class Stream:
                 set_up_port(file, self._name, baud)
                 blocks = from_bytes(file, frames, decode, self._name)
         if not self.address:
-            self._refuse_options({"--idle": idle_s}, "it, only to UDP")
+            self._refuse_options({"idle_s": idle_s}, "it, only to UDP")
         self._events = self._run(blocks)
 
     def _framing(
@@ -131,10 +103,9 @@ class Stream:
     ) -> tuple[Framing, Decoder]:
         spec, reading = self._spec, given.over(self._spec.reading)
         given.check(spec)
-        idle = given.without(("iq_order", "columns") if encoding == TEXT else ("iq_order",)).against(
-            spec.reading
-        )
-        self._refuse_options(idle.flags(), "these raw frames")
+        applicable = ("iq_order", "columns") if encoding == TEXT else ("iq_order",)
+        idle = given.without(applicable).against(spec.reading)
+        self._refuse_options(idle.options, "these raw frames")
         swapped = "iq_order" in given.options and swaps_iq(reading) != spec.q_first
         frames = framing(spec, encoding, shape, swapped)
         return frames, decoder(frames, reading)
@@ -145,9 +116,9 @@ class Stream:
         return sys.stdin.buffer if name == "-" else self._closing.enter_context(open_raw(Path(name)))
 
     def _refuse_options(self, options: Mapping[str, object], kind: str) -> None:
-        for flag in (flag for flag, value in options.items() if value is not None):
+        if given := [keyword for keyword, value in options.items() if value is not None]:
             self.close()
-            raise InputError(f"{self._name}: {flag} does not apply to {kind}; leave it out")
+            raise InputError(f"{self._name}: {option(given[0])} does not apply to {kind}; leave it out")
 
     def __iter__(self) -> "Stream":
         return self
@@ -235,26 +206,6 @@ class Stream:
         self._cutter.skip(frames)
         self.counts.frames = self._cutter.position
         return first
-
-
-class _Smoother:
-    """The mean of the last few probabilities, and of their unknown scores."""
-
-    def __init__(self, count: int) -> None:
-        self._count = count
-        self._recent: deque[Floats] = deque(maxlen=count - 1)
-
-    def __call__(self, probabilities: Floats, unknown: Floats | None) -> tuple[Floats, Floats | None]:
-        if self._count == 1 or not len(probabilities):
-            return probabilities, unknown
-        rows = probabilities if unknown is None else np.column_stack([probabilities, unknown])
-        # Summed anew for each batch, so that rounding cannot build up over a long stream.
-        sums = np.cumsum([np.zeros_like(rows[0]), *self._recent, *rows], axis=0, dtype=np.float64)
-        ends = np.arange(len(sums) - len(rows), len(sums))
-        starts = np.maximum(0, ends - self._count)
-        means = ((sums[ends] - sums[starts]) / (ends - starts)[:, None]).astype(np.float32)
-        self._recent.extend(row.copy() for row in rows[-self._count :])
-        return (means, None) if unknown is None else (means[:, :-1], means[:, -1])
 
 
 def _is_recording(path: Path) -> bool:

@@ -12,6 +12,7 @@ from ...recordings.readers.dca1000 import decode_frames
 from ...recordings.readers.recording import PIECE_BYTES, Array, check_size
 from ...recordings.samples import fit
 from ...system.errors import InputError
+from ...system.spelling import option
 
 TEXT = "text"
 ENCODINGS = ("float32", "float64", "int8", "uint8", "int16", "uint16", "int32", TEXT)
@@ -56,12 +57,14 @@ class Framing:
                 "x".join(map(str, sides)) for sides in (self.spec.recorded_size, self.shape[-2:])
             )
             raise InputError(
-                f"{name}: looks like chips of {recorded}, not of {crop}; give their size with --frame-shape"
+                f"{name}: looks like chips of {recorded}, not of {crop}; "
+                f"give their size with {option('frame_shape')}"
             )
         if size % self.frame_bytes:
             raise InputError(
                 f"{name}: has {size:,} bytes, which is not whole frames of {self.frame_bytes:,} bytes "
-                f"({self.encoding} of shape {self.shape}); see --encoding and --frame-shape"
+                f"({self.encoding} of shape {self.shape}); "
+                f"see {option('encoding')} and {option('frame_shape')}"
             )
 
     def _holds_uncropped_chips(self, size: int, start: bytes) -> bool:
@@ -82,11 +85,11 @@ class Framing:
 def framing(spec: InputSpec, encoding: str, shape: tuple[int, ...] | None, swapped: bool = False) -> Framing:
     """`shape` is for chips that are sent larger than the model's crop, or a channel that is sent alone."""
     if encoding not in ENCODINGS:
-        raise InputError(f"--encoding is one of {', '.join(ENCODINGS)}, not {encoding!r}")
+        raise InputError(f"{option('encoding')} is one of {', '.join(ENCODINGS)}, not {encoding!r}")
     frame = spec.frame
     sent = frame.float_shape if shape is None else (*shape, 2) if spec.dtype == "complex64" else shape
-    check_size("--frame-shape", sent, np.float64)
-    fit(np.empty((0, *sent)), frame, "--frame-shape")
+    check_size(option("frame_shape"), sent, np.float64)
+    fit(np.empty((0, *sent)), frame, option("frame_shape"))
     return Framing(frame, encoding, sent, swapped, shape is not None)
 
 

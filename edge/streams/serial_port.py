@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from ...system.errors import InputError
+from ...system.spelling import option
 
 
 def open_raw(path: Path) -> IO[bytes]:
@@ -24,11 +25,11 @@ def set_up_port(file: IO[bytes], name: str, baud: int | None) -> None:
     """After a reboot a port edits lines, turns byte 3 into a signal and echoes to the sensor."""
     if not _is_serial_port(file):
         if baud:
-            raise InputError(f"{name}: is no serial port, so --baud does not apply")
+            raise InputError(f"{name}: is no serial port, so {option('baud')} does not apply")
         return
     speed = getattr(termios, f"B{baud}", None)
     if baud and not speed:
-        raise InputError(f"--baud takes a standard rate, such as 115200 or 921600, not {baud}")
+        raise InputError(f"{option('baud')} takes a standard rate, such as 115200 or 921600, not {baud}")
     _, _, control, _, input_speed, output_speed, characters = termios.tcgetattr(file)
     control = control & ~(termios.CSIZE | termios.PARENB) | termios.CS8 | termios.CLOCAL | termios.CREAD
     characters[termios.VMIN], characters[termios.VTIME] = 1, 0

@@ -15,11 +15,12 @@ from numpy.typing import ArrayLike
 from ...recordings.as_read import for_model
 from ...recordings.readers import Reading, Recording, format_marked
 from ...recordings.readers.recording import PIECE_BYTES, Array
-from ...recordings.readers.tables import MAX_LINE_CHARACTERS
+from ...recordings.readers.records import MAX_LINE_CHARACTERS
 from ...recordings.readers.text_frames import TextFrames
 from ...recordings.samples import Floats, InputSpec, fit, frames_in
 from ...recordings.stacks import stacked_in
 from ...system.errors import InputError
+from ...system.spelling import option
 from .raw import TEXT, Framing
 
 _NUMBERS_AS_TEXT = re.compile(rb"(?=.*\d[\s,;]+-?\d)[-+.,;eE\d\s\[\]]{16,}", re.DOTALL)
@@ -152,7 +153,9 @@ def _check_raw(start: bytes, frames: Framing, name: str) -> None:
     if found := format_marked(start):
         raise InputError(f"{name}: its content is {found.name}, not raw frames; give the file by its name")
     if frames.encoding not in ("int8", "uint8") and _NUMBERS_AS_TEXT.fullmatch(start[:1024]):
-        raise InputError(f"{name}: is text, not raw {frames.encoding} values; add --encoding text")
+        raise InputError(
+            f"{name}: is text, not raw {frames.encoding} values; add {option('encoding', 'text')}"
+        )
 
 
 def _by_line(chunks: Iterable[bytes], decode: Decoder) -> Iterator[Block]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ...system.errors import InputError
+from ...system.spelling import option
 from .raw import TEXT, Framing
 from .sources import Block, Decoder, Fault, Frames, Gap
 
@@ -36,11 +37,11 @@ class Receiver:
 
     def __init__(self, url: str, frames: Framing, decode: Decoder, queue: int, idle_s: float | None) -> None:
         if not 1 <= queue <= MAX_QUEUE:
-            raise InputError(f"--queue is 1 to {MAX_QUEUE:,} datagrams, not {queue}")
+            raise InputError(f"{option('queue')} is 1 to {MAX_QUEUE:,} datagrams, not {queue}")
         if frames.encoding != TEXT and frames.frame_bytes > MAX_DATAGRAM_BYTES:
             raise InputError(
                 f"{url}: a frame has {frames.frame_bytes:,} bytes, but a datagram holds "
-                f"{MAX_DATAGRAM_BYTES:,}; use a pipe, or a narrower --encoding"
+                f"{MAX_DATAGRAM_BYTES:,}; use a pipe, or a narrower {option('encoding')}"
             )
         self._socket = _bound(url)
         host, port = self._socket.getsockname()[:2]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...system.errors import InputError
+from ...system.spelling import option
 from .recording import Recording, as_complex
 
 LABEL_NAMES = ("y", "label", "labels", "target", "targets", "class", "classes", "category")  # likeliest first
@@ -32,7 +33,9 @@ def choose(path: Path, entries: Mapping[str, Entry], wanted: str | None) -> Reco
     if wanted is None:
         if plausible := _only_plausible(arrays):
             return replace(arrays[plausible].open(), array=plausible if len(arrays) > 1 else None)
-        raise InputError(f"{path}: holds several arrays, {listed(arrays)}; pick one with --array NAME")
+        raise InputError(
+            f"{path}: holds several arrays, {listed(arrays)}; pick one with {option('array', 'NAME')}"
+        )
     if wanted in entries:
         return entries[wanted].open()
     first, *others = (_named(path, arrays, name.strip()).open() for name in wanted.split(",", 1))
@@ -66,7 +69,7 @@ def _named(path: Path, arrays: Mapping[str, Entry], wanted: str) -> Entry:
     if len(found) != 1:
         raise InputError(
             f"{path}: has {'several arrays' if found else 'no array'} named {wanted!r}; "
-            f"it holds {listed(arrays)}; pick one with --array NAME"
+            f"it holds {listed(arrays)}; pick one with {option('array', 'NAME')}"
         )
     return found[0]
 

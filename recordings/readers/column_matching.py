@@ -9,6 +9,7 @@ from itertools import combinations, islice
 import numpy as np
 
 from ...system.errors import InputError
+from ...system.spelling import option
 from .cells import FLAGS, is_number, parse_number
 from .counters import Course, Values, course_of, is_row_number
 from .reading import FEATURE, Reading, TableColumn
@@ -68,7 +69,8 @@ def pick_columns(table: Survey, wanted: Sequence[str]) -> list[int]:
         else:
             found = ", ".join(map(repr, islice(names, 12))) or "without names"
             raise InputError(
-                f"{table.source}: has no column {name!r}, only {table.width} ({found}); pick with --columns"
+                f"{table.source}: has no column {name!r}, only {table.width} ({found}); "
+                f"pick with {option('columns')}"
             )
     return places
 
@@ -132,7 +134,7 @@ def _by_layout(table: Survey, reading: Reading, wanted: list[str]) -> list[int]:
         before = f", trained on a table of {len(layout)}" if reading.layout else ""
         raise InputError(
             f"{table.source}: cannot tell which of its {table.width} columns are the {len(wanted)} of the "
-            f"model{before}; pick them with --columns, by their numbers from 1"
+            f"model{before}; pick them with {option('columns')}, by their numbers from 1"
         )
     return list(best[0])
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...system.errors import InputError
+from ...system.spelling import option
 from .counters import Codes, Course, Values, course_of, is_row_number
 from .reading import FEATURE, TableColumn
 from .survey import UNIT, Survey, iq_order, is_name
@@ -131,7 +132,7 @@ def _checked(table: Survey, roles: list[str]) -> list[str]:
     if FEATURE not in roles:
         raise InputError(
             f"{table.source}: has no column of measurements, only labels, text, times or counters; "
-            "pick with --columns"
+            f"pick with {option('columns')}"
         )
     return roles
 
@@ -140,14 +141,14 @@ def _unsure(table: Survey, place: int, doubt: str, others: Sequence[int] | None 
     if others is None:
         others = [at for at in range(table.width) if at != place and _role_by_sight(table, at) == FEATURE]
     name = f" ({table.name(place)!r})" if table.name(place) else ""
-    without = f"--columns {_spans(others)} leaves it out, and " if others else ""
+    without = f"{option('columns', _spans(others))} leaves it out, and " if others else ""
     return InputError(
         f"{table.source}: column {place + 1}{name} {doubt}; "
-        f"{without}--columns {_spans(sorted([place, *others]))} keeps it"
+        f"{without}{option('columns', _spans(sorted([place, *others])))} keeps it"
     )
 
 
 def _spans(places: Sequence[int]) -> str:
-    """As --columns takes them: 1,3-5."""
+    """As the option `columns` takes them: 1,3-5."""
     runs = np.split(np.array(places) + 1, np.flatnonzero(np.diff(places) > 1) + 1)
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

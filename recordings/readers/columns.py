@@ -13,8 +13,10 @@ from .column_matching import category_codes, find_columns, has_names, model_colu
 from .column_roles import layout_of, picked_roles, signal_roles
 from .reading import FEATURE, Reading
 from .recording import Array, Recording, as_complex, held
+from .records import Line
 from .survey import Survey, iq_order, is_name, survey
-from .tables import Line, Table, read_table
+from .table_layout import read_table
+from .tables import Table
 
 __all__ = ["Choice", "category_codes", "choose_columns", "places_of", "read_columns", "row_reader"]
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from ...system.errors import InputError
+from ...system.spelling import option
 from .dca1000_cfg import Capture, read_cfg
 from .dca1000_files import capture_name, sent_bytes
 from .reading import Reading, pick_channel
@@ -54,13 +55,13 @@ def _layout(path: Path, reading: Reading) -> tuple[Capture, int, str]:
         found = ", ".join(sorted(cfg.name for cfg in beside)[:6]) or "none"
         raise InputError(
             f"{path}: a DCA1000 capture needs its one .cfg beside it (found: {found}); "
-            "name it with --cfg (or, to stream raw frames, give --encoding)"
+            f"name it with {option('cfg')} (or, to stream raw frames, give {option('encoding')})"
         )
     capture, frames = read_cfg(beside[0])
     if reading.capture not in (None, capture):
         raise InputError(
             f"{path}: {beside[0].name} describes other frames than the .cfg that was given or trained with; "
-            "name it with --cfg, or remove it"
+            f"name it with {option('cfg')}, or remove it"
         )
     return capture, frames if own or not reading.capture else 0, beside[0].name
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...system.errors import InputError
+from ...system.spelling import option
 from .dca1000_cfg import Capture, read_cfg
 from .recording import Recording
 
@@ -133,7 +134,7 @@ def pick_channel(recording: Recording, channel: int, axis: int) -> Recording:
     if channel >= recording.shape[axis]:
         raise InputError(
             f"{recording.source}: has no channel {channel}, only {recording.shape[axis]} counted from 0; "
-            "choose with --channel"
+            f"choose with {option('channel')}"
         )
     settled = {**recording.settled, "channel_count": recording.shape[axis]}
     return replace(recording.mapped(lambda piece: piece.take(channel, axis)), settled=settled)
@@ -144,5 +145,5 @@ def check_rate(path: Path, rate_hz: float | None, reading: Reading) -> None:
     if rate_hz and reading.sample_rate_hz and abs(rate_hz / reading.sample_rate_hz - 1) > 1e-3:
         raise InputError(
             f"{path}: is sampled at {rate_hz:.10g} Hz, not at {reading.sample_rate_hz:.10g} Hz as "
-            f"the training files are; resample it, or accept it with --sample-rate {rate_hz:.10g}"
+            f"the training files are; resample it, or accept it with {option('sample_rate_hz', rate_hz)}"
         )

@@ -33,11 +33,6 @@ def read_sigmf(path: Path, reading: Reading) -> Recording:
     return recording.mapped(lambda piece: piece[:, 0]) if recording.shape[1] == 1 else recording
 
 
-def data_file(path: Path) -> Path:
-    """Where a pair's samples are."""
-    return Path(_pair(path)[1].source)
-
-
 def _samples(content: Recording, metadata: dict[str, Any]) -> Recording:
     """(time, channels). The sigmf library would take header bytes for samples, and overlook the offset."""
     from sigmf.sigmffile import dtype_info

@@ -12,13 +12,16 @@ from typing import Any
 import numpy as np
 
 from ...system.errors import InputError
+from ...system.spelling import option
 from .cells import is_missing, is_number, shows_decimal_comma
 from .column_matching import has_names, model_columns
 from .columns import Choice, choose_columns, row_reader
 from .reading import Reading
 from .recording import Array
+from .records import DELIMITERS, Line, header_names, is_comment, stripped
 from .survey import is_name, name_key, survey
-from .tables import DELIMITERS, Line, Table, counts_columns, header_names, is_comment, stripped
+from .table_layout import counts_columns
+from .tables import Table
 
 _SOURCE = "the stream"
 _ANY_DELIMITER = re.compile(r"\s*[,;]\s*|\s+")
@@ -34,7 +37,7 @@ class TextFrames:
         wanted = model_columns(reading)
         # A model may take a whole table as one sample. A line then holds all of that, not one row.
         is_row = len(wanted) in (self._size, self._size / 2) and (len(wanted) > 1 or self._size == 1)
-        is_typed = not reading.layout and not all(map(is_name, wanted))  # --columns 2-35
+        is_typed = not reading.layout and not all(map(is_name, wanted))  # such as 2-35
         self._reading = reading if is_row or is_typed else replace(reading, columns=(), layout=())
         self._names = {name_key(name) for name in model_columns(self._reading) if is_name(name)}
         # Whether a line of just a frame's values is the frame as it stands.
@@ -128,7 +131,7 @@ class TextFrames:
         if count not in (self._size, self._size / 2) and (count < self._size or self._names):
             raise InputError(
                 f"{_SOURCE}: its header has {len(choice.places):,} columns of values, but a frame has "
-                f"{self._size:,}; pick with --columns"
+                f"{self._size:,}; pick with {option('columns')}"
             )
         is_final = self._names and has_names(table)
         self._header, self._choice, self._doubt = names, choice if is_final else None, None

@@ -12,7 +12,7 @@ from .cells import is_number
 from .dca1000_files import previous_part
 from .images import is_sample_sheet
 from .recording import blaming
-from .tables import read_table
+from .table_layout import read_table
 
 HIDDEN = "hidden, or left by a desktop"
 LOOP = "a link to a folder above it"

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ...system.errors import InputError
+from ...system.spelling import option
 from .recording import MAX_BYTES_AT_ONCE, blaming
 
 _JUDGED_ROWS = 50
@@ -66,7 +67,7 @@ def _chosen(path: Path, sheets: list[Any], wanted: str | None) -> Any:
     if len(found) != 1:
         titles = ", ".join(repr(sheet.title) for sheet in found or sheets)
         cause = "several sheets with tables" if found else f"no sheet named {wanted!r}"
-        raise InputError(f"{path}: has {cause}; pick one of {titles} with --array NAME")
+        raise InputError(f"{path}: has {cause}; pick one of {titles} with {option('array', 'NAME')}")
     return found[0]
 
 

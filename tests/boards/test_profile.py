@@ -27,7 +27,7 @@ def test_boards_lists_every_profile():
 
 
 def test_only_boards_with_a_dot_product_get_it():
-    using = [name for name in NAMES[1:] if "asimddp" in board_target(name).unit.needs]
+    using = [name for name in NAMES[1:] if "asimddp" in board_target(name).needs]
     assert using == ["jetson-orin-nano", "pi5"]
 
 
@@ -35,7 +35,7 @@ def test_users_bring_their_own(tmp_path):
     path = tmp_path / "rock5.toml"
     path.write_text('arch = "aarch64"\nfeatures = ["asimd", "asimddp"]\nglibc = "2.31"')
     target = board_target(str(path))
-    assert (target.name, target.glibc, target.unit.group) == ("rock5", "2.31", 4)
+    assert (target.name, target.glibc, target.isa.group) == ("rock5", "2.31", 4)
 
 
 @pytest.mark.parametrize(

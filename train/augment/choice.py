@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from ...recordings.samples import InputSpec
 from ...system.errors import InputError
+from ...system.spelling import stored_setting
 from ..front_ends.range_profile import RangeProfile
 from ..front_ends.signals import Echo
 from ..settings import Settings
@@ -49,7 +50,7 @@ def harmless(
         return augment, {}
     assumed = [
         f"augment.{key} was turned off: {reason}. "
-        f"To keep it, give --set augment.{key}={str(getattr(augment, key)).lower()}."
+        f"To keep it, give {stored_setting(f'augment.{key}', getattr(augment, key))}."
         for key, reason in harmful.items()
     ]
     return augment.without(harmful), {"augment_turned_off": list(harmful), "assumed": assumed}

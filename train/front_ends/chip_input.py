@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ...recordings.samples import InputSpec
 from ...recordings.stacks import FEW, SHORTEST_SIDE, End, ambiguous_chips, channel_layout, sides, stack_end
 from ...system.errors import InputError
+from ...system.spelling import option, setting, settings, stored_option, stored_setting
 from ..survey import Recorded, Survey, stack_assumption, varying_end
 
 _MOST_CHANNELS = 16  # a full polarimetric covariance has as many real values
@@ -31,12 +32,15 @@ def chip_spec(survey: Survey, size: int, margin: int, channels: int | None) -> t
     stacked = end if count == 1 and example and min(example.shape) > 1 else None
     assumed = []
     if example and stacked:
-        otherwise = "--stack-axis names another, and --set front_end.channels=N says that they are channels"
+        otherwise = (
+            f"{stored_option('stack_axis')} names another, "
+            f"and {stored_setting('front_end.channels', 'N')} says that they are channels"
+        )
         assumed.append(stack_assumption(example, "chips", stacked, otherwise))
     elif example and count > 1 and not channels:
         assumed.append(
             f"Shape {example.shape} was taken as one chip of {count} channels. "
-            "For stacks of chips, give --set front_end.channels=1."
+            f"For stacks of chips, give {stored_setting('front_end.channels', 1)}."
         )
     recorded = sizes[0] if len(set(sizes)) == 1 else ()
     return InputSpec((count, crop, crop), crop=True, recorded_size=recorded, stacked=stacked), assumed
@@ -50,7 +54,7 @@ def _check_chip(row: Recorded) -> None:
         )
     if row.is_complex:
         raise InputError(
-            f"{row.source}: is complex, but chips are magnitudes; save those, or leave out --phase"
+            f"{row.source}: is complex, but chips are magnitudes; save those, or leave out {option('phase')}"
         )
 
 
@@ -100,7 +104,7 @@ def _channel_count(rows: Sequence[Recorded], layouts: Sequence[str]) -> int:
     if count <= _MOST_CHANNELS:
         raise InputError(
             f"{row.source}: shape {row.shape} may be {count} chips, or one chip of {count} channels; "
-            f"say which with --set front_end.channels=1 or --set front_end.channels={count}"
+            f"say which with {setting('front_end.channels', 1)} or {setting('front_end.channels', count)}"
         )
     return 1
 
@@ -109,5 +113,5 @@ def _way_to_fit(side: int, margin: int) -> str:
     if side < SHORTEST_SIDE:
         return "the recipe tabular takes samples of any size"
     if side - 2 * margin < SHORTEST_SIDE:
-        return f"give --set front_end.size={side} --set front_end.margin=0"
-    return f"give --set front_end.size={side - 2 * margin}"
+        return f"give {settings({'front_end.size': side, 'front_end.margin': 0})}"
+    return f"give {setting('front_end.size', side - 2 * margin)}"

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from ...recordings.samples import InputSpec
 from ...recordings.windows import Windowing
 from ...system.errors import InputError
+from ...system.spelling import option, setting
 from ..settings import Settings
 from ..survey import Recorded, Survey
 from ..task import Task
@@ -43,7 +44,8 @@ class Doppler(Settings):
         first = survey.rows[0]
         if first.is_stack:
             raise InputError(
-                f"{first.source}: is one recording for this recipe; give --time-axis, not --stack-axis"
+                f"{first.source}: is one recording for this recipe; "
+                f"give {option('time_axis')}, not {option('stack_axis')}"
             )
         pairs = not first.is_complex and len(first.shape) > 1 and first.shape[-1] == 2
         _, *frame = _time_first(first, pairs)
@@ -51,7 +53,7 @@ class Doppler(Settings):
         if len(frame) >= 2 and not 4 <= frame[0] <= _MOST_SWEEPS:
             raise InputError(
                 f"{first.source}: shape {first.shape} is not (frames, sweeps, ...) with 4 to "
-                f"{_MOST_SWEEPS} sweeps; --time-axis names the axis of frames"
+                f"{_MOST_SWEEPS} sweeps; {option('time_axis')} names the axis of frames"
             )
         if self.range_bins and (not frame or self.range_bins > frame[-1]):
             raise InputError(
@@ -82,13 +84,13 @@ class Doppler(Settings):
         if shortest < (self.length // step * step if self.length else usual // 2):
             raise InputError(
                 f"{holds}, but a window has {self.length or usual:,}; "
-                f"leave it out, or give --set front_end.length={shortest}"
+                f"leave it out, or give {setting('front_end.length', shortest)}"
             )
         length = self.length or min(shortest, usual)
         if not framed and length < self.segment:
             raise InputError(
                 f"a window of {length} samples is less than a segment; "
-                f"give --set front_end.length={self.segment} or more, or lower front_end.segment"
+                f"give {setting('front_end.length', self.segment)} or more, or lower front_end.segment"
             )
         return length // step * step
 
@@ -114,13 +116,17 @@ def _time_first(row: Recorded, pairs: bool) -> tuple[int, ...]:
 
 def _way_to_fit(row: Recorded, length: int, usual: int) -> str:
     if max(row.shape) > 4 * length:
-        return f"if time runs along its longest axis, give --time-axis {row.shape.index(max(row.shape))}"
+        longest = row.shape.index(max(row.shape))
+        return f"if time runs along its longest axis, give {option('time_axis', longest)}"
     if length < usual // 2:
         return "leave it out"
     if length < _SHORTEST_SEGMENT:
         return "the recipe tabular takes samples of any size"
     segment = max(_SHORTEST_SEGMENT, length // 8 * 2)
-    return f"give --set front_end.segment={segment}, or use the recipe echo, which takes a short signal whole"
+    return (
+        f"give {setting('front_end.segment', segment)}, "
+        "or use the recipe echo, which takes a short signal whole"
+    )
 
 
 def _has_real_pair(spec: InputSpec) -> bool:

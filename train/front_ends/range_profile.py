@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from ...recordings.samples import Floats, InputSpec
 from ...system.errors import InputError
+from ...system.spelling import option, setting
 from ..selection import select_features
 from ..settings import Settings
 from ..survey import Survey
@@ -23,9 +24,6 @@ from .spectrum import PowerSpectrum
 
 _MOST_DEVIATIONS = 4.0  # all features share one int8 scale, which an outlier would stretch
 _NARROWEST_DB, _USUAL_DEPTH_DB, _WIDEST_DB = 6, 10, 300
-_OTHER_FORMS = (
-    "give --set front_end.input=beat for beat signals, --set front_end.input=profile-db for decibels"
-)
 
 
 class RangeProfile(Settings):
@@ -40,7 +38,8 @@ class RangeProfile(Settings):
         if spec.dtype == "float32" and spec.shape[-1] == 2:
             raise InputError(
                 f"{source}: has two real channels, and a range profile is of one; "
-                "pick it with --channel or --columns, or use the recipe echo, which takes both"
+                f"pick it with {option('channel')} or {option('columns')}, "
+                "or use the recipe echo, which takes both"
             )
         if self.input == "profile-db" and spec.dtype == "complex64":
             raise InputError(f"{source}: is complex, so it is no profile in decibels; change front_end.input")
@@ -50,7 +49,9 @@ class RangeProfile(Settings):
         if self.input == "auto":
             return "beat" if task.spec.dtype == "complex64" else _real_form(task.training.x)
         if self.input == "profile" and task.spec.dtype == "float32" and task.training.x.min() < 0:
-            raise InputError(f"the samples hold negative values, so they are not magnitudes; {_OTHER_FORMS}")
+            raise InputError(
+                f"the samples hold negative values, so they are not magnitudes; {_other_forms()}"
+            )
         return self.input
 
     def fit(self, task: Task, seed: int) -> tuple[nn.Module, dict[str, Any]]:
@@ -96,14 +97,19 @@ def _real_form(x: Floats) -> str:
     if x.min() < 0:
         if np.median(floor + rows.std(1)) < 0 and np.median(peak - null) < _WIDEST_DB:
             return "profile-db"
-        raise InputError(f"the samples hold negative values, so they are not magnitudes; {_OTHER_FORMS}")
+        raise InputError(f"the samples hold negative values, so they are not magnitudes; {_other_forms()}")
     could_be_decibels = np.median(peak - null) > _NARROWEST_DB and peak.max() < _WIDEST_DB
     if np.mean((floor > (0.2 if could_be_decibels else 0.5) * peak) & (null > 0.25 * floor)) > 0.5:
         raise InputError(
             "the samples stay so near their peak that they may not be magnitudes; "
-            f"{_OTHER_FORMS}, or --set front_end.input=profile if they are"
+            f"{_other_forms()}, or {setting('front_end.input', 'profile')} if they are"
         )
     return "profile"
+
+
+def _other_forms() -> str:
+    beat, decibels = (setting("front_end.input", form) for form in ("beat", "profile-db"))
+    return f"give {beat} for beat signals, {decibels} for decibels"
 
 
 class NormalisedProfile(nn.Module):

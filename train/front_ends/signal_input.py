@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ...recordings.samples import InputSpec
 from ...recordings.stacks import FEW, SHORTEST_SIDE, TELLING_LENGTH, End, ambiguous_stack, is_matlab, squeezed
 from ...system.errors import InputError
+from ...system.spelling import option, stored_option
 from ..survey import Recorded, Survey, stack_assumption
 
 _LONGEST = 65_536
@@ -17,8 +18,9 @@ def signal_spec(survey: Survey) -> tuple[InputSpec, list[str]]:
     pairs = bool(real) and all(len(sizes) > 1 and 2 in sizes for sizes in real)
     if pairs and survey.iq_order == "qi" and first.shape[-1] != 2:
         raise InputError(
-            f"{first.source}: --iq-order qi needs the pair on the last axis, not shape {first.shape}; "
-            "give --time-axis 1, or save them so"
+            f"{first.source}: {option('iq_order', 'qi')} needs the pair on the last axis, "
+            f"not shape {first.shape}; "
+            f"give {option('time_axis', 1)}, or save them so"
         )
     axes = [_without_pair(row, pairs) for row in rows]
     length = _common_length(rows, axes)
@@ -93,11 +95,13 @@ def _stacking(
     if end == "last" and len(counts) == 1 and max(counts) <= FEW:
         raise InputError(
             f"{row.source}: shape {row.shape} has {max(counts)} columns, which may be channels or signals; "
-            "pick one or a pair with --columns or --channel, or give --stack-axis 1 if each is a sample"
+            f"pick one or a pair with {option('columns')} or {option('channel')}, "
+            f"or give {option('stack_axis', 1)} if each is a sample"
         )
     if end == "last" and length < TELLING_LENGTH and min(counts) > length:
         raise _ambiguous(row, sizes)  # more likely a few signals in each file, of another length each time
-    return end, [stack_assumption(row, f"signals of {length:,} values", end, "--stack-axis names another")]
+    otherwise = f"{stored_option('stack_axis')} names another"
+    return end, [stack_assumption(row, f"signals of {length:,} values", end, otherwise)]
 
 
 def _ambiguous(row: Recorded, sizes: list[int]) -> InputError:

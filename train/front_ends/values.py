@@ -8,6 +8,7 @@ from torch import nn
 from ...recordings.samples import InputSpec
 from ...recordings.stacks import End
 from ...system.errors import InputError
+from ...system.spelling import option, setting
 from ..settings import Settings
 from ..survey import Survey, stack_assumption, varying_end
 from ..task import Task
@@ -16,7 +17,7 @@ from .range_profile import Standardise
 _FEW_FILES = 50  # too few to learn from, if each is one large sample
 
 
-class Values(Settings):
+class PlainValues(Settings):
     kind: Literal["values"]
     standardise: bool = True  # each value by its own mean and spread in the training rows
     stacks: bool | None = None  # whether a file's rows are samples; from the data if not given
@@ -28,7 +29,7 @@ class Values(Settings):
         if len(shape) + row.is_complex > 3:
             raise InputError(
                 f"{row.source}: shape {row.shape} has more than three axes, counting I and Q; "
-                "give --stack-axis if one counts samples, or use the recipe doppler for frames"
+                f"give {option('stack_axis')} if one counts samples, or use the recipe doppler for frames"
             )
         spec = InputSpec(shape or (1,), "complex64" if row.is_complex else "float32", stacked=end)
         if end is None or self.stacks:
@@ -49,7 +50,7 @@ class Values(Settings):
         if not end and math.prod(shape[1:]) > 1 and len(tables) < min(shape[0], _FEW_FILES):
             raise InputError(
                 f"{tables[0].source}: shape {shape} may be {shape[0]:,} samples, or one; "
-                "say which with --set front_end.stacks=true or --set front_end.stacks=false"
+                f"say which with {setting('front_end.stacks', True)} or {setting('front_end.stacks', False)}"
             )
         return None
 

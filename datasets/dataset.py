@@ -1,0 +1,211 @@
+"""A labelled collection: listed at once, read on request."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..recordings.readers import (
+    Reading,
+    Recording,
+    arranged,
+    check_options,
+    open_recording,
+    options_in,
+    remember,
+)
+from ..recordings.readers.recording import Array, held
+from ..recordings.samples import Floats, InputSpec, samples_in
+from ..system.errors import InputError
+from .passed_over import PassedOver
+from .rows import MAX_BYTES, Row, as_number, gist, printable, sorted_labels, split_name
+
+_AS_IS = Reading()
+
+
+class Source(Protocol):
+    """Files or arrays that hold a sample for each of many rows."""
+
+    @property
+    def rows(self) -> Sequence[Row]: ...
+
+    @property
+    def files(self) -> Sequence[Path]:
+        """Empty if the samples are in memory."""
+
+    @property
+    def holds_arrays(self) -> bool:
+        """Else it is a table, which has applied the reading options to its rows."""
+
+    def check_options(self, options: Mapping[str, Any]) -> None: ...
+
+    def settled(self, reading: Reading) -> Reading: ...
+
+    def read(self, path: Path, reading: Reading) -> Array | Sequence[Array]:
+        """(rows, ...), in the order of `Row.index`."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    path: Path
+    rows: tuple[Row, ...]
+    source: Source | None = None  # None where each row is a file
+    passed_over: tuple[PassedOver, ...] = ()
+    reading: Reading = _AS_IS  # that it was opened with
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return sorted_labels(row.label for row in self.rows)
+
+    @property
+    def is_labelled(self) -> bool:
+        """If not, every row has the label ""."""
+        return any(row.label for row in self.rows)
+
+    @property
+    def is_in_memory(self) -> bool:
+        """If so, `path` is only a name for messages."""
+        return self.source is not None and not self.source.files
+
+    def subset(self, rows: Iterable[Row]) -> "Dataset":
+        return replace(self, rows=tuple(rows))
+
+    def select(self, where: Sequence[str]) -> "Dataset":
+        """The rows that meet every term, such as `depression=30` or `label=2S1,BRDM_2`."""
+        rows = self.rows
+        for column, values in _terms(where):
+            cells = self._matching_cells(column, values)
+            rows = tuple(row for row in rows if row.columns[column] in cells)
+        if not rows:
+            raise InputError(f"{self.path}: no row has all of {' '.join(where)}")
+        return self.subset(rows)
+
+    def recordings(self, reading: Reading = _AS_IS) -> Iterator[Recording]:
+        """Each row's values as recorded."""
+        if self.source is None:
+            return (open_recording(row.path, reading) for row in self.rows)
+        named = zip(self.rows, self.values(reading), strict=True)
+        recordings = (held(row.name, values) for row, values in named)
+        if not self.source.holds_arrays:
+            return recordings
+        of_one_sample = replace(reading, stack_axis=None)
+        return (arranged(recording, of_one_sample) for recording in recordings)
+
+    def values(self, reading: Reading) -> Iterator[Array]:
+        """Each row's part of the `source`."""
+        assert self.source
+        whole = cache(partial(self.source.read, reading=reading))
+        return (np.atleast_1d(whole(row.path)[row.index or 0]) for row in self.rows)
+
+    def settled(self, reading: Reading, options: Mapping[str, Any] | None = None) -> Reading:
+        """`reading`, with what the first file settles for all the others.
+
+        An option that applies to no file is refused. `options` are those that the user gave, if `reading`
+        holds others too.
+        """
+        self.check_options(options_in(reading) if options is None else options)
+        return self.source.settled(reading) if self.source else remember(self.rows[0].path, reading)
+
+    def check_options(self, options: Mapping[str, Any]) -> None:
+        if self.source:
+            self.source.check_options(options)
+        else:
+            check_options(options, (row.path for row in self.rows))
+
+    def batches(self, spec: InputSpec) -> Iterator[tuple[list[Row], Floats]]:
+        """A row for each window or stacked sample, and their values as (rows, *spec.float_shape).
+
+        A batch never spans two rows of this collection, and has at most `spec.batch_size` samples.
+        """
+        for row, recording in zip(self.rows, self.recordings(spec.reading), strict=True):
+            for places, batch in samples_in(recording, spec):
+                if places and row.index is None:
+                    yield [replace(row, index=place) for place in places], batch
+                else:
+                    yield [row] * len(batch), batch
+
+    def samples(self, spec: InputSpec) -> tuple["Dataset", Floats]:
+        """All of `batches` at once."""
+        rows: list[Row] = []
+        values = bytearray()  # grows in place, where a list of batches would need twice the room to be joined
+        self._check_room(len(self.rows), spec)
+        for some, batch in self.batches(spec):
+            rows += some
+            self._check_room(len(rows), spec)
+            values += batch.data.cast("B")
+        return self.subset(rows), np.frombuffer(values, np.float32).reshape(len(rows), *spec.float_shape)
+
+    def _check_room(self, count: int, spec: InputSpec) -> None:
+        if 4 * count * math.prod(spec.float_shape) > MAX_BYTES:
+            raise InputError(
+                f"{self.path}: {count:,} samples of shape {spec.shape} need more than "
+                f"{MAX_BYTES // 2**30} GiB; select fewer rows or windows"
+            )
+
+    def load(self, spec: InputSpec) -> Floats:
+        return self.samples(spec)[1]
+
+    def check_class_names(self) -> None:
+        spellings: dict[str, str] = {}
+        for label in self.classes:
+            # Python keeps a name's bytes that are not UTF-8 as surrogates, and a C string ends at a NUL.
+            if re.search("[\0\ud800-\udfff]", label):
+                raise InputError(
+                    f"{self.path}: the name of the class {printable(label)!r} is not UTF-8 text; rename it "
+                    "(for a ZIP file from Windows, give unzip its encoding, as in -O gbk)"
+                )
+            if (other := spellings.setdefault(gist(label), label)) != label:
+                raise InputError(
+                    f"{self.path}: has the classes {other!r} and {label!r}; spell them alike, or rename one"
+                )
+
+    def check_column(self, column: str) -> None:
+        if column.strip().lower() not in self.rows[0].columns:
+            raise InputError(
+                f"{self.path}: has no column {column!r}, only {_few(list(self.rows[0].columns))}"
+            )
+
+    def label_indices(self, classes: Sequence[str]) -> NDArray[np.int64]:
+        """(rows,): each label's place in `classes`."""
+        places = {label: place for place, label in enumerate(classes)}
+        if stranger := next((row for row in self.rows if row.label not in places), None):
+            raise InputError(f"{stranger.name}: its class {stranger.label!r} is not among {_few(classes)}")
+        return np.array([places[row.label] for row in self.rows], np.int64)
+
+    def _matching_cells(self, column: str, values: list[str]) -> set[str]:
+        self.check_column(column)
+        present = sorted_labels(row.columns[column] for row in self.rows)
+        meaning = split_name if column == "split" else _number_or_text
+        cells: set[str] = set()
+        for value in values:
+            # A misspelt value among several would otherwise drop its rows without a word.
+            if not (found := {cell for cell in present if meaning(cell) == meaning(value)}):
+                raise InputError(f"{self.path}: no row has {column}={value}; there are {_few(present)}")
+            cells |= found
+        return cells
+
+
+def _terms(where: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+    """One string may hold several terms, set apart by spaces."""
+    for text in where:
+        column, equals, rest = text.partition("=")
+        if not equals:
+            raise InputError(f"{text!r}: select rows as COLUMN=VALUE or COLUMN=VALUE,VALUE")
+        values, *more = re.split(r"\s+(?=[^\s=,]+=)", rest, maxsplit=1)
+        yield column.strip().lower(), [value.strip() for value in values.split(",")]
+        yield from _terms(more)
+
+
+def _number_or_text(cell: str) -> float | str:
+    number = as_number(cell)
+    return cell if number is None else number
+
+
+def _few(names: Sequence[str]) -> str:
+    return ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")

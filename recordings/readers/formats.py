@@ -1,0 +1,119 @@
+"""The table of file formats, and what a file's name and first bytes say. A new reader is a row here."""
+
+import re
+from collections.abc import Iterable, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...system.errors import InputError
+from ...system.spelling import option
+from .reading import Reading
+from .recording import Recording, blaming
+
+
+class Format(NamedTuple):
+    name: str
+    suffixes: str
+    reader: str  # module.function, imported when a file needs it
+    marks: tuple[bytes, ...] = ()  # how its files begin
+    options: tuple[str, ...] = ()  # the settings that bear on it, besides those for every format
+
+    def read(self, path: Path, reading: Reading) -> Recording:
+        module, function = self.reader.split(".")
+        return getattr(import_module(f".{module}", __package__), function)(path, reading)
+
+
+_NUMBERED = ".000"  # stands for any suffix of three or four digits
+_ARRAYS = ("array", "time_axis")
+FORMATS = (
+    Format(".npy", ".npy", "arrays.read_npy", (b"\x93NUMPY",), ("time_axis",)),
+    Format(".npz", ".npz", "arrays.read_npz", (b"PK\x03\x04",), _ARRAYS),
+    Format("MATLAB", ".mat", "matlab.read_matlab", (b"MATLAB ",), _ARRAYS),
+    Format("HDF5", ".h5 .hdf5 .hdf", "hdf5.read_hdf5", (b"\x89HDF",), _ARRAYS),
+    Format("CSV", ".csv .tsv .txt .dat", "columns.read_columns", (), ("columns", "time_axis")),
+    Format("Excel", ".xlsx", "columns.read_columns", (b"PK\x03\x04",), ("columns", *_ARRAYS)),
+    Format(
+        "picture",
+        ".bmp .jpeg .jpg .png .tif .tiff",
+        "images.read_image",
+        (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*"),
+    ),
+    Format("WAV", ".wav", "wav.read_wav", (b"RIFF", b"RF64"), ("channel", "full_scale", "sample_rate_hz")),
+    Format("SigMF", ".sigmf .sigmf-meta .sigmf-data", "sigmf.read_sigmf", (), ("channel", "sample_rate_hz")),
+    Format("MSTAR", _NUMBERED, "phoenix.read_phoenix", (b"\n[PhoenixHeader", b"[PhoenixHeader"), ("phase",)),
+    Format("DCA1000", ".bin", "dca1000.read_dca1000", (), ("cfg", "channel")),
+)
+READERS = {suffix: entry for entry in FORMATS for suffix in entry.suffixes.split()}
+# Version 7.3 of MATLAB's format is HDF5, and a workbook is a ZIP file as an .npz is.
+_SAME_MARKS = ({"MATLAB", "HDF5"}, {".npz", "Excel"})
+_DESKTOP_NAMES = ("__macosx", "@eadir", "thumbs.db", "desktop.ini")  # Finder's zip, a NAS and Windows
+_DOCUMENTS = re.compile(
+    r"readme(\..*)?|manifest\.(csv|tsv|txt|xlsx)|(licen[cs]e|copying|notes?|changelog)(\.txt)?"
+    r"|.*_raw_logfile\.csv"  # of TI's recorder
+)
+
+
+def format_of(path: Path) -> Format | None:
+    suffix = path.suffix.lower()
+    return READERS.get(_NUMBERED if re.fullmatch(r"\.\d{3,4}", suffix) else suffix)
+
+
+def format_marked(start: bytes) -> Format | None:
+    """The format whose files begin like this."""
+    return next((entry for entry in FORMATS if start.startswith(entry.marks)), None)
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.lower() in _DESKTOP_NAMES
+
+
+def is_document(name: str) -> bool:
+    return _DOCUMENTS.fullmatch(name.lower()) is not None
+
+
+def is_readable(path: Path) -> bool:
+    """Whether its name alone says that a file is a recording. `walk` looks into those in doubt."""
+    # A SigMF pair counts once, by its metadata.
+    is_doubtful = path.suffix.lower() in (".txt", ".dat", ".xlsx", ".sigmf-data")
+    return not (is_doubtful or is_hidden(path.name) or is_document(path.name)) and format_of(path) is not None
+
+
+def check_mark(path: Path, expected: Format) -> None:
+    with blaming(path, "cannot be read"), path.open("rb") as file:
+        found = format_marked(file.read(16))
+    if found not in (None, expected) and {found.name, expected.name} not in _SAME_MARKS:
+        raise InputError(
+            f"{path}: is named {path.suffix}, but its content is {found.name} ({found.suffixes}); rename it"
+        ) from None
+
+
+def check_options(options: Mapping[str, Any], paths: Iterable[Path]) -> None:
+    """Refuse a user's option that bears on none of these files. Only their names are looked at."""
+    idle = _given(options)
+    first = None
+    for path in paths if idle else ():
+        if not (entry := format_of(path)):
+            return  # opening it says more
+        first, idle = first or path, idle - set(entry.options)
+        if not idle:
+            return
+    if first:
+        raise _does_not_apply(first, min(idle))
+
+
+def check_options_in_memory(options: Mapping[str, Any], source: Path, applicable: Iterable[str]) -> None:
+    if idle := _given(options) - set(applicable):
+        raise _does_not_apply(source, min(idle))
+
+
+def _given(options: Mapping[str, Any]) -> set[str]:
+    """Of those that bear only on some formats."""
+    return {name for entry in FORMATS for name in entry.options if options.get(name) is not None}
+
+
+def _does_not_apply(source: Path, keyword: str) -> InputError:
+    formats = ", ".join(entry.name for entry in FORMATS if keyword in entry.options)
+    return InputError(
+        f"{source}: {option(keyword)} does not apply to it, only to {formats} files; leave it out"
+    )
