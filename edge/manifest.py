@@ -9,6 +9,8 @@ from typing import Any
 
 from ..recordings.samples import InputSpec
 from ..system.errors import InputError
+from ..system.origin import Origin
+from ..system.spelling import command, option
 from .measured_files import MEASUREMENTS, measured_files
 from .tolerance import Tolerance
 
@@ -72,7 +74,7 @@ class Manifest:
     board: str
     variants: dict[str, Variant]
     left_out: dict[str, str]  # variant -> why
-    origin: dict[str, Any]
+    origin: Origin
     versions: dict[str, str]
     files: dict[str, str] = field(default_factory=dict)  # path -> SHA-256
     format: int = FORMAT  # of the file that was read
@@ -87,7 +89,12 @@ def write_manifest(manifest: Manifest, folder: Path) -> None:
     """Seal the folder as it now stands."""
     paths = sorted(path for path in folder.rglob("*") if path.is_file() and path != folder / NAME)
     files = {path.relative_to(folder).as_posix(): _digest(path.read_bytes()) for path in paths}
-    fields = {"format": manifest.format, **asdict(manifest), "files": files}
+    fields = {
+        "format": manifest.format,
+        **asdict(manifest),
+        "origin": manifest.origin.to_json(),
+        "files": files,
+    }
     (folder / NAME).write_text(json.dumps({**fields, "checksum": _seal(fields)}, indent=1), encoding="utf-8")
 
 
@@ -96,7 +103,7 @@ def read_manifest(folder: Path) -> Manifest:
     path = folder / NAME
     if not path.is_file():
         cause = f"holds no {NAME}, so it is not a bundle" if folder.exists() else "no such folder"
-        raise InputError(f"{folder}: {cause}; `radaredge build` makes one")
+        raise InputError(f"{folder}: {cause}; {command('build')} makes one")
     try:
         fields = json.loads(path.read_bytes())
         if fields["format"] > FORMAT:
@@ -117,7 +124,8 @@ def read_manifest(folder: Path) -> Manifest:
             raise InputError(f"{file}: {cause}, so the bundle is damaged; copy or export it again")
     variants = {name: _variant(entry) for name, entry in fields["variants"].items()}
     spec = InputSpec.from_json(_known(InputSpec, fields["input"]))
-    return Manifest(**{**_known(Manifest, fields), "input": spec, "variants": variants})
+    origin = Origin.from_json(fields["origin"])
+    return Manifest(**{**_known(Manifest, fields), "input": spec, "variants": variants, "origin": origin})
 
 
 def _variant(entry: dict[str, Any]) -> Variant:
@@ -150,7 +158,9 @@ def owned_files(folder: Path) -> list[str]:
         # A model or a library that differs is damaged. C source that differs is somebody's work.
         file = folder / name
         if file.suffix in (".c", ".h") and file.is_file() and _digest(file.read_bytes()) != digest:
-            raise InputError(f"{folder}: its {name} has been edited; move that file or choose another --out")
+            raise InputError(
+                f"{folder}: its {name} has been edited; move that file or choose another {option('out')}"
+            )
     return [NAME, *digests, RUNNER_CHOICE, *measured_files(folder)]
 
 

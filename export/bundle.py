@@ -20,6 +20,7 @@ from ..graph.passes.input_layout import taking_recorded
 from ..graph.run import Run
 from ..recordings.samples import Floats
 from ..system.folders import check_replaceable, replacing_folder
+from ..system.progress import Progress, Update, silent
 from .bundle_input import bundle_input
 from .native.target import Target, host_target
 from .reference import Reference, references
@@ -50,7 +51,7 @@ def write_bundle(
     out: Path,
     judge: Judge,
     board: Target | None = None,
-    announce: Callable[[str], None] = lambda _: None,
+    progress: Progress = silent,
     emulate: Emulator | None = None,
     only: Sequence[str] = (),
     search_vectors: bool = True,
@@ -67,10 +68,11 @@ def write_bundle(
     variants, left_out, checks = {}, {}, []
     with replacing_folder(out, owned_files, "bundle") as folder:
         spec, by_precision = bundle_input(run), references(run)
+        progress(Update("export", "making the test vectors"))
         test_vectors = make_vectors(run, by_precision, search_vectors)
         expected = expectation(run, by_precision["fp32"], spec, test_vectors)
         for kind in [VARIANTS[name] for name in only] or _kinds(expected.reference.graph, board):
-            announce(kind.name)
+            progress(Update("export", f"writing {kind.name}"))
             try:
                 graph = taking_recorded(_graph_of(kind, by_precision, expected), spec)
                 checked = _write_checked(kind, graph, folder, targets, run.classes, expected)
@@ -103,7 +105,7 @@ def write_bundle(
         if any(variant.builds for variant in variants.values()):
             from .native.runner import write_runner
 
-            announce("the runner")
+            progress(Update("export", "writing the runner"))
             write_runner(folder, board, variants, run.scores == "logits", spec)
             if emulate and board != host:
                 # The user's rows stay outside the bundle's folder, even while it is being made.
@@ -130,7 +132,7 @@ def _graph_of(kind: Kind, by_precision: Mapping[Precision, Reference], expected:
     if "int8" in by_precision:
         return by_precision["int8"].graph
     if any(node.op in WEIGHTED for node in exact.nodes):
-        raise UnsupportedError("the run has no int8 scales; `radaredge quantize` sets them from data")
+        raise UnsupportedError("the run has no int8 scales; quantizing it with data sets them")
     raise UnsupportedError("it has no layer that can be int8")
 
 

@@ -60,7 +60,7 @@ def exact_answers(
         if not np.array_equal(run.outputs[rows], run_int8(graph, run.quantized[rows], arithmetic)):
             raise CheckError(f"{name} disagrees with the integer reference; no bundle was written")
         values = _float_values(graph, samples[rows], _dequantized(graph, exits, run.outputs[rows]))
-        floats.append([_flat(values[output]) for output in graph.outputs])
+        floats.append([_flat(values[output]) for output in graph.outputs.values()])
         expected = [
             graph.scales[entry].quantize(_flat(values[graph.makers[entry].inputs[0]])) for entry in entries
         ]
@@ -129,8 +129,8 @@ def layer_by_layer(kind: Kind, graph: Graph, samples: Floats) -> list[Floats]:
     for rows in _batches(graph, len(samples)):
         found.update(zip(layers, runtime.run(samples[rows]), strict=True))
         values = execute(graph, constants, {graph.input: as_input(samples[rows])}, compare_and_replace)
-        outputs = {name: _flat(value) for name, value in values if name in graph.outputs}
-        floats.append([outputs[name] for name in graph.outputs])
+        outputs = {name: _flat(value) for name, value in values if graph.is_output(name)}
+        floats.append([outputs[name] for name in graph.outputs.values()])
     for name, parts in errors.items():
         op, steps = graph.makers[name].op, np.concatenate(parts)
         if op == "Convert":
@@ -147,8 +147,10 @@ def _showing(graph: Graph, names: Sequence[str]) -> Graph:
     """With those int8 values as its outputs, each a row of floats."""
     builder = Builder.extending(graph)
     builder.section = "head"
-    rows = (builder.reshape(builder.add("Convert", name), (1, prod(graph.shapes[name]))) for name in names)
-    return builder.finish(*rows)
+    first, *others = (
+        builder.reshape(builder.add("Convert", name), (1, prod(graph.shapes[name]))) for name in names
+    )
+    return builder.finish(first, **{f"layer{place}": row for place, row in enumerate(others)})
 
 
 def _steps_apart(graph: Graph, node: Node, found: Tensor, exact: Tensor) -> Floats:

@@ -1,17 +1,13 @@
 """What each variant must reproduce, and how closely. docs/bundles.md gives the reasons."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..edge.tolerance import Tolerance
 from ..edge.variants import Precision
 from ..graph.executor import evaluate
-from ..graph.forest import booster_scores, load_booster, parse_forest, with_forest
 from ..graph.model import Graph, UnsupportedError
 from ..graph.operators import COMPARISONS
 from ..graph.passes.guard import with_guard
@@ -33,46 +29,35 @@ class Reference:
     tolerance: Tolerance  # of float code
     # Set where a last bit in a feature can flip a decision, so that the halves are checked apart.
     front_end: Graph | None
-    classify: Callable[[Floats], Floats]  # from the features, or without a `front_end` from the samples
+    classifier: Graph  # from the features, or without a `front_end` from the samples
 
     def scores(self, samples: Floats) -> Floats:
-        return self.classify(evaluate(self.front_end, samples) if self.front_end else samples)
-
-    def answers(self, samples: Floats) -> NDArray[np.bool_]:
-        """Which samples get finite scores."""
-        is_guarded = self.graph is not self.unguarded
-        return np.isfinite(evaluate(self.graph, samples) if is_guarded else self.scores(samples)).all(axis=1)
+        return evaluate(self.unguarded, samples)
 
 
 def references(run: Run) -> dict[Precision, Reference]:
-    if run.forest is not None:
-        booster = load_booster(run.forest)
-        whole = with_forest(run.graph, parse_forest(booster))
-        front_end = run.graph if run.graph.nodes else None
-        return {"fp32": Reference(whole, whole, TREES, front_end, lambda x: booster_scores(booster, x))}
     graphs: dict[Precision, Graph] = {"fp32": run.graph}
     if run.plan and (rounded := apply_plan(run.graph, run.plan)).scales:
         graphs["int8"] = rounded
-    tolerance = FP32_LOGITS if run.scores == "logits" else FP32
+    tolerance = TREES if run.graph.nodes_of("Forest") else FP32_LOGITS if run.scores == "logits" else FP32
     # Where a constant sample is 0 / 0, most constants give rounding noise over rounding noise instead.
     ones = np.ones((1, *run.input.float_shape), np.float32)
     refuse_constant = bool(np.isnan(evaluate(run.graph, np.concatenate([ones, 0 * ones]))).all())
+    is_ours = run.origin.recipe is not None
     return {
-        precision: Reference(
-            with_guard(graph, "recipe" in run.origin, refuse_constant), graph, tolerance, *_halves(graph)
-        )
+        precision: Reference(with_guard(graph, is_ours, refuse_constant), graph, tolerance, *_halves(graph))
         for precision, graph in graphs.items()
     }
 
 
-def _halves(graph: Graph) -> tuple[Graph | None, Callable[[Floats], Floats]]:
-    """A reference's `front_end` and `classify`."""
-    if any(node.op in COMPARISONS and node.section == "front_end" for node in graph.nodes):
+def _halves(graph: Graph) -> tuple[Graph | None, Graph]:
+    """A reference's `front_end` and `classifier`."""
+    early = {node.op for node in graph.nodes if node.section == "front_end"}
+    if early.intersection(COMPARISONS) or (early and graph.nodes_of("Forest")):
         # The branches of an imported model may leave its front end at several points.
         with suppress(UnsupportedError):
-            front_end, rest = split_front_end(graph)
-            return front_end, partial(evaluate, rest)
-    return None, partial(evaluate, graph)
+            return split_front_end(graph)
+    return None, graph
 
 
 def distances(found: Floats, expected: Floats, logits: bool) -> Floats:

@@ -7,7 +7,6 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from ..graph.forest import ZERO, Forest
 from ..recordings.samples import Floats
 
 _NOISY = 12
@@ -97,19 +96,3 @@ def synthetic_samples(calibration: Floats) -> Floats:
     rows = rows.astype(np.float16).astype(np.float64)
     level = min(level, 2.0**12) if level <= 2**16 else level
     return (rows * level).astype(np.float32).reshape(-1, *shape)
-
-
-def threshold_rows(forest: Forest, count: int, seed: int = 0) -> Floats:
-    """(count, features): each value on a threshold or category, one ulp beside it, or an odd value."""
-    pools: list[list[float]] = [[0.0] for _ in range(forest.feature_count)]
-    for split in forest.splits():
-        pools[split.feature] += np.ravel(split.levels or split.categories or split.threshold).tolist()
-    random = np.random.default_rng(seed)
-    rows = np.stack([random.choice(np.array(pool, np.float32), count) for pool in pools], axis=1)
-    with np.errstate(over="ignore"):
-        rows = np.choose(
-            random.integers(3, size=rows.shape),
-            [rows, np.nextafter(rows, -np.inf), np.nextafter(rows, np.inf)],
-        )
-    odd = np.array([np.nan, np.nan, 0.0, -0.0, ZERO, -ZERO, -0.5, -1, 3e9, np.inf, -np.inf], np.float32)
-    return np.where(random.random(rows.shape) < 0.1, random.choice(odd, rows.shape), rows)

@@ -19,7 +19,7 @@ from .unsigned_weights import with_unsigned_weights
 
 def applies_to(kind: Kind, graph: Graph, board: Target) -> bool:
     """Whether there is such a variant of the fp32 `graph` at all. If so, its absence needs a reason."""
-    has_forest = any(node.op == "Forest" for node in graph.nodes)
+    has_forest = bool(graph.nodes_of("Forest"))
     if kind.format == "treelite":
         return has_forest
     if kind.format == "tflite" or kind.precision != "fp32":
@@ -71,8 +71,8 @@ def _compile(
     for package in ("halide", "tl2cgen") if kind.format == "treelite" else ("halide",):
         if sys.platform != "linux" or not find_spec(package):
             raise UnsupportedError(
-                f"it needs {package} on x86-64 Linux, "
-                f"and this is {platform.machine()} {platform.system()} without it"
+                f"it needs {package}, on x86-64 Linux with Python 3.13 or older, and this is "
+                f"{platform.machine()} {platform.system()} with Python {platform.python_version()}"
             )
     from .native.library import compile_library
 
@@ -80,8 +80,8 @@ def _compile(
     if kind.format == "treelite":
         from .treelite_c import write_treelite_source
 
-        (forest,) = (node.attrs["forest"] for node in graph.nodes if node.op == "Forest")
-        write_treelite_source(forest, folder / "treelite")
+        (node,) = graph.nodes_of("Forest")
+        write_treelite_source(node.attrs["forest"], folder / "treelite")
         sources = sorted((folder / "treelite").glob("*.c"))
     builds = {}
     for place, target in enumerate(replace(target, half=kind.precision == "fp16") for target in targets):

@@ -6,8 +6,9 @@ where the graph has a gradient and by evolution where it has none. The work is c
 that every export finds the same samples.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -16,18 +17,21 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..graph.executor import execute, load_constants
-from ..graph.model import Graph, Node
-from ..graph.operators import COMPARISONS, OPERATORS, WEIGHTED
+from ..graph.model import Graph, Scale
+from ..graph.operators import OPERATORS, WEIGHTED
 from ..recordings.samples import Floats
 from .synthetic import CoarseStatistics, random_waves
 
 _LEAD = 1.5  # of the wanted class's logit over the next: safe from rounding, and far from a flat softmax
-_GOOD_ENOUGH = 0.5  # a loss
-_CLIPPING_WEIGHT = 4.0
-_WORK = 2e9  # for each of the two methods, in values computed
+_GOOD_ENOUGH, _POOR, _WRONG_CLASS = 0.6, 1.2, 100  # losses
+_CLIPPING_WEIGHT = 15.0
+_WORK = 1e9  # for each of the two methods, in values computed
 _MACS_PER_VALUE, _VALUES_PER_NODE = 30, 50_000  # what takes as long as a value, and as torch's overhead
-_MOST_STEPS, _MOST_GENERATIONS, _CHILDREN = 80, 60, 8
-_LEARNING_RATE = 0.1
+_MOST_STEPS, _MOST_GENERATIONS, _CHILDREN = 60, 60, 8
+_LEAST_GAIN, _PATIENCE = 0.05, 8  # of the mean loss, within so many rounds
+_USABLE_RANGE = 0.9  # of int8's, so that a clamp at its very end counts as clipping
+_MOST_GUESSES, _POOL_FLOATS, _BATCH = 2048, 2**21, 64
+_FIRST_STRIDE = 0.05  # of a candidate's own strength
 
 
 def operation_count(graph: Graph) -> int:
@@ -48,9 +52,8 @@ class _Problem:
     """Candidates are standardised: `statistics` turns them into samples."""
 
     graph: Graph
-    rounded: Graph | None  # whose scales say where values clip
+    scales: Mapping[str, Scale]  # of the values that int8 will clip
     statistics: CoarseStatistics
-    scores: Callable[[Floats], Floats]
     are_logits: bool
 
     @property
@@ -76,52 +79,34 @@ class _Problem:
         rival = torch.where(wanted == top.indices[:, :1], top.values[:, -1:], top.values[:, :1])
         lead = logits.gather(1, wanted) - rival
         # Any sample of the right class beats any of a wrong one.
-        miss = (lead - _LEAD).abs().log1p() + 10 * (lead < 0.1)
+        miss = (lead - _LEAD).abs().log1p() + _WRONG_CLASS * (lead < 0.1)
         losses = miss + _CLIPPING_WEIGHT * clipping[:, None]
         return losses.nan_to_num(np.inf, np.inf).reshape(classes.shape)
 
     def _logits_and_clipping(self, samples: Tensor) -> tuple[Tensor, Tensor]:
         graph, clipping = self.graph, torch.zeros(len(samples))
-        if not self.is_differentiable and not self.rounded:
-            return self._logits(torch.from_numpy(self.scores(samples.numpy()))), clipping
-        values = load_constants(graph)
+        last = graph.makers.get(graph.scores)
+        logits_name = last.inputs[0] if last and last.op == "Softmax" else graph.scores
+        for name, value in execute(graph, self._constants, {graph.input: samples[:, None]}):
+            if name == logits_name:
+                logits = value.flatten(1)
+            clipping = torch.maximum(clipping, self._clipping(name, value))
+        return self._logits(logits) if logits_name == graph.scores else logits, clipping
 
-        def with_slope(node: Node, result: Tensor) -> Tensor:
-            """A comparison keeps its value, and borrows the gradient of a sigmoid."""
-            if node.op not in COMPARISONS or node.op == "Equal" or not samples.requires_grad:
-                return result
-            left, right = (values[name] for name in node.inputs)
-            if len({values[name].ndim for name in node.inputs if name in graph.makers}) > 1:
-                return result
-            gap = (left - right).expand_as(result)
-            width = gap.detach().abs().flatten(1).mean(1).reshape(-1, *[1] * (gap.ndim - 1)) / 4 + 1e-30
-            soft = torch.sigmoid(gap / width)
-            return result + (soft - soft.detach())
-
-        compared = {name for node in graph.nodes if node.op in COMPARISONS for name in node.inputs}
-        last = graph.makers.get(graph.outputs[0])
-        logits_name = last.inputs[0] if last and last.op == "Softmax" else graph.outputs[0]
-        for name, value in execute(graph, dict(values), {graph.input: samples[:, None]}, with_slope):
-            if name in compared or name == logits_name:
-                values[name] = value
-            clipping = clipping + self._beyond_range(name, value)
-        logits = values[logits_name].flatten(1)
-        return self._logits(logits) if logits_name == graph.outputs[0] else logits, clipping
+    @cached_property
+    def _constants(self) -> dict[str, Tensor]:
+        return load_constants(self.graph)
 
     def _logits(self, scores: Tensor) -> Tensor:
         return scores.clamp(min=-1e30) if self.are_logits else (scores + 1e-30).log()
 
-    def _beyond_range(self, name: str, value: Tensor) -> Tensor | float:
-        """(n,): by how much of their int8 range the elements lie outside it, as a root mean square."""
-        if not self.rounded:
-            return 0.0
-        holders = [name, *(node.name for node in self.rounded.readers[name] if node.op == "Convert")]
-        scale = next((self.rounded.scales[each] for each in holders if each in self.rounded.scales), None)
-        if scale is None:
-            return 0.0
-        low, high = ((limit - scale.zero) * float(scale.steps(0)) for limit in scale.limits)
-        beyond = (value - value.clamp(low, high)).flatten(1)
-        return (beyond.norm(dim=1) / (beyond.shape[1] ** 0.5 * (high - low))).log1p()
+    def _clipping(self, name: str, value: Tensor) -> Tensor:
+        """(n,): about the share of the elements outside their int8 range; more if far outside."""
+        if (scale := self.scales.get(name)) is None:
+            return torch.zeros(len(value))
+        low, high = ((limit - scale.zero) * float(scale.steps(0)) * _USABLE_RANGE for limit in scale.limits)
+        beyond = (value - value.detach().clamp(low, high)).abs().flatten(1) / (high - low)
+        return (beyond * 30).log1p().mean(dim=1) / 2
 
 
 class _Best:
@@ -134,8 +119,16 @@ class _Best:
         better = losses < self.losses[places]
         self.candidates[places[better]], self.losses[places[better]] = candidates[better], losses[better]
 
-    def unfinished(self) -> Tensor:
-        return torch.nonzero(self.losses > _GOOD_ENOUGH)[:, 0]
+    def rounds(self, most: int, good_enough: float) -> Iterator[Tensor]:
+        """For each round of a method, the places that need it. It ends early once it gains little."""
+        history = []
+        for _ in range(most):
+            places = torch.nonzero(self.losses > good_enough)[:, 0]
+            history.append(self.losses.clone())
+            gains = (history[-1 - _PATIENCE] - self.losses)[places] if history[_PATIENCE:] else None
+            if not len(places) or (gains is not None and gains.nan_to_num().mean() < _LEAST_GAIN):
+                return
+            yield places
 
 
 def samples_of_classes(
@@ -143,12 +136,11 @@ def samples_of_classes(
     graph: Graph,
     rounded: Graph | None,
     statistics: CoarseStatistics,
-    scores: Callable[[Floats], Floats],
     are_logits: bool,
 ) -> Floats:
     """A sample for each entry of `classes`, or the nearest miss. `rounded` is `graph` in int8."""
-    problem, wanted = _Problem(graph, rounded, statistics, scores, are_logits), torch.from_numpy(classes)
-    random = np.random.default_rng(0)
+    problem = _Problem(graph, _first_scales(rounded) if rounded else {}, statistics, are_logits)
+    wanted, random = torch.from_numpy(classes), np.random.default_rng(0)
     best = _first_guesses(problem, wanted, random)
     if problem.is_differentiable:
         _descend(problem, wanted, best)
@@ -156,12 +148,22 @@ def samples_of_classes(
     return statistics.samples(best.candidates).numpy()
 
 
+def _first_scales(rounded: Graph) -> dict[str, Scale]:
+    """By the name in the float graph: where each value is rounded as it is made, or as it enters int8."""
+    return {
+        node.inputs[0] if node.op == "Convert" else node.name: rounded.scales[node.name]
+        for node in rounded.nodes
+        if node.name in rounded.scales and OPERATORS[node.op].int8 in (None, "measured")
+    }
+
+
 @torch.no_grad()
 def _first_guesses(problem: _Problem, wanted: Tensor, random: np.random.Generator) -> _Best:
     count, shape = len(wanted), problem.graph.shapes[problem.graph.input][1:]
-    batches = int(np.clip(problem.affordable_passes(count) // 8, 1, _CHILDREN))
-    pool = torch.from_numpy(random_waves(batches * count, shape, random))
-    losses = torch.cat([problem.losses(part, wanted.expand(count, -1)) for part in pool.split(count)])
+    affordable = problem.affordable_passes(_BATCH) * _BATCH // 4
+    size = max(min(affordable, _POOL_FLOATS // prod(shape), _MOST_GUESSES), count)
+    pool = torch.from_numpy(random_waves(size, shape, random))
+    losses = torch.cat([problem.losses(part, wanted.expand(len(part), -1)) for part in pool.split(_BATCH)])
     free, picks = list(range(len(pool))), []
     for place in range(count):
         picks.append(free.pop(int(losses[free, place].argmin())))
@@ -169,27 +171,25 @@ def _first_guesses(problem: _Problem, wanted: Tensor, random: np.random.Generato
 
 
 def _descend(problem: _Problem, wanted: Tensor, best: _Best) -> None:
-    """Adam, by hand: torch.optim takes a second to import."""
-    candidates = best.candidates.clone()
-    mean, power = torch.zeros_like(candidates), torch.zeros_like(candidates)
-    each_row = (-1, *[1] * (candidates.ndim - 1))
-    steps = min(_MOST_STEPS, problem.affordable_passes(len(wanted)) // 3)
-    for step in range(steps):
-        if not len(places := best.unfinished()):
-            return
+    """With momentum, and for each candidate a stride that grows while its loss falls and halves if not."""
+    candidates, each_row = best.candidates.clone(), (-1, *[1] * (best.candidates.ndim - 1))
+    momentum, strides = torch.zeros_like(candidates), torch.full_like(best.losses, _FIRST_STRIDE)
+    previous = best.losses.clone()
+    for places in best.rounds(min(_MOST_STEPS, problem.affordable_passes(len(wanted)) // 3), _GOOD_ENOUGH):
         moving = candidates[places].requires_grad_()
         with torch.enable_grad():
             losses = problem.losses(moving, wanted[places])
             if not losses.requires_grad:
                 return
             (gradient,) = torch.autograd.grad(losses[losses.isfinite()].sum(), moving)
-        best.offer(places, moving.detach(), losses.detach())
+        losses = losses.detach()
+        best.offer(places, moving.detach(), losses)
+        factors = torch.where(losses <= previous[places], 1.4, 0.5)
+        strides[places], previous[places] = (strides[places] * factors).clamp(0.002, 0.5), losses
         gradient = gradient.nan_to_num(0, 0, 0)
-        gradient /= gradient.flatten(1).abs().amax(1).reshape(each_row) + 1e-30
-        mean[places] = mean[places].lerp(gradient, 0.3)
-        power[places] = power[places].lerp(gradient.square(), 0.1)
-        rate = _LEARNING_RATE * (1 - step / steps)
-        candidates[places] -= rate * mean[places] / (power[places].sqrt() + 0.01)
+        gradient /= gradient.flatten(1).square().mean(dim=1).sqrt().reshape(each_row) + 1e-30
+        momentum[places] = momentum[places].lerp(gradient, 0.5)
+        candidates[places] -= strides[places].reshape(each_row) * momentum[places]
 
 
 @torch.no_grad()
@@ -197,11 +197,10 @@ def _evolve(problem: _Problem, wanted: Tensor, best: _Best, random: np.random.Ge
     """A child is its parent plus some of a new wave or of another parent, at another strength."""
     shape = best.candidates.shape[1:]
     affordable_rows = problem.affordable_passes(len(wanted)) * len(wanted)
-    for _ in range(_MOST_GENERATIONS):
-        places = best.unfinished()
+    for places in best.rounds(_MOST_GENERATIONS, _POOR if problem.is_differentiable else _GOOD_ENOUGH):
         count = len(places) * _CHILDREN
         affordable_rows -= count
-        if not count or affordable_rows < 0:
+        if affordable_rows < 0:
             return
         each_row = (count, *[1] * len(shape))
         others = best.candidates.numpy()[random.integers(len(wanted), size=count)]

@@ -7,14 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..edge.variants import Precision
+from ..graph.executor import evaluate
+from ..graph.forest import threshold_rows
 from ..graph.run import Run
 from ..recordings.samples import Floats
 from .reference import Reference
-from .synthetic import CoarseStatistics, synthetic_samples, threshold_rows
+from .synthetic import CoarseStatistics, synthetic_samples
 from .vector_search import samples_of_classes
 
 _PLAIN = 3  # the first synthetic samples: zeros, a flat sample and an impulse
-_FEWEST, _MOST = 12, 64
+_FEWEST, _MOST = 12, 32
 _USUAL_BYTES, _MOST_BYTES = 2**18, 2**23
 _THRESHOLD_ROWS = 512
 _SHAKES, _SHAKE = 4, 1e-6  # some ten times float32's rounding
@@ -28,14 +30,12 @@ def make_vectors(run: Run, references: Mapping[Precision, Reference], search: bo
         rounded = references["int8"].unguarded if "int8" in references else None
         classes = _wanted_classes(len(run.classes), 4 * prod(shape))
         statistics = CoarseStatistics.of(run.samples.calibration)
-        found = samples_of_classes(
-            classes, exact.unguarded, rounded, statistics, exact.scores, run.scores == "logits"
-        )
+        found = samples_of_classes(classes, exact.unguarded, rounded, statistics, run.scores == "logits")
         vectors = np.concatenate([vectors[:_PLAIN], found])
     for reference in references.values():  # an imported model may divide by zero
-        vectors = vectors[reference.answers(vectors)]
+        vectors = vectors[np.isfinite(evaluate(reference.graph, vectors)).all(axis=1)]
     if run.input.allow_missing:  # features go straight into the trees, so no rounding can move them
-        forest = next(node.attrs["forest"] for node in exact.graph.nodes if node.op == "Forest")
+        forest = exact.graph.nodes_of("Forest")[0].attrs["forest"]
         return np.concatenate([vectors, threshold_rows(forest, _THRESHOLD_ROWS).reshape(-1, *shape)])
     return vectors[are_steady(vectors, exact)]
 

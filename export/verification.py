@@ -19,7 +19,7 @@ from ..edge.self_test import few_stray, runtime_identity
 from ..edge.tolerance import Tolerance
 from ..edge.variants import VARIANTS, Kind
 from ..graph.executor import evaluate, observe
-from ..graph.model import Graph, UnsupportedError
+from ..graph.model import UNKNOWN, Graph, UnsupportedError
 from ..graph.run import Run
 from ..recordings.samples import Floats, InputSpec
 from ..system.errors import CheckError
@@ -81,7 +81,7 @@ def expectation(run: Run, exact: Reference, spec: InputSpec, test_vectors: Float
     )
     if not has_thresholds:
         scores[validation] = kept.validation_scores
-    logits, temperature = run.scores == "logits", run.origin.get("temperature", 1)
+    logits, temperature = run.scores == "logits", run.origin.temperature or 1
     return Expectation(exact, spec, samples, scores, count, logits, temperature)
 
 
@@ -111,7 +111,9 @@ def _verify_float(
     reference, found, scores = expected.reference, outputs[0], expected.scores
     is_half, is_vector = kind.precision == "fp16", np.arange(len(found)) < expected.vector_count
     if reference.front_end:
-        scores = reference.classify(_checked_features(kind, reference.front_end, expected.samples, host))
+        scores = evaluate(
+            reference.classifier, _checked_features(kind, reference.front_end, expected.samples, host)
+        )
     if is_half:
         tolerance = tolerance_within(_HALF_DISTANCE, expected.logits)
         is_safe = tolerance_within(_HALF_DISTANCE / 2, expected.logits).agreeing(found, expected.scores)
@@ -123,7 +125,7 @@ def _verify_float(
         _require(tolerance, found[is_vector], expected.scores[is_vector], kind.name, "the test vectors")
         _require(tolerance, found, scores, kind.name, "its reference")
     if outputs[1:]:
-        wanted = evaluate(reference.graph, expected.samples, 1)
+        wanted = evaluate(reference.graph, expected.samples, UNKNOWN)
         _require_unknown(_ROUNDED_UNKNOWN if is_half else _FP32_UNKNOWN, outputs[1], wanted, kind)
     answers = {vectors.scores_file(kind.name, variant): expected.scores}
     return Checked(replace(variant, tolerance=tolerance), outputs, answers, is_safe)

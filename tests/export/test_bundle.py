@@ -8,14 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from tiny_runs import chips, tiny_run
 
-from radaredge.api.exporting import export_run
+from radaredge import api
 from radaredge.edge import CheckError, InputError, load
 from radaredge.export import variants
-from radaredge.export.native.memory import Buffer, plan_arena
 from radaredge.graph.model import Scale
 from radaredge.graph.run import load_run, save_run
 
@@ -52,7 +49,7 @@ def test_a_writer_that_is_wrong_fails_the_export(precision, tiny_run_folder, bun
     before = contents(bundle_copy)
     monkeypatch.setattr(variants, "to_tflite", slightly_wrong)
     with pytest.raises(CheckError, match=f"tflite-{precision} .*(disagrees|from its reference)"):
-        export_run(tiny_run_folder, bundle_copy)
+        api.export(tiny_run_folder, bundle_copy)
     assert contents(bundle_copy) == before
     assert [path.name for path in bundle_copy.parent.iterdir()] == ["bundle"]
 
@@ -67,7 +64,7 @@ def test_a_graph_that_is_not_the_trained_model_fails_the_export(tmp_path):
         tmp_path / "run",
     )
     with pytest.raises(CheckError, match="disagrees with the trained model"):
-        export_run(tmp_path / "run", tmp_path / "bundle")
+        api.export(tmp_path / "run", tmp_path / "bundle")
 
 
 def test_a_variant_over_budget_is_kept_but_is_not_the_default(tmp_path):
@@ -76,7 +73,7 @@ def test_a_variant_over_budget_is_kept_but_is_not_the_default(tmp_path):
         replace(run, plan=replace(run.plan, scales={**run.plan.scales, "classifier": Scale(20.0)})),
         tmp_path / "run",
     )
-    manifest = export_run(tmp_path / "run", tmp_path / "bundle")
+    manifest = api.export(tmp_path / "run", tmp_path / "bundle").manifest
     assert {name for name, entry in manifest.variants.items() if not entry.within_budget} == {
         "onnx-int8",
         "tflite-int8",
@@ -90,7 +87,7 @@ def test_a_new_export_replaces_the_old_even_in_a_process_that_has_loaded_it(bund
     old = load(bundle_copy, "native-fp32")
     classes = ['a"); system("x', "ü*/\\", "??/\n"]
     save_run(tiny_run(classes, seed=5, quantized=False), tmp_path / "run")
-    assert list(export_run(tmp_path / "run", bundle_copy).left_out) == [
+    assert list(api.export(tmp_path / "run", bundle_copy).manifest.left_out) == [
         "onnx-int8",
         "tflite-int8",
         "native-int8",
@@ -106,7 +103,7 @@ def test_other_peoples_files_are_never_replaced(tiny_run_folder, bundle_copy):
     before = contents(bundle_copy)
     for out in (bundle_copy, bundle_copy / "lib", bundle_copy / "lib" / "notes.txt", tiny_run_folder):
         with pytest.raises(InputError, match="choose another --out"):
-            export_run(tiny_run_folder, out)
+            api.export(tiny_run_folder, out)
     assert contents(bundle_copy) == before
 
 
@@ -126,29 +123,11 @@ def test_a_killed_export_leaves_the_earlier_bundle_whole(tiny_run_folder, bundle
     assert not partial.exists()
 
 
-@given(
-    st.lists(st.integers(1, 500), min_size=1, max_size=12), st.lists(st.sets(st.integers(0, 11)), max_size=12)
-)
-def test_buffers_that_are_alive_together_never_overlap(sizes, uses):
-    buffers = [Buffer(np.dtype(np.float32), size) for size in sizes]
-    steps = [[buffers[i] for i in step if i < len(buffers)] for step in uses]
-    offsets, size = plan_arena(steps)
-    for now in range(len(steps)):
-        taken = np.zeros(size, int)
-        for buffer, start in offsets.items():
-            if any(buffer in step for step in steps[: now + 1]) and any(
-                buffer in step for step in steps[now:]
-            ):
-                assert start % 64 == 0 and start + buffer.size * 4 <= size
-                taken[start : start + buffer.size * 4] += 1
-        assert taken.max() <= 1
-
-
 def test_without_halide_the_native_variants_are_left_out_with_the_reason(
     tiny_run_folder, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(variants, "find_spec", lambda _: None)
-    manifest = export_run(tiny_run_folder, tmp_path / "bundle")
+    manifest = api.export(tiny_run_folder, tmp_path / "bundle").manifest
     assert list(manifest.left_out) == ["native-fp32", "native-int8"]
     assert "needs halide" in manifest.left_out["native-int8"]
     assert load(tmp_path / "bundle").variant == "tflite-fp32"

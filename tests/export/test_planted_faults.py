@@ -1,0 +1,69 @@
+"""The self-test is all that checks a board's code, so it must catch what a compiler could get wrong."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from labelled_data import TINY, simulated_archive, task_of
+from planted_faults import Saboteur, compile_each_kernel_once, faulty_graphs
+
+from radaredge.api.training import run_of
+from radaredge.export.bundle import write_bundle
+from radaredge.export.reference import references
+from radaredge.quantize.calibration import calibrate
+from radaredge.system.origin import Origin
+from radaredge.train.fitting import fit
+from radaredge.train.recipe import load_recipe
+
+pytestmark = pytest.mark.slow
+
+
+def simulated(kind):
+    return lambda folder: simulated_archive(folder, kind, train=(40,), snr_db=25)
+
+
+def tones(folder):
+    random, labels = np.random.default_rng(0), np.arange(60) % 2
+    signals = np.exp(2j * np.pi * np.outer(0.1 + 0.2 * labels, np.arange(512)))
+    np.savez(folder / "d.npz", x=signals + random.normal(size=(60, 512, 2)) @ [1, 1j], y=labels)
+    return folder / "d.npz"
+
+
+def table(folder):
+    random, labels = np.random.default_rng(0), np.arange(300) % 3
+    rows = (random.normal(size=(300, 4)) + 2 * np.eye(4)[labels]) * [1e-6, 1, 1e4, 1] + [0, 1000, 0, 0]
+    np.savez(folder / "d.npz", x=rows, y=labels)
+    return folder / "d.npz"
+
+
+RECIPES = {
+    "doppler": (tones, ["widths=4,8", "epochs=5"]),
+    "echo": (simulated("echo"), TINY["echo"][1]),
+    "hrrp": (simulated("hrrp"), [*TINY["hrrp"][1], "epochs=20"]),
+    "hrrp-trees": (simulated("hrrp"), TINY["hrrp-trees"][1]),
+    "sar": (simulated("sar"), TINY["sar"][1]),
+    "sar-dsae": (simulated("sar"), TINY["sar-dsae"][1]),
+    "sar-tiny": (
+        simulated("sar"),
+        ["widths=4,8,8", "modules=0,1,1", "branches=1,1,1", "epochs=3", "batch_size=8"],
+    ),
+    "tabular": (table, ["epochs=10"]),
+    "tabular-trees": (table, ["rounds=20"]),
+}
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_the_self_test_catches_every_planted_fault(name, tmp_path, monkeypatch):
+    write, overrides = RECIPES[name]
+    recipe = load_recipe(name, overrides)
+    task = task_of(recipe, write(tmp_path))
+    run = run_of(fit(recipe, task, 0), task, Origin(recipe={"front_end": {"kind": recipe.front_end.kind}}))
+    precision = "fp32" if run.graph.nodes_of("Forest") else "int8"
+    if precision == "int8":
+        run = replace(run, plan=calibrate(run.graph, run.samples.calibration))
+    compile_each_kernel_once(monkeypatch)
+    write_bundle(run, tmp_path / "bundle", lambda _: ({}, True), only=[f"native-{precision}"])
+    saboteur, graph = Saboteur(tmp_path / "bundle", f"native-{precision}"), references(run)[precision].graph
+    assert saboteur.verdicts(graph) == (True, True)
+    faulty = faulty_graphs(graph, run.samples.validation)
+    assert [fault for fault, graph in faulty.items() if any(saboteur.verdicts(graph))] == []
