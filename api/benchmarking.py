@@ -1,7 +1,7 @@
 """Measure a bundle here or on a board, and let it remember the result."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,54 +10,65 @@ from ..boards import emulation
 from ..boards.probe import Machine, Python, obstacles, probe_machine, probe_python
 from ..boards.shell import Shell, open_shell
 from ..boards.timing import Bench, time_variants
-from ..boards.transports import Local, Ssh
+from ..boards.transports import Local, ssh_transport
 from ..boards.upload import uploaded
-from ..edge.manifest import GPU_VARIANT, Manifest, read_manifest
+from ..edge.manifest import Manifest, read_manifest
 from ..edge.measurements import save_measurement
 from ..edge.model import check_variant
 from ..edge.runtimes.gpu import check_request
-from ..system.errors import CheckError
+from ..edge.variants import GPU_VARIANT
+from ..system.errors import InputError
+from ..system.progress import Progress, Update, silent
+from ..system.spelling import option
+from .arguments import LONGEST_S, MOST_THREADS, PathArgument, bundle_path, listed, path_of
+from .results.timings import Timings
 
 COPIES = ".cache/radaredge/bench"  # /tmp is often small, or mounted noexec
 
 
-def bench_here(
-    bundle: Path,
-    variants: Sequence[str] = (),
-    threads: Sequence[int] = (),
-    seconds: float = 1.0,
-    provider: str = "cpu",
-) -> dict[str, Any]:
-    """Every variant is timed through Python, as `load` runs it."""
-    manifest = read_manifest(bundle)
-    names = _chosen(bundle, manifest, variants, provider)
-    with open_shell(Local()) as shell:
-        bench = Bench(
-            shell, probe_machine(shell), bundle.resolve(), manifest, sys.executable, with_runner=False
-        )
-        report = time_variants(bench, dict.fromkeys(names), threads or [1], seconds, provider)
-    return _remembered(bundle, report, provider)
-
-
-def bench_on(
-    board: Ssh,
-    bundle: Path,
-    variants: Sequence[str] = (),
-    threads: Sequence[int] = (),
-    seconds: float = 1.0,
+def bench(
+    bundle: PathArgument,
+    on: str | None = None,
+    *,
+    variant: str | Iterable[str] | None = None,
+    threads: int | Iterable[int] | None = None,
+    duration: float = 1.0,
     provider: str = "cpu",
     python: str = "python3",
-) -> dict[str, Any]:
-    manifest = read_manifest(bundle)
-    names = _chosen(bundle, manifest, variants, provider)
-    with open_shell(board) as shell:
+    ssh_config: PathArgument | None = None,
+    progress: Progress | None = None,
+) -> Timings:
+    """Check each variant's test vectors, then measure its latency, throughput, load time and memory.
+
+    It runs here, or `on` a board ("ssh://user@host"); "qemu" checks and does not time. `variant` and
+    `threads` take one or several, and `duration` is the seconds of timing for each row. The bundle remembers
+    the result, and `load` then picks the fastest variant.
+    """
+    folder, counts = bundle_path(bundle), listed(threads)
+    if not all(1 <= count <= MOST_THREADS for count in counts):
+        raise InputError(f"{option('threads')} takes numbers from 1 to {MOST_THREADS}, not {threads}")
+    if not 0 <= duration <= LONGEST_S:
+        raise InputError(f"{option('duration')} takes seconds from 0 to {LONGEST_S:,}, not {duration}")
+    config = None if ssh_config is None else path_of(ssh_config, "ssh_config")
+    board = None if on is None or on == "qemu" else ssh_transport(on, config)
+    manifest = read_manifest(folder)
+    names = _chosen(folder, manifest, listed(variant), provider)
+    (progress or silent)(Update("bench", ", ".join(names)))
+    if on == "qemu":
+        return Timings(_checked_under_qemu(folder, manifest, names))
+    with open_shell(board or Local()) as shell:
         machine = probe_machine(shell)
-        install = probe_python(shell, machine, python)
-        counts = threads or (sorted({1, min(2, machine.cores), machine.cores}) if provider == "cpu" else [1])
-        report = time_copy(
-            shell, machine, install, bundle, machine.path(COPIES), names, counts, seconds, provider
-        )
-    return _remembered(bundle, report, provider)
+        if board:
+            install = probe_python(shell, machine, python)
+            counts = counts or (
+                sorted({1, min(2, machine.cores), machine.cores}) if provider == "cpu" else [1]
+            )
+            parent = machine.path(COPIES)
+            report = time_copy(shell, machine, install, folder, parent, names, counts, duration, provider)
+        else:  # through Python, as `load` runs it
+            here = Bench(shell, machine, folder.resolve(), manifest, sys.executable, with_runner=False)
+            report = time_variants(here, dict.fromkeys(names), counts or [1], duration, provider)
+    return Timings(_remembered(folder, report, provider))
 
 
 def time_copy(
@@ -76,13 +87,11 @@ def time_copy(
     found = obstacles(manifest, machine, python, any_build=False)
     wanted = {name: found[name] or python.obstacles.get(provider) for name in names}
     with uploaded(shell, bundle, manifest, parent) as copy:
-        bench = Bench(shell, machine, copy, manifest, python.program, with_runner=True)
-        return time_variants(bench, wanted, threads, seconds, provider)
+        there = Bench(shell, machine, copy, manifest, python.program, with_runner=True)
+        return time_variants(there, wanted, threads, seconds, provider)
 
 
-def check_under_qemu(bundle: Path, variants: Sequence[str] = (), provider: str = "cpu") -> dict[str, Any]:
-    manifest = read_manifest(bundle)
-    names = _chosen(bundle, manifest, variants, provider)
+def _checked_under_qemu(bundle: Path, manifest: Manifest, names: Sequence[str]) -> dict[str, Any]:
     report = emulation.self_test(bundle, manifest)
     report["skipped"] |= {
         name: "only compiled variants are emulated" for name in names if not manifest.variants[name].builds
@@ -95,14 +104,6 @@ def check_under_qemu(bundle: Path, variants: Sequence[str] = (), provider: str =
             for key in ("failed", "skipped")
         },
     }
-
-
-def require_success(report: dict[str, Any]) -> None:
-    """For a report of any of the three, once it has been shown."""
-    if report["failed"]:
-        raise CheckError("; ".join(f"{name} failed: {why}" for name, why in report["failed"].items()))
-    if not report.get("results", report.get("passed")):
-        raise CheckError("none of these variants can run there")
 
 
 def _chosen(bundle: Path, manifest: Manifest, variants: Sequence[str], provider: str) -> list[str]:

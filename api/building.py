@@ -1,54 +1,82 @@
 """Train, quantize, export and report."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
-from ..edge.manifest import Manifest
+from numpy.typing import ArrayLike
+
 from ..evaluate.metrics import MAX_DROP_POINTS, check_max_drop
 from ..export.bundle import check_bundle_destination
 from ..export.confidence import check_keep
 from ..system.errors import InputError
 from ..system.folders import beside
+from ..system.progress import Progress
+from ..system.spelling import command
 from ..train.forest import Trees
-from ..train.recipe import Recipe
-from .exporting import board_target, export_run
-from .quantizing import quantize_run
-from .reporting import Report, report_destination, write_report
-from .training import train_run
+from .arguments import PathArgument, Where, path_of
+from .data import DataArgument
+from .exporting import board_target, export, share_to_keep
+from .quantizing import quantize
+from .recipes import RecipeArgument, SettingsArgument, recipe_of
+from .reporting import report, report_destination
+from .results.bundle import BuiltBundle
+from .training import train, training_data
 
 
 def build(
-    recipe: Recipe,
-    data: Path,
-    out: Path,
+    recipe: RecipeArgument,
+    data: DataArgument,
+    out: PathArgument,
     *,
-    board: str = "host",
+    board: PathArgument = "host",
     seed: int = 0,
-    train_where: Sequence[str] = (),
-    test_where: Sequence[str] = (),
-    max_drop_points: float = MAX_DROP_POINTS,
-    unknown_keep: float | None = None,
-) -> tuple[Manifest, Report]:
-    """The run folder stays beside the bundle, so that it can be exported again without training."""
+    settings: SettingsArgument = None,
+    groups: ArrayLike | None = None,
+    split: ArrayLike | None = None,
+    classes: Sequence[str] | None = None,
+    train_where: Where = None,
+    test_where: Where = None,
+    max_drop: float = MAX_DROP_POINTS,
+    unknown: bool = False,
+    keep: float | None = None,
+    progress: Progress | None = None,
+    **keywords: Any,
+) -> BuiltBundle:
+    """`train`, `quantize`, `export` and `report` in one call, with their keywords.
+
+    The run folder OUT.run stays beside the bundle, so that it can be exported again without training. The
+    report is OUT.html.
+    """
+    chosen, folder = recipe_of(recipe, settings, **keywords), path_of(out, "out")
     # What a later step would refuse is refused before the hours of training, not after.
-    check_bundle_destination(out)
-    report_destination(out)
+    check_bundle_destination(folder)
+    report_destination(folder)
     board_target(board)
-    check_max_drop(max_drop_points)
-    if unknown_keep is not None:
-        check_keep(unknown_keep, isinstance(recipe.model, Trees))
-    folder = beside(out, ".run")
-    run = train_run(recipe, data, folder, seed=seed, train_where=train_where, test_where=test_where)
+    check_max_drop(max_drop)
+    if (keep := share_to_keep(unknown, keep)) is not None:
+        check_keep(keep, isinstance(chosen.model, Trees))
+    rows = training_data(chosen, data, groups=groups, split=split, classes=classes)
+    run = train(
+        chosen,
+        rows,
+        beside(folder, ".run"),
+        seed=seed,
+        train_where=train_where,
+        test_where=test_where,
+        progress=progress,
+    )
     try:
-        quantize_run(folder, max_drop_points=max_drop_points)
-        manifest = export_run(folder, out, board, unknown_keep)
+        quantize(run, max_drop=max_drop, progress=progress)
+        bundle = export(run, folder, board, keep=keep, progress=progress)
     except InputError as error:
         raise InputError(
-            f"{error}. The model is kept: `radaredge export {folder}` needs no training"
+            f"{error}. The model is kept: {command('export', run.name)} needs no training"
         ) from None
+    counts = bundle.manifest.origin.rows
     try:
-        return manifest, write_report(out, data if run.origin.rows and run.origin.rows.test else None)
+        written = report(folder, rows if counts and counts.test else None, progress=progress)
     except InputError as error:  # test rows are read here for the first time
         raise InputError(
-            f"{error}. The bundle {out} is whole; `radaredge report` will write its report"
+            f"{error}. The bundle {folder} is whole; {command('report')} will write its report"
         ) from None
+    return BuiltBundle(bundle.path, bundle.name, bundle.manifest, run, written)

@@ -2,15 +2,14 @@
 
 from pathlib import Path
 
-from ..edge.manifest import Manifest
 from ..export.bundle import check_bundle_destination
-from ..train.recipe import load_recipe
+from ..system.progress import Progress
 from .building import build
-from .reporting import Report
+from .results.bundle import BuiltBundle
 from .simulating import simulate
 
 
-def demo(data: Path, bundle: Path) -> tuple[Manifest, Report]:
+def demo(data: Path, bundle: Path, progress: Progress | None = None) -> BuiltBundle:
     check_bundle_destination(bundle)
     simulate("sar", data)
-    return build(load_recipe("sar-tiny", ["training.epochs=20"]), data, bundle)
+    return build("sar-tiny", data, bundle, epochs=20, progress=progress)

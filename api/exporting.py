@@ -1,17 +1,15 @@
-"""A run folder -> a bundle."""
+"""A run -> a bundle."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import cast
-
-from rich.console import Console
+from typing import Any, cast
 
 from ..boards.emulation import verify_if_possible
 from ..boards.profile import HOST, load_profile
 from ..datasets.scores import Labels
 from ..edge.dead_sensor import dead_rows
-from ..edge.manifest import Manifest, read_manifest
+from ..edge.manifest import read_manifest
 from ..evaluate.chance import validation_size
 from ..evaluate.divergence import Yardstick
 from ..evaluate.metrics import MAX_DROP_POINTS, accuracies, answers_of
@@ -19,37 +17,71 @@ from ..export.bundle import check_bundle_destination, write_bundle
 from ..export.bundle_input import bundle_input
 from ..export.confidence import with_unknown
 from ..export.native.target import Arch, Target
-from ..graph.run import Run, load_run
+from ..graph.run import Run
 from ..recordings.samples import Floats
+from ..system.progress import Progress, Update, silent
+from .arguments import KEEP, PathArgument, path_of
+from .data import DataArgument
+from .importing import ModelArgument, import_model, needs_importing
+from .quantizing import quantize, refuse_import_options
+from .results.bundle import Bundle
+from .results.trained_run import TrainedRun
 
 
-def export_run(folder: Path, out: Path, board: str = "host", unknown_keep: float | None = None) -> Manifest:
-    """With `unknown_keep`, the bundle calls odd samples "unknown", and keeps that share of the others."""
-    check_bundle_destination(out)
-    target, run = board_target(board), load_run(folder)
+def export(
+    run: TrainedRun | ModelArgument,
+    out: PathArgument,
+    board: PathArgument = "host",
+    *,
+    data: DataArgument | None = None,
+    max_drop: float | None = None,
+    unknown: bool = False,
+    keep: float | None = None,
+    progress: Progress | None = None,
+    **importing: Any,
+) -> Bundle:
+    """Write every variant for `board`, check each against its reference, and pack the bundle `out`.
+
+    It has int8 variants if the run was quantized; `data` or `max_drop` does that first. With `unknown`, it
+    calls odd samples "unknown" and keeps the share `keep` of the others. A torch module or a model's file is
+    imported first, with the other keywords of `import_model`.
+    """
+    folder, keep = path_of(out, "out"), share_to_keep(unknown, keep)
+    check_bundle_destination(folder)
+    target = board_target(board)
+    if data is not None or max_drop is not None:
+        budget = MAX_DROP_POINTS if max_drop is None else max_drop
+        held = quantize(run, data, max_drop=budget, progress=progress, **importing)
+    elif needs_importing(run):
+        held = import_model(run, progress=progress, **importing)
+    else:
+        refuse_import_options(importing)
+        held = TrainedRun.of(run)
+    progress = progress or silent
+    progress(Update("export", "running the reference"))
+    contents = _for_export(held.contents, keep)
+    write_bundle(contents, folder, Validator(contents), target, progress, verify_if_possible)
+    return Bundle(folder.absolute(), str(folder), read_manifest(folder), held)
+
+
+def share_to_keep(unknown: bool, keep: float | None) -> float | None:
+    """None for a bundle without the answer "unknown". A share alone asks for that answer too."""
+    return KEEP if unknown and keep is None else keep
+
+
+def _for_export(run: Run, keep: float | None) -> Run:
     if run.plan and not run.plan.int8_nodes:
         run = replace(run, plan=None)
     if run.plan:
         budget = run.plan.notes.get("max_drop_points", MAX_DROP_POINTS)
         run = replace(run, origin=replace(run.origin, max_drop_points=budget))
-    if unknown_keep is not None:
-        run = with_unknown(run, unknown_keep)
-    with Console(stderr=True).status("Running the reference") as status:
-        write_bundle(
-            run,
-            out,
-            Validator(run),
-            target,
-            lambda update: status.update(update.detail.capitalize()),
-            verify_if_possible,
-        )
-    return read_manifest(out)
+    return run if keep is None else with_unknown(run, keep)
 
 
-def board_target(board: str) -> Target | None:
+def board_target(board: PathArgument) -> Target | None:
     if board == HOST:
         return None
-    profile = load_profile(board)
+    profile = load_profile(os.fspath(board))
     return Target(
         profile.name, cast(Arch, profile.arch), frozenset(profile.features), profile.glibc, profile.qemu_cpu
     )

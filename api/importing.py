@@ -1,6 +1,6 @@
-"""A model that was trained elsewhere -> a run folder."""
+"""A model that was trained elsewhere -> a run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 import onnx
 from lightgbm.basic import LightGBMError
+from torch import nn
 
 from ..datasets.rows import tidy
-from ..evaluate.metrics import MAX_DROP_POINTS
+from ..evaluate.metrics import MAX_DROP_POINTS, check_max_drop
 from ..export.reference import FP32_LOGITS
 from ..export.synthetic import synthetic_samples
 from ..graph.executor import evaluate
 from ..graph.lightgbm_reader import load_booster
 from ..graph.model import Graph, UnsupportedError
 from ..graph.pandas_categories import category_columns, levels_of
-from ..graph.run import Run, Samples, check_run_destination, save_run
+from ..graph.run import Run, Samples, check_run_destination
 from ..importers.lightgbm_model import checked_forest, checked_scores, forest_alone
 from ..importers.onnx_model import Original, gives_probabilities, with_two_columns
 from ..importers.onnx_names import class_names, feature_names
@@ -27,10 +28,18 @@ from ..recordings.readers.survey import name_key
 from ..recordings.samples import Floats, InputSpec
 from ..system.errors import CheckError, InputError
 from ..system.origin import Origin
+from ..system.progress import Progress, silent
+from ..train.networks.own import name_of
+from .arguments import PathArgument, listed, path_of, reading_options
 from .class_order import column_numbers
+from .data import DataArgument, data_of
 from .imported_meaning import with_iq_pairs
+from .int8_planning import plan_within
 from .kept_samples import Score, samples_of
-from .quantizing import plan_within
+from .results.trained_run import TrainedRun
+from .torch_modules import onnx_of, sample_shape
+
+ModelArgument = PathArgument | nn.Module
 
 _MAX_MODEL_BYTES = 2**30
 _WAS_QUANTIZED = (
@@ -38,27 +47,58 @@ _WAS_QUANTIZED = (
 )
 
 
-def import_run(
-    model: Path,
-    out: Path,
-    data: Path | None = None,
-    label_column: str | None = None,
-    reading: Mapping[str, Any] = {},
+def import_model(
+    model: ModelArgument,
+    data: DataArgument | None = None,
+    out: PathArgument | None = None,
+    *,
     classes: Sequence[str] | None = None,
-) -> Run:
-    """`classes` name the model's columns. `data` checks or supplies those names, and gives int8 scales."""
-    check_run_destination(out)
-    _check_size(model, model.stat().st_size)
-    # `score` runs the user's own file in its own library.
-    run, score = (_network if model.suffix.lower() == ".onnx" else _trees)(model, Reading().changed(reading))
+    input_shape: int | Sequence[int] | None = None,
+    label_column: str | None = None,
+    max_drop: float = MAX_DROP_POINTS,
+    progress: Progress | None = None,
+    **reading: Any,
+) -> TrainedRun:
+    """Make a run of an .onnx file, a LightGBM model saved as text, or a trained torch module.
+
+    `classes` name the model's columns. `data` checks or supplies those names, and gives int8 scales. A module
+    needs `data`, or else the `input_shape` of one sample.
+    """
+    check_max_drop(max_drop)
+    if out is not None:
+        check_run_destination(path_of(out, "out"))
+    reading = reading_options(reading)
+    how = Reading().changed(reading)
+    # `score` runs the user's own model in its own library.
+    if isinstance(model, nn.Module):
+        data = rows = None if data is None else data_of(data, how, label_column, labelled=False)
+        shape = listed(input_shape) or sample_shape(rows, how, label_column)
+        run, score = _network(Path(name_of(model)), partial(onnx_of, model, shape), how)
+    else:
+        run, score = _from_file(path_of(model, "model"), how)
     run = replace(run, origin=replace(run.origin, data={"label_column": label_column}))
     if classes is not None:
-        run = _with_classes(run, classes)
-    if data:
-        run = samples_of(run, data, score, reading)
-        run = replace(run, plan=plan_within(run, MAX_DROP_POINTS))
-    save_run(run, out)
-    return run
+        run = _with_classes(run, classes.split(",") if isinstance(classes, str) else list(map(str, classes)))
+    if data is not None:
+        run = samples_of(run, data_of(data, run.input.reading, label_column, labelled=False), score, reading)
+        run = replace(run, plan=plan_within(run, max_drop, progress or silent))
+    return TrainedRun(run) if out is None else TrainedRun(run).save(out)
+
+
+def needs_importing(model: object) -> bool:
+    """A torch module or a file does. A run is an object or a folder."""
+    if isinstance(model, TrainedRun):
+        return False
+    return isinstance(model, nn.Module) or path_of(model, "run").is_file()
+
+
+def _from_file(path: Path, reading: Reading) -> tuple[Run, Score]:
+    if not path.exists():
+        raise InputError(f"{path}: No such file or directory")
+    _check_size(path, path.stat().st_size)
+    if path.suffix.lower() == ".onnx":
+        return _network(path, partial(onnx.load, path, format="protobuf"), reading)
+    return _trees(path, reading)
 
 
 def _check_size(path: Path, size: int) -> None:
@@ -131,9 +171,9 @@ def _with_features(reading: Reading, booster: Any) -> Reading:
     return replace(reading, columns=columns, categories=tuple((keys[place], words[place]) for place in words))
 
 
-def _network(path: Path, reading: Reading) -> tuple[Run, Score]:
+def _network(path: Path, load: Callable[[], onnx.ModelProto], reading: Reading) -> tuple[Run, Score]:
     try:
-        model = onnx.load(path, format="protobuf")
+        model = load()
         _check_size(path, model.ByteSize())  # with the weights that lie in files beside it
         onnx.checker.check_model(model)
         original = Original(model)

@@ -36,7 +36,7 @@ def kept_samples(training: Labelled, validation: Labelled, score: Score) -> Samp
 
 
 def split_as_for_training(
-    data: Path,
+    data: Path | Dataset,
     settings: Data,
     train_where: Sequence[str],
     test_where: Sequence[str],
@@ -46,7 +46,9 @@ def split_as_for_training(
     return dataset, _split(dataset, settings, train_where, test_where)
 
 
-def samples_of(run: Run, data: Path, score: Score | None = None, options: Mapping[str, Any] = {}) -> Run:
+def samples_of(
+    run: Run, data: Path | Dataset, score: Score | None = None, options: Mapping[str, Any] = {}
+) -> Run:
     """The run with samples from `data`, whose test rows are not read. Labels are checked, but not needed.
 
     `options` are the reading options that the user gave, which `run.input` already holds.
@@ -62,7 +64,9 @@ def samples_of(run: Run, data: Path, score: Score | None = None, options: Mappin
     labels = dataset.classes if is_imported or not dataset.is_labelled else run.classes
     whole = [Labelled.of(part, run.input, labels) for part in (parts.training, parts.validation)]
     chosen = _subsets(*whole)
-    (calibration, calibration_scores), (kept, scores) = (_answered(run, part, score, data) for part in chosen)
+    (calibration, calibration_scores), (kept, scores) = (
+        _answered(run, part, score, dataset.path) for part in chosen
+    )
 
     truth = kept.y if dataset.is_labelled else scores.argmax(axis=1)
     if is_imported and dataset.is_labelled:

@@ -1,73 +1,67 @@
-"""A run folder gets its int8 scales."""
+"""A run gets its int8 scales."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
-from torch import Tensor, nn
-
-from ..evaluate.divergence import Yardstick
 from ..evaluate.metrics import MAX_DROP_POINTS, check_max_drop
-from ..graph.model import Plan
-from ..graph.run import Run, load_run, save_plan, save_run
-from ..quantize.budget import Budget, quantize_to_budget
+from ..graph.run import Run, check_run_destination
 from ..quantize.calibration import can_quantize
 from ..system.errors import InputError
-from ..train.trainer import Judge, Schedule, optimise
+from ..system.progress import Progress, silent
+from ..system.spelling import option
+from .arguments import PathArgument, path_of
+from .data import DataArgument, data_of
+from .importing import ModelArgument, import_model, needs_importing
+from .int8_planning import plan_within
 from .kept_samples import samples_of
+from .results.trained_run import TrainedRun
 
-_FINE_TUNING = Schedule(epochs=8, batch_size=32, learning_rate=0.05)  # the rate is in int8 steps
 
+def quantize(
+    run: TrainedRun | ModelArgument,
+    data: DataArgument | None = None,
+    out: PathArgument | None = None,
+    *,
+    max_drop: float = MAX_DROP_POINTS,
+    progress: Progress | None = None,
+    **importing: Any,
+) -> TrainedRun:
+    """Set the int8 scales that every format will carry, losing at most `max_drop` points of accuracy.
 
-def quantize_run(
-    folder: Path, data: Path | None = None, max_drop_points: float = MAX_DROP_POINTS
-) -> Plan | None:
-    """Works on the training and validation rows of `data`, or else on those that the run has kept.
-
-    None if the model has no layer that can be int8.
+    It works on the training and validation rows of `data`, or else on those that the run has kept. The run
+    itself is changed and returned, unless `out` names a folder for a changed copy. A torch module or a
+    model's file is imported first, with the other keywords of `import_model`.
     """
-    check_max_drop(max_drop_points)
-    run = load_run(folder)
-    if data:
-        run = samples_of(run, data)
-    if can_quantize(run.graph) and not len(run.samples.calibration):
-        raise InputError(f"{folder}: holds no samples to calibrate on; give --data")
-    plan = plan_within(run, max_drop_points)
-    if data:
-        save_run(replace(run, plan=plan), folder)
+    check_max_drop(max_drop)
+    if needs_importing(run):
+        if data is None:
+            raise InputError(f"a model brings no samples to calibrate on; give {option('data')}")
+        return import_model(run, data, out, max_drop=max_drop, progress=progress, **importing)
+    held = TrainedRun.of(run)
+    label_names = importing.pop("classes", None) if data is not None else None
+    refuse_import_options(importing)
+    if out is not None:
+        check_run_destination(path_of(out, "out"))
+    contents = held.contents if data is None else _with_samples(held.contents, data, label_names)
+    if can_quantize(contents.graph) and not len(contents.samples.calibration):
+        raise InputError(f"{held.name}: holds no samples to calibrate on; give {option('data')}")
+    plan = plan_within(contents, max_drop, progress or silent)
+    if out is not None:
+        return TrainedRun(replace(contents, plan=plan)).save(out)
+    if data is not None:
+        held.keep(replace(contents, plan=plan))
     elif plan:
-        save_plan(plan, folder)
-    return plan
+        held.keep_plan(plan)
+    return held
 
 
-def plan_within(run: Run, max_drop_points: float) -> Plan | None:
-    """None if the model has no layer that can be int8."""
-    if not can_quantize(run.graph):
-        return None
-    kept, yardstick = run.samples, Yardstick.of_run(run)
-    budget = Budget(
-        max_drop_points,
-        kept.validation,
-        lambda scores: yardstick.drop_points(scores, max_drop_points),
-        yardstick.divergence_points,
-    )
-    plan = quantize_to_budget(run.graph, kept.calibration, budget, _train)
-    judged_by = "agreement with fp32" if yardstick.labels is None else "labels"
-    judged_by += "" if yardstick.counts_labels(max_drop_points) else " and divergence"
-    return replace(
-        plan, notes={**plan.notes, "judged_by": judged_by, "validation_rows": len(kept.validation)}
-    )
+def refuse_import_options(importing: dict[str, Any]) -> None:
+    if keyword := next(iter(importing), None):
+        raise InputError(f"{option(keyword)} does not apply to a run, whose input and classes are settled")
 
 
-def _train(
-    module: nn.Module, loss: Callable[[Tensor], Tensor], rows: int, score: Callable[[], float]
-) -> None:
-    optimise(
-        module,
-        lambda batch, _: loss(batch),
-        rows,
-        _FINE_TUNING,
-        seed=0,
-        judge=Judge(score, name="agreement with fp32"),
-        title="int8 fine-tuning",
+def _with_samples(run: Run, data: DataArgument, label_names: Any) -> Run:
+    label_column = run.origin.data_settings.get("label_column")
+    return samples_of(
+        run, data_of(data, run.input.reading, label_column, labelled=False, classes=label_names)
     )

@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..edge.benchmark import varied_samples
 from ..edge.manifest import INT8_NOTES, Manifest, read_manifest
@@ -18,26 +18,22 @@ from ..edge.model import open_variant
 from ..edge.runtimes import UnavailableError
 from ..edge.runtimes.native import NativeRuntime
 from ..evaluate.comparison import compare
-from ..evaluate.findings import Findings, verdict
+from ..evaluate.findings import Findings
 from ..evaluate.metrics import true_positive_rates
 from ..evaluate.report import MARK, render
 from ..evaluate.scoring import Scored, score_variants
 from ..system.errors import InputError
 from ..system.folders import beside, replace_file
 from ..system.machine import machine_id
-from .benchmarking import bench_here
+from ..system.progress import Progress, Update, silent
+from ..system.spelling import option
+from .arguments import PathArgument, Where, bundle_path, path_of, reading_options, terms_of
+from .benchmarking import bench
+from .comparing import data_for_bundle
+from .data import DataArgument
+from .results.report import Report
 
 _FALSE_RATES = np.geomspace(1e-3, 1, 40)
-
-
-@dataclass(frozen=True)
-class Report:
-    file: Path
-    findings: Findings
-
-    @property
-    def verdict(self) -> str:
-        return verdict(self.findings)
 
 
 def report_destination(bundle: Path, out: Path | None = None) -> Path:
@@ -45,32 +41,56 @@ def report_destination(bundle: Path, out: Path | None = None) -> Path:
     file = out or beside(bundle, ".html")
     if file.resolve().is_relative_to(bundle.resolve()):
         raise InputError(
-            f"{file}: is inside the bundle, which must hold no pictures of recordings; choose another --out"
+            f"{file}: is inside the bundle, which must hold no pictures of recordings; "
+            f"choose another {option('out')}"
         )
     if file.exists():
         with file.open("rb") as existing:
             if MARK.encode() not in existing.read(300):
-                raise InputError(f"{file}: is not a report of ours; move it or choose another --out")
+                raise InputError(
+                    f"{file}: is not a report of ours; move it or choose another {option('out')}"
+                )
     return file
 
 
-def write_report(
-    bundle: Path,
-    data: Path | None = None,
-    out: Path | None = None,
-    where: Sequence[str] = (),
-    reading: Mapping[str, Any] = {},
+def report(
+    bundle: PathArgument,
+    data: DataArgument | None = None,
+    out: PathArgument | None = None,
+    *,
+    test_where: Where = None,
+    groups: ArrayLike | None = None,
+    classes: Sequence[str] | None = None,
     label_column: str | None = None,
+    progress: Progress | None = None,
+    **reading: Any,
 ) -> Report:
-    manifest, file = read_manifest(bundle), report_destination(bundle, out)
-    if not data and (where or label_column or any(value is not None for value in reading.values())):
-        raise InputError("the options that select and read rows need --data")
-    scored = score_variants(bundle, data, where, reading=reading, label_column=label_column) if data else None
+    """Write one HTML page that says which variant to ship, and why: `out`, or else BUNDLE.html.
+
+    It scores the test rows of `data`. Without them it shows the last scoring.
+    """
+    folder, where, reading = bundle_path(bundle), terms_of(test_where), reading_options(reading)
+    manifest = read_manifest(folder)
+    file = report_destination(folder, None if out is None else path_of(out, "out"))
+    if data is None and (where or label_column or reading):
+        raise InputError(f"the options that select and read rows need {option('data')}")
+    (progress or silent)(Update("report", "scoring and timing each variant"))
+    scored = None
+    if data is not None:
+        rows = data_for_bundle(folder, data, reading, label_column, groups=groups, classes=classes)
+        scored = score_variants(folder, rows, where, reading=reading, label_column=label_column)
+    findings = _findings(folder, manifest, scored)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    replace_file(file, render(findings).encode())
+    return Report(file, findings)
+
+
+def _findings(bundle: Path, manifest: Manifest, scored: Scored | None) -> Findings:
     measured = {row["variant"] for row in read_measurement(bundle).rows if row["threads"] == 1}
     missing = [name for name in manifest.variants if name not in measured]
-    fresh = bench_here(bundle, missing, seconds=0.5) if missing else None
+    fresh = bench(bundle, variant=missing, duration=0.5).details if missing else None
     saved = saved_timings(bundle)
-    findings = Findings(
+    return Findings(
         bundle.resolve().name,
         manifest,
         {name: (bundle / variant.file).stat().st_size for name, variant in manifest.variants.items()},
@@ -82,9 +102,6 @@ def write_report(
         _compared(scored) if scored else _last_comparison(bundle, manifest),
         _pictures(scored) if scored else [],
     )
-    file.parent.mkdir(parents=True, exist_ok=True)
-    replace_file(file, render(findings).encode())
-    return Report(file, findings)
 
 
 def _last_comparison(bundle: Path, manifest: Manifest) -> dict[str, Any] | None:

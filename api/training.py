@@ -1,51 +1,84 @@
-"""Data and a recipe -> a run folder."""
+"""Data and a recipe -> a run."""
 
+import operator
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from numpy.typing import ArrayLike
 from torch import nn
 
+from ..datasets.collection import Dataset
 from ..datasets.splits import Parts
 from ..evaluate.divergence import Yardstick
 from ..export.confidence import with_temperature
-from ..graph.run import Run, check_run_destination, save_run
+from ..graph.run import Run, check_run_destination
 from ..importers.lightgbm_model import with_booster
 from ..importers.torch_module import trace
 from ..recordings.readers import Reading
 from ..system.folders import locked
 from ..system.origin import Origin, RowCounts
+from ..system.progress import Progress, silent
 from ..train.checkpoint import Checkpoint
 from ..train.fitting import Recogniser, fingerprint, fit, load_task
+from ..train.networks.own import OwnModule
 from ..train.recipe import Recipe
 from ..train.task import Task
+from .arguments import PathArgument, Where, path_of, terms_of
+from .data import DataArgument, data_of
 from .kept_samples import kept_samples, split_as_for_training
+from .recipes import RecipeArgument, SettingsArgument, recipe_of
+from .results.trained_run import TrainedRun
 
 
-def train_run(
-    recipe: Recipe,
-    data: Path,
-    out: Path,
+def train(
+    recipe: RecipeArgument,
+    data: DataArgument,
+    out: PathArgument | None = None,
     *,
     seed: int = 0,
-    train_where: Sequence[str] = (),
-    test_where: Sequence[str] = (),
-) -> Run:
-    """After a kill, the same call goes on from the last checkpoint and gives the same run."""
-    check_run_destination(out)
-    parts, rows = chosen_rows(data, recipe, train_where, test_where)
-    task = load_task(recipe, parts)
-    with _checkpoint_folder(out) as folder:
-        trained = fit(recipe, task, seed, Checkpoint(folder, fingerprint(recipe, task, seed)))
-        run = run_of(trained, task, origin_of(recipe, seed, rows))
-        save_run(run, out)
-    return run
+    settings: SettingsArgument = None,
+    groups: ArrayLike | None = None,
+    split: ArrayLike | None = None,
+    classes: Sequence[str] | None = None,
+    train_where: Where = None,
+    test_where: Where = None,
+    progress: Progress | None = None,
+    **keywords: Any,
+) -> TrainedRun:
+    """Train a model on a path's data or on `(x, y)`, and write it to the run folder `out` if there is one.
+
+    `recipe` is a name, a TOML file, a dict or a torch module. `settings` and further keywords change it, as
+    in `epochs=5`, and `model=` puts a module behind its front end. Arrays may come with each sample's
+    `groups` and `split`, and with `classes` that name numbered labels.
+
+    With `out`, the same call after an interruption goes on from the last checkpoint and gives the same run.
+    """
+    chosen, seed = recipe_of(recipe, settings, **keywords), operator.index(seed)
+    folder = None if out is None else path_of(out, "out")
+    if folder:
+        check_run_destination(folder)
+    rows = training_data(chosen, data, groups=groups, split=split, classes=classes)
+    parts, origin = chosen_rows(rows, chosen, terms_of(train_where), terms_of(test_where))
+    task = load_task(chosen, parts)
+    # A module in memory has no source file to show that it is still the one in the checkpoint.
+    can_resume = not (isinstance(chosen.model, OwnModule) and chosen.model.is_in_memory)
+    with _checkpoint_folder(folder) if folder else nullcontext() as place:
+        checkpoint = Checkpoint(place, fingerprint(chosen, task, seed)) if place and can_resume else None
+        trained = fit(chosen, task, seed, checkpoint, progress or silent)
+        run = TrainedRun(run_of(trained, task, origin_of(chosen, seed, origin)))
+        return run.save(folder) if folder else run
+
+
+def training_data(recipe: Recipe, data: DataArgument, **more: Any) -> Path | Dataset:
+    return data_of(data, Reading().changed(recipe.reading), recipe.data.label_column, **more)
 
 
 def chosen_rows(
-    data: Path, recipe: Recipe, train_where: Sequence[str], test_where: Sequence[str]
+    data: Path | Dataset, recipe: Recipe, train_where: Sequence[str], test_where: Sequence[str]
 ) -> tuple[Parts, Origin]:
     """The split, and what a run's origin says of it."""
     reading = Reading().changed(recipe.reading)

@@ -14,7 +14,7 @@ from cases import CASES, FOLDER, RECIPES, network_alone, original_file, run_of
 from limits import limit_us, multiply_adds
 from timing import Time, interleaved, judge, print_table
 
-from radaredge.api.exporting import export_run
+from radaredge import api
 from radaredge.edge import load
 from radaredge.export.reference import references
 from radaredge.graph.run import Run, save_run
@@ -40,7 +40,7 @@ class Result(NamedTuple):
 def measure(run: Run, label: str, original: Path | None = None) -> dict[str, Result]:
     """By precision."""
     save_run(run, FOLDER / "timed.run")
-    manifest = export_run(FOLDER / "timed.run", bundle := FOLDER / label)
+    manifest = api.export(FOLDER / "timed.run", bundle := FOLDER / label).manifest
     samples, calls = list(run.samples.calibration[:, None]), {}
     for precision, reference in references(run).items():
         variant, own = manifest.variants[f"onnx-{precision}"], {}

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from networks import NETWORKS, settled
 
-from radaredge.api.importing import import_run
+from radaredge import api
 from radaredge.api.simulating import simulate
-from radaredge.api.training import origin_of, train_run
+from radaredge.api.training import origin_of
 from radaredge.graph.executor import evaluate
 from radaredge.graph.passes.sections import split_front_end
 from radaredge.graph.run import Run, load_run, save_run
@@ -43,13 +43,13 @@ def run_of(name: str) -> Run:
         FOLDER.mkdir(parents=True, exist_ok=True)
         if name in RECIPES:
             kind, overrides = RECIPES[name]
-            train_run(load_recipe(name, overrides), _data(kind), folder)
+            api.train(load_recipe(name, overrides), _data(kind), folder)
         else:
             network, shape = settled(name)
             torch.onnx.export(
                 network, (torch.zeros(1, *shape),), original_file(name), verbose=False, external_data=False
             )
-            run = import_run(original_file(name), folder)
+            run = api.import_model(original_file(name), out=folder).contents
             noise = np.random.default_rng(0).normal(size=(64, *shape)).astype(np.float32)
             save_run(replace(run, samples=replace(run.samples, calibration=noise)), folder)
     run = load_run(folder)

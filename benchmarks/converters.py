@@ -18,7 +18,7 @@ import peers
 from onnxruntime import quantization
 from timing import interleaved, print_table
 
-from radaredge.api.quantizing import plan_within
+from radaredge.api.int8_planning import plan_within
 from radaredge.datasets.collection import open_dataset
 from radaredge.datasets.splits import test_rows
 from radaredge.export.tflite import to_tflite

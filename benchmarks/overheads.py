@@ -12,7 +12,7 @@ from cases import FOLDER, run_of
 from PIL import Image
 from timing import interleaved, judge
 
-from radaredge.api.exporting import export_run
+from radaredge import api
 from radaredge.edge import load
 from radaredge.export.native.lowering.pipeline import lower
 from radaredge.export.native.target import host_target
@@ -33,14 +33,14 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
 def main() -> None:
     sar, trivial = run_of("sar"), run_of("tabular")
     save_run(trivial, FOLDER / "timed.run")
-    export_run(FOLDER / "timed.run", FOLDER / "tabular")
+    api.export(FOLDER / "timed.run", FOLDER / "tabular")
     call = interleaved(
         {"": load(FOLDER / "tabular", "native-fp32").scores}, list(trivial.samples.calibration[:, None])
     )
     judge("scores on a trivial model, µs", call[""].median_us, most=4)
 
     save_run(sar, FOLDER / "timed.run")
-    export_s = seconds(lambda: export_run(FOLDER / "timed.run", FOLDER / "sar"))
+    export_s = seconds(lambda: api.export(FOLDER / "timed.run", FOLDER / "sar"))
     print(f"     the whole export of sar, s: {export_s:.3g}")
     graphs = {precision: reference.graph for precision, reference in references(sar).items()}
     with tempfile.TemporaryDirectory() as folder:

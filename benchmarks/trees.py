@@ -12,8 +12,7 @@ from cases import FOLDER
 from sklearn.datasets import make_classification
 from timing import interleaved, judge, print_table
 
-from radaredge.api.exporting import export_run
-from radaredge.api.importing import import_run
+from radaredge import api
 from radaredge.edge import load
 from radaredge.export.native.lowering.forest_tables import forest_tables
 from radaredge.export.reference import references
@@ -29,8 +28,8 @@ def main() -> None:
     settings = {"objective": "multiclass", "num_class": 4, "verbose": -1, "num_threads": 1}
     booster = lightgbm.train(settings, lightgbm.Dataset(x[:8000], y[:8000]), 100)
     booster.save_model(model := folder / "model.txt")
-    run = import_run(model, folder / "run")
-    export_run(folder / "run", folder / "bundle")
+    run = api.import_model(model, out=folder / "run").contents
+    api.export(folder / "run", folder / "bundle")
 
     leaves = lleaves.Model(str(model))
     leaves.compile(cache=None, use_fp64=False)

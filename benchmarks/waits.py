@@ -6,12 +6,9 @@ from cases import FOLDER
 from overheads import seconds
 from timing import print_table
 
-from radaredge.api.exporting import export_run
+from radaredge import api
 from radaredge.api.kept_samples import split_as_for_training
-from radaredge.api.quantizing import quantize_run
-from radaredge.api.reporting import write_report
 from radaredge.api.simulating import simulate
-from radaredge.api.training import train_run
 from radaredge.datasets.collection import open_dataset
 from radaredge.evaluate.comparison import compare
 from radaredge.evaluate.scoring import score_variants
@@ -29,11 +26,11 @@ def waits(per_class: int) -> dict[str, float]:
     steps = {
         "Loading every chip": lambda: open_dataset(data).load(InputSpec((1, 64, 64), crop=True)),
         "An epoch": lambda: fit(recipe, task, 0),
-        "`train` for one epoch, with tracing": lambda: train_run(recipe, data, run),
-        "`quantize`: one calibration, and the diagnosis": lambda: quantize_run(run, max_drop_points=100),
-        "`export`": lambda: export_run(run, bundle),
+        "`train` for one epoch, with tracing": lambda: api.train(recipe, data, run),
+        "`quantize`: one calibration, and the diagnosis": lambda: api.quantize(run, max_drop=100),
+        "`export`": lambda: api.export(run, bundle),
         "`compare`": lambda: compare(score_variants(bundle, data)),
-        "`report`, with its timing and scoring": lambda: write_report(bundle, data),
+        "`report`, with its timing and scoring": lambda: api.report(bundle, data),
     }
     return {name: seconds(step) for name, step in steps.items()}
 

@@ -7,6 +7,7 @@ from typing import NoReturn
 import typer
 
 from ..system.errors import CheckError, InputError
+from ..system.spelling import spelled_for
 from . import bench, boards, compare, inspect, making, predict, reproduce, search, simulate, stream
 
 app = typer.Typer(
@@ -41,6 +42,11 @@ for command in (
 app.command("import")(making.import_model)
 
 
+@app.callback()
+def _name_options_as_flags(context: typer.Context) -> None:
+    context.with_resource(spelled_for("command-line"))
+
+
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
@@ -54,7 +60,8 @@ def main() -> None:
     except ModuleNotFoundError as error:
         from ..system.wheels import install_advice
 
-        _fail(f"this command needs {error.name}; {install_advice('all')}", 2)
+        with spelled_for("command-line"):
+            _fail(f"this command needs {error.name}; {install_advice('all')}", 2)
 
 
 def _fail(message: str, status: int) -> NoReturn:

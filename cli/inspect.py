@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from ..api.results.tables import one_line
 from ..recordings.readers.reading import column_lines
 from . import options
-from .printing import one_line, print_json, print_table
+from .printing import print_json, print_table
 from .reading import ReadingOptions, with_reading_options
 
 _MOST_LISTED = 8

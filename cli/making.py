@@ -1,23 +1,17 @@
 """The commands that make a bundle."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
+from .. import api
+from ..api.arguments import KEEP
 from ..evaluate.metrics import MAX_DROP_POINTS
 from . import options
-from .bench import print_bench
-from .compare import print_comparison
-from .printing import print_bundle, print_json
+from .printing import print_blocks, print_json
+from .progress import shown_progress
 from .reading import ReadingOptions, with_reading_options
-from .recipe import chosen_recipe
-from .run_summary import budget_outcome, print_data_notes, print_plan, row_counts
-
-if TYPE_CHECKING:
-    from ..graph.run import Run
-
-_KEEP = 0.95
 
 
 def demo(
@@ -28,13 +22,17 @@ def demo(
     """Build, measure and compare a small model of simulated SAR chips."""
     print("Training on simulated SAR chips.", flush=True)
     from ..api.demo import demo as build_demo
+    from ..api.results.bundle import bundle_summary
+    from ..api.results.comparison import comparison_summary
+    from ..api.results.timings import timing_summary
 
-    manifest, report = build_demo(out / "data", out / "bundle")
-    print_bundle(out / "bundle", manifest)
-    print(f"The report is {report.file}\n")
-    print_bench(report.findings.timings)
+    with shown_progress() as progress:
+        bundle = build_demo(out / "data", out / "bundle", progress)
+    print_blocks(bundle_summary(bundle.name, bundle.manifest))
+    print(f"The report is {bundle.report.file}\n")
+    print_blocks(timing_summary(bundle.report.findings.timings))
     print("\nOn simulated chips that the model has not seen:")
-    print_comparison(report.findings.comparison or {})
+    print_blocks(comparison_summary(bundle.report.findings.comparison or {}))
 
 
 @with_reading_options
@@ -50,42 +48,40 @@ def build(
     label_column: options.LabelColumn = None,
     max_drop: options.MaxDrop = MAX_DROP_POINTS,
     unknown: options.Unknown = False,
-    keep: options.Keep = _KEEP,
+    keep: options.Keep = KEEP,
     as_json: options.Json = False,
     *,
     reading: ReadingOptions,
 ) -> None:
     """Train, quantize and export. Also writes the run folder BUNDLE.run and the report BUNDLE.html."""
-    from ..api.building import build as build_bundle
-
-    manifest, report = build_bundle(
-        chosen_recipe(recipe, overrides, label_column, reading),
-        data,
-        out,
-        board=board,
-        seed=seed,
-        train_where=train_where or (),
-        test_where=test_where or (),
-        max_drop_points=max_drop,
-        unknown_keep=keep if unknown else None,
-    )
-    if as_json:
-        print_json(
-            {
-                **manifest.to_json(),
-                "columns": manifest.input.reading.column_report(),
-                "int8": report.findings.int8,
-                "report": str(report.file),
-                "verdict": report.verdict,
-            }
+    with shown_progress() as progress:
+        bundle = api.build(
+            recipe,
+            data,
+            out,
+            board=board,
+            seed=seed,
+            settings=overrides,
+            train_where=train_where,
+            test_where=test_where,
+            max_drop=max_drop,
+            keep=keep if unknown else None,
+            progress=progress,
+            label_column=label_column,
+            **reading,
         )
+    if not as_json:
+        print(bundle)
         return
-    print(row_counts(manifest.origin))
-    print_data_notes(manifest.input, manifest.origin)
-    if report.findings.int8:
-        print(budget_outcome(report.findings.int8))
-    print_bundle(out, manifest)
-    print(f"{report.verdict}\nThe report is {report.file}")
+    print_json(
+        {
+            **bundle.manifest.to_json(),
+            "columns": bundle.manifest.input.reading.column_report(),
+            "int8": bundle.report.findings.int8,
+            "report": str(bundle.report.file),
+            "verdict": bundle.verdict,
+        }
+    )
 
 
 @with_reading_options
@@ -103,24 +99,27 @@ def train(
     reading: ReadingOptions,
 ) -> None:
     """Train a model. After a kill, the same command carries on."""
-    from ..api.training import train_run
+    from ..api.results.run_summary import training_summary
     from ..evaluate.chance import chance_warning
 
-    chosen = chosen_recipe(recipe, overrides, label_column, reading)
-    run = train_run(chosen, data, out, seed=seed, train_where=train_where or (), test_where=test_where or ())
-    warning = chance_warning(run)
-    if as_json:
-        columns = run.input.reading.column_report()
-        print_json(
-            {"classes": run.classes, **run.origin.to_json(), "columns": columns, "at_chance": bool(warning)}
-        )
+    with shown_progress() as progress:
+        run = api.train(
+            recipe,
+            data,
+            out,
+            seed=seed,
+            settings=overrides,
+            train_where=train_where,
+            test_where=test_where,
+            progress=progress,
+            label_column=label_column,
+            **reading,
+        ).contents
+    if not as_json:
+        print_blocks(training_summary(str(out), run))
         return
-    print(f"{out}: {len(run.classes)} classes. {row_counts(run.origin)}")
-    print_data_notes(run.input, run.origin)
-    accuracy = run.origin.validation_balanced_accuracy or 0
-    print(f"Balanced accuracy on the validation rows: {accuracy * 100:.2f} %")
-    if warning:
-        print(warning)
+    columns, at_chance = run.input.reading.column_report(), bool(chance_warning(run))
+    print_json({"classes": run.classes, **run.origin.to_json(), "columns": columns, "at_chance": at_chance})
 
 
 @with_reading_options
@@ -146,12 +145,15 @@ def import_model(
     reading: ReadingOptions,
 ) -> None:
     """Make a run folder of a model that was trained elsewhere."""
-    from ..api.importing import import_run
+    from ..api.results.run_summary import budget_outcome, class_summary
 
-    run = import_run(model, out, data, label_column, reading, None if classes is None else classes.split(","))
-    _print_classes(out, run)
-    if run.plan:
-        print(budget_outcome(run.plan.notes))
+    with shown_progress() as progress:
+        run = api.import_model(
+            model, data, out, classes=classes, label_column=label_column, progress=progress, **reading
+        )
+    print_blocks(class_summary(run.name, run.contents))
+    if run.int8:
+        print(budget_outcome(run.int8))
 
 
 def quantize(
@@ -163,17 +165,17 @@ def quantize(
     as_json: options.Json = False,
 ) -> None:
     """Set the int8 scales that every format will carry, within an accuracy budget."""
-    from ..api.quantizing import quantize_run
-    from ..graph.run import load_run
+    from ..api.results.run_summary import class_summary, plan_summary
 
-    plan = quantize_run(run, data, max_drop)
+    with shown_progress() as progress:
+        quantized = api.quantize(api.TrainedRun(run), data, max_drop=max_drop, progress=progress)
     if as_json:
-        print_json(dict(plan.notes) if plan else {"layers": []})
+        print_json(dict(quantized.int8 or {"layers": []}))
         return
     if data:
-        _print_classes(run, load_run(run))
-    if plan:
-        print_plan(plan.notes)
+        print_blocks(class_summary(quantized.name, quantized.contents))
+    if quantized.int8:
+        print_blocks(plan_summary(quantized.int8))
     else:
         print(f"{run}: has no layer that can be int8, so it needs no scales; export it as it is")
 
@@ -183,24 +185,15 @@ def export(
     out: options.BundleOut,
     board: options.Board = "host",
     unknown: options.Unknown = False,
-    keep: options.Keep = _KEEP,
+    keep: options.Keep = KEEP,
     as_json: options.Json = False,
 ) -> None:
     """Write every variant, check each against its reference, and pack the bundle."""
-    from ..api.exporting import export_run
-
-    manifest = export_run(run, out, board, keep if unknown else None)
+    with shown_progress() as progress:
+        bundle = api.export(
+            api.TrainedRun(run), out, board, keep=keep if unknown else None, progress=progress
+        )
     if as_json:
-        print_json(manifest.to_json())
+        print_json(bundle.manifest.to_json())
     else:
-        print_bundle(out, manifest)
-
-
-def _print_classes(folder: Path, run: "Run") -> None:
-    from ..evaluate.chance import chance_warning
-
-    source = f", as named by {run.origin.classes_from}" if run.origin.classes_from else ""
-    print(f"{folder}: its columns are the classes {', '.join(run.classes)}{source}")
-    print_data_notes(run.input, run.origin)
-    if warning := chance_warning(run):
-        print(warning)
+        print(bundle)

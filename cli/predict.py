@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
+from ..api.results.tables import one_line
 from ..edge import Prediction, load
 from . import options
-from .printing import one_line, print_progress
+from .printing import print_progress
 from .reading import ReadingOptions, with_reading_options
 
 if TYPE_CHECKING:

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from ..api.results.tables import percent
 from ..evaluate.metrics import MAX_DROP_POINTS
 from . import options
-from .printing import percent, print_json, print_progress, print_table
+from .printing import print_json, print_progress, print_table
 from .reading import ReadingOptions, with_reading_options
-from .recipe import chosen_recipe
 
 if TYPE_CHECKING:
+    from ..api.recipes import recipe_of
     from ..experiments.search.summary import Summary
 
 
@@ -66,7 +67,7 @@ def search(
 
     out = out or Path("results") / f"search-{Path(recipe).stem}"
     summary = run(
-        chosen_recipe(recipe, overrides, label_column, reading),
+        recipe_of(recipe, overrides, label_column=label_column, **reading),
         data,
         out,
         Limits.parse(max_latency, max_memory, max_parameters),

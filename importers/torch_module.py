@@ -20,13 +20,7 @@ def trace(front_end: nn.Module, network: nn.Module | None, shape: Shape) -> Grap
     if network is not None:
         sections.update(network=network, head=nn.Softmax(dim=1))
     whole = copy.deepcopy(nn.Sequential(sections)).cpu().eval()
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # torch warns of its own deprecations
-        program = torch.onnx.export(
-            whole, (torch.zeros(1, *shape),), dynamo=True, optimize=False, verbose=False, opset_version=OPSET
-        )
-    assert program is not None
+    program = exported(whole, shape)
     for node in program.model.graph:
         # Such as ['', 'network', 'network.stem', 'conv2d']
         scopes = ast.literal_eval(node.metadata_props.get("pkg.torch.onnx.name_scopes", "[]"))
@@ -36,3 +30,15 @@ def trace(front_end: nn.Module, network: nn.Module | None, shape: Shape) -> Grap
             path = layer if section == "network" and layer else scopes[-2]
             node.name = path if node.op_type in ("Conv", "Gemm") else f"{path}/{node.op_type.lower()}"
     return from_onnx(program.model)
+
+
+def exported(module: nn.Module, shape: Shape) -> torch.onnx.ONNXProgram:
+    """For a batch of one sample, and unoptimised: the optimiser would delete a guard such as `x + 1e-8`."""
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # torch warns of its own deprecations
+        program = torch.onnx.export(
+            module, (torch.zeros(1, *shape),), dynamo=True, optimize=False, verbose=False, opset_version=OPSET
+        )
+    assert program is not None
+    return program

@@ -25,9 +25,9 @@ def tiny_run_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_bundle(tiny_run_folder):
     """All six variants of `tiny_run`. Tests that change it take `bundle_copy`."""
-    from radaredge.api.exporting import export_run
+    from radaredge import api
 
-    export_run(tiny_run_folder, tiny_run_folder.with_name("bundle"))
+    api.export(tiny_run_folder, tiny_run_folder.with_name("bundle"))
     return tiny_run_folder.with_name("bundle")
 
 

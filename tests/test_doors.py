@@ -15,7 +15,7 @@ import soundfile
 from command_line import radaredge, refusal
 from PIL import Image
 
-from radaredge.api.training import train_run
+from radaredge import api
 from radaredge.boards.frames import Intake, Source
 from radaredge.boards.service import script_text
 from radaredge.edge import Answer, InputError, Reading, load, open_recording, read_array, stream
@@ -183,7 +183,7 @@ def build(case, folder):
             case.write(data / "ab"[seed % 2] / f"take{seed}", seed)
     is_trees = case.recipe.endswith("trees")
     recipe = load_recipe(case.recipe, [*case.settings, *([] if is_trees else ["training.epochs=2"])])
-    run = train_run(recipe.model_copy(update={"reading": case.reading}), data, folder / "run")
+    run = api.train(recipe.model_copy(update={"reading": case.reading}), data, folder / "run").contents
     formats = ("native-fp32", "onnx-fp32", *([] if is_trees else ["tflite-fp32"]))
     write_bundle(run, folder / "bundle", lambda _: ({}, True), only=formats)
     return run, folder / "bundle", case.write(folder / "new", 99)

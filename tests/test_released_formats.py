@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from tiny_runs import CLASSES, chips
 
-from radaredge.api.quantizing import quantize_run
+from radaredge import api
 from radaredge.edge import load
 from radaredge.graph.executor import evaluate
 from radaredge.graph.passes.int8 import apply_plan
@@ -47,7 +47,7 @@ def test_a_plan_finds_its_layers_whichever_names_it_was_made_with(name):
 
 def test_an_old_run_folder_is_quantized_again_and_replaced(tmp_path):
     folder = shutil.copytree(FIXTURES / "quantized-later", tmp_path / "run")
-    plan = quantize_run(folder, max_drop_points=100)
+    plan = api.quantize(folder, max_drop=100).contents.plan
     run = load_run(folder)
     assert run.plan.scales == plan.scales and plan.scales.keys() <= run.graph.shapes.keys()
     save_run(run, folder)

@@ -18,12 +18,14 @@ from ..graph.forest import booster_scores
 from ..recordings.readers import Reading
 from ..recordings.samples import Floats, InputSpec
 from ..system.errors import InputError
+from ..system.progress import Progress, Update, silent
+from ..system.spelling import option
 from .augment.choice import augmenter, check_augment, harmless
 from .checkpoint import Checkpoint
 from .forest import Trees, grow_forest
 from .front_ends.chips import Chip
 from .front_ends.guided import Guided
-from .front_ends.values import Values
+from .front_ends.values import PlainValues
 from .losses import balancing_weights, sample_losses
 from .networks.autoencoder import EncoderClassifier, Reconstruction
 from .networks.own import OwnModule
@@ -61,8 +63,10 @@ def load_task(recipe: Recipe, parts: Parts) -> Task:
         survey = Survey.of(parts.training.subset(rows[::step]), reading, with_values=has_chips)
         spec, assumed = recipe.front_end.input_spec(survey)
         if reading.iq_order in ("iq", "qi") and spec.float_shape[-1] != 2:
-            raise InputError(f"{rows[0].name}: has no I and Q, so --iq-order does not apply; leave it out")
-        takes_rows_as_they_are = isinstance(recipe.front_end, Values) and not recipe.front_end.standardise
+            raise InputError(
+                f"{rows[0].name}: has no I and Q, so {option('iq_order')} does not apply; leave it out"
+            )
+        takes_rows_as_they_are = isinstance(recipe.front_end, PlainValues) and not recipe.front_end.standardise
         allow_missing = isinstance(recipe.model, Trees) and takes_rows_as_they_are
         return replace(spec, reading=reading, allow_missing=allow_missing), assumed
 
@@ -93,7 +97,9 @@ def fingerprint(recipe: Recipe, task: Task, seed: int) -> str:
     ).hexdigest()
 
 
-def fit(recipe: Recipe, task: Task, seed: int, checkpoint: Checkpoint | None = None) -> Recogniser:
+def fit(
+    recipe: Recipe, task: Task, seed: int, checkpoint: Checkpoint | None = None, progress: Progress = silent
+) -> Recogniser:
     if not 0 <= seed < 2**31:
         raise InputError(f"the seed must be from 0 to {2**31 - 1}, not {seed}")
     front_end, notes = recipe.front_end.fit(task, seed)
@@ -113,6 +119,7 @@ def fit(recipe: Recipe, task: Task, seed: int, checkpoint: Checkpoint | None = N
 
     classifier: nn.Module | lightgbm.Booster
     if isinstance(recipe.model, Trees):
+        progress(Update(recipe.name, "growing trees"))
         classifier, history = grow_forest(
             recipe.model, recipe.loss, training, validation, len(task.classes), seed
         )
@@ -121,7 +128,7 @@ def fit(recipe: Recipe, task: Task, seed: int, checkpoint: Checkpoint | None = N
         with seeded(seed):
             classifier = recipe.model.build(validation.x.shape[1:], len(task.classes))
         history = _train_network(
-            recipe, classifier, inputs, torch.from_numpy(training.y), validation, seed, checkpoint
+            recipe, classifier, inputs, torch.from_numpy(training.y), validation, seed, checkpoint, progress
         )
         size = _size(classifier)
     accuracy = history.validation[history.chosen_epoch - 1]
@@ -159,6 +166,7 @@ def _train_network(
     validation: Labelled,
     seed: int,
     checkpoint: Checkpoint | None,
+    progress: Progress,
 ) -> History:
     if isinstance(network, EncoderClassifier):
         reconstruction = Reconstruction(network)
@@ -170,6 +178,7 @@ def _train_network(
             seed=seed,
             checkpoint=checkpoint and checkpoint.for_stage("pretraining"),
             title=f"{recipe.name}, pretraining",
+            progress=progress,
         )
     device = training_device()
     balance = balancing_weights(labels, int(labels.max()) + 1).to(device)
@@ -197,4 +206,5 @@ def _train_network(
         judge=judge,
         checkpoint=checkpoint,
         title=recipe.name,
+        progress=progress,
     )

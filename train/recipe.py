@@ -1,16 +1,19 @@
 """Recipes: typed TOML that names a front end, a model and how to train them."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
+import numpy as np
 import tomli
 import tomli_w
 from pydantic import Field, ValidationError, model_validator
 
 from ..datasets.splits import TEST_SHARE, VALIDATION_SHARE
 from ..system.errors import InputError
+from ..system.spelling import option
 from .augment.settings import Augment
 from .forest import Trees
 from .front_ends.chips import Chip
@@ -18,7 +21,7 @@ from .front_ends.doppler import Doppler
 from .front_ends.guided import Guided
 from .front_ends.range_profile import RangeProfile
 from .front_ends.signals import Echo
-from .front_ends.values import Values
+from .front_ends.values import PlainValues
 from .losses import Loss
 from .networks.autoencoder import Autoencoder
 from .networks.dense import Dense
@@ -51,7 +54,7 @@ class Recipe(Settings):
     reading: dict[str, Any] = Field(
         default_factory=dict, exclude=True
     )  # for `Reading.changed`; the input keeps it
-    front_end: Annotated[Chip | Guided | Echo | RangeProfile | Doppler | Values, Field(discriminator="kind")]
+    front_end: Annotated[Chip | Guided | Echo | RangeProfile | Doppler | PlainValues, Field(discriminator="kind")]
     model: Annotated[
         ResSeXDSC | Autoencoder | EchoCNN | MapCNN | Dense | Trees | OwnModule, Field(discriminator="kind")
     ]
@@ -70,27 +73,54 @@ def built_in_recipes() -> list[str]:
     return sorted(path.stem for path in _BUILT_IN.glob("*.toml"))
 
 
-def load_recipe(name_or_path: str, overrides: Sequence[str] = ()) -> Recipe:
-    """A built-in recipe or a TOML file, with `KEY=VALUE` overrides such as `training.epochs=10`."""
-    table = _read(name_or_path, Path(), _MOST_PARENTS)
+def load_recipe(
+    source: str | Mapping[str, Any] | Recipe, overrides: Sequence[str | tuple[str, Any]] = ()
+) -> Recipe:
+    """A built-in recipe, a TOML file, or the tables of one.
+
+    An override is text such as `training.epochs=10`, or a key and its value.
+    """
+    if isinstance(source, str):
+        table = _read(source, Path(), _MOST_PARENTS)
+    else:
+        given = _table_of(source) if isinstance(source, Recipe) else _plain(source)
+        table = _extended({"name": "custom", **given}, Path("recipe"), _MOST_PARENTS)
     for override in overrides:
-        table = _merged(table, _override(override, table))
+        key, value = _parsed(override) if isinstance(override, str) else override
+        table = _merged(table, _override(key, _plain(value), table))
     try:
         return Recipe.model_validate(table)
     except ValidationError as error:
         # A misspelt key explains the missing one that comes with it.
         first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        raise InputError(f"recipe {name_or_path}: {_explain(dict(first), table)}") from None
+        name = source if isinstance(source, str) else table["name"]
+        raise InputError(f"recipe {name}: {_explain(dict(first), table)}") from None
 
 
 def recipe_text(recipe: Recipe) -> str:
     """TOML with every key, which gives the same recipe wherever on this machine it lies."""
-    table = recipe.model_dump(mode="json", exclude={"name"}, exclude_none=True)
+    table = _table_of(recipe)
+    _place_files(table, Path.cwd())
+    return tomli_w.dumps({key: part for key, part in table.items() if part and key != "name"})
+
+
+def _table_of(recipe: Recipe) -> Table:
+    table = recipe.model_dump(mode="json", exclude_none=True)
     table["reading"] = dict(recipe.reading)
     if isinstance(recipe.model, OwnModule):
         table["model"]["source"] = recipe.model.source
-    _place_files(table, Path.cwd())
-    return tomli_w.dumps({key: part for key, part in table.items() if part})
+    return table
+
+
+def _plain(value: Any) -> Any:
+    """A value from Python, in the types that TOML would have given."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _place_files(table: Table, folder: Path) -> None:
@@ -115,6 +145,11 @@ def _read(name: str, folder: Path, parents_left: int) -> Table:
         table = {"name": path.stem, **tomli.loads(path.read_text(encoding="utf-8-sig"))}
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: not a TOML file in UTF-8 ({error})") from None
+    return _extended(table, path, parents_left)
+
+
+def _extended(table: Table, path: Path, parents_left: int) -> Table:
+    """The table of the recipe at `path`, laid over the one that it `extends`."""
     _place_files(table, path.parent)
     if (parent := table.pop("extends", None)) is None:
         return table
@@ -134,16 +169,19 @@ def _merged(base: Table, changes: Table) -> Table:
     return merged
 
 
-def _override(text: str, table: Table) -> Table:
+def _parsed(text: str) -> tuple[str, Any]:
     key, equals, written = (part.strip() for part in text.partition("="))
     if not equals or not key:
-        raise InputError(f"--set {text}: write KEY=VALUE, such as training.epochs=10")
+        raise InputError(f"{option('settings')} {text}: write KEY=VALUE, such as training.epochs=10")
+    return key, _value(written)
+
+
+def _override(key: str, value: Any, table: Table) -> Table:
     keys = list(_keys(Recipe, table))
-    if f"{key}.kind" in keys:
+    if f"{key}.kind" in keys and not isinstance(value, dict):
         key += ".kind"
     elif len(meant := [known for known in keys if known.partition(".")[2] == key]) == 1:
         (key,) = meant
-    value = _value(written)
     for part in reversed(key.split(".")):
         value = {part: value}
     return value
@@ -162,18 +200,18 @@ def _value(written: str) -> Any:
 def _keys(settings: type[Settings], table: Any) -> Iterator[str]:
     """Every dotted key that applies, given the kinds that `table` has chosen."""
     for name, field in settings.model_fields.items():
-        options = [
-            option
-            for option in get_args(field.annotation) or [field.annotation]
-            if type(option) is type(Settings)
+        choices = [
+            choice
+            for choice in get_args(field.annotation) or [field.annotation]
+            if type(choice) is type(Settings)
         ]
         part = table.get(name) if isinstance(table, dict) else None
-        if not options:
+        if not choices:
             yield name
-        for option in options:
+        for choice in choices:
             kind = part.get("kind") if isinstance(part, dict) else None
-            if len(options) == 1 or kind in get_args(option.model_fields["kind"].annotation):
-                yield from (f"{name}.{key}" for key in _keys(option, part))
+            if len(choices) == 1 or kind in get_args(choice.model_fields["kind"].annotation):
+                yield from (f"{name}.{key}" for key in _keys(choice, part))
 
 
 def _explain(fault: dict[str, Any], table: Table) -> str:

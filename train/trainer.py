@@ -10,11 +10,10 @@ from typing import Literal
 import numpy as np
 import torch
 from pydantic import Field
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from torch import Tensor, nn
 
 from ..system.errors import InputError
+from ..system.progress import Progress, Update, silent
 from .checkpoint import Checkpoint
 from .settings import Settings
 
@@ -22,7 +21,6 @@ from .settings import Settings
 Objective = Callable[[Tensor, int], Tensor]
 
 _WARM_UP_SHARE = 0.2
-_LOG_EVERY_S = 30
 
 
 class Schedule(Settings):
@@ -85,6 +83,7 @@ def optimise(
     judge: Judge | None = None,
     checkpoint: Checkpoint | None = None,
     title: str = "training",
+    progress: Progress = silent,
 ) -> History:
     """Train `module` on `training_device()`, and leave it on the CPU with the chosen epoch's weights.
 
@@ -98,8 +97,9 @@ def optimise(
     steps = max(1, per_epoch // schedule.batch_size)  # the remainder is spread, so no batch is tiny
     saved_at = time.monotonic()
     exact_cuda = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-    score_name = judge.name if judge else ""
-    with exact_cuda, _progress(title, score_name, len(history.loss), schedule.epochs) as show:
+    progress(Update(title, done=len(history.loss), total=schedule.epochs))
+    # The caller may have turned gradients off, as notebooks that evaluate a model do.
+    with exact_cuda, torch.enable_grad():
         for epoch in range(len(history.loss), schedule.epochs):
             module.train()
             total = torch.zeros((), device=training_device())
@@ -125,7 +125,7 @@ def optimise(
             if checkpoint and time.monotonic() - saved_at >= checkpoint.every_s:
                 _save(module, optimiser, chosen, history, checkpoint)
                 saved_at = time.monotonic()
-            show(history)
+            progress(Update(title, _state(history, judge), epoch + 1, schedule.epochs))
     module.load_state_dict(chosen)
     module.cpu().eval()
     return history
@@ -163,25 +163,6 @@ def _resume(
     return History(**notes), chosen
 
 
-@contextmanager
-def _progress(title: str, score_name: str, done: int, epochs: int) -> Iterator[Callable[[History], None]]:
-    """A bar on a terminal. A log file gets a line now and then."""
-    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-    if done:
-        console.print(f"{title}: resuming after epoch {done}")
-    name, state = TextColumn("{task.description}", markup=False), TextColumn("{task.fields[state]}")
-    columns = name, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), state
-    with Progress(*columns, console=console, redirect_stdout=False) as progress:
-        bar = progress.add_task(title, total=epochs, completed=done, state="")
-        logged_at = time.monotonic()
-
-        def show(history: History) -> None:
-            nonlocal logged_at
-            text = f"loss {history.loss[-1]:.3f}"
-            text += f", {score_name} {history.validation[-1]:.1%}" if history.validation else ""
-            progress.update(bar, advance=1, state=text)
-            if not console.is_terminal and time.monotonic() - logged_at >= _LOG_EVERY_S:
-                console.print(f"{title}: epoch {len(history.loss)} of {epochs}, {text}")
-                logged_at = time.monotonic()
-
-        yield show
+def _state(history: History, judge: Judge | None) -> str:
+    score = f", {judge.name} {history.validation[-1]:.1%}" if judge else ""
+    return f"loss {history.loss[-1]:.3f}{score}"

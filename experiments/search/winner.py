@@ -5,10 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ...api.exporting import export_run
+from ... import api
+from ...api.int8_planning import plan_within
 from ...api.kept_samples import kept_samples
-from ...api.quantizing import plan_within
-from ...api.reporting import write_report
 from ...boards.transports import Ssh
 from ...edge.manifest import owned_files
 from ...export.measured_files import save_measurement
@@ -34,7 +33,7 @@ def export_winner(search: Search, bundle: Path, max_drop_points: float) -> Point
         with TemporaryDirectory() as scratch:
             folder, draft = Path(scratch, "run"), Path(scratch, "bundle")
             save_run(run, folder)
-            variants = export_run(folder, draft, search.stopwatch.board).variants
+            variants = api.export(folder, draft, search.stopwatch.board).manifest.variants
             report = search.stopwatch.time(draft)
             points = [
                 replace(point, accuracy=variants[point.variant].validation["balanced_accuracy"])
@@ -50,7 +49,7 @@ def export_winner(search: Search, bundle: Path, max_drop_points: float) -> Point
                 shutil.copytree(draft, fresh, dirs_exist_ok=True)
         save_run(run, beside(bundle, ".run"))
         write_result_files(search.ledger.folder, {RECIPE: recipe_text(search.recipe(trial)).encode()})
-        write_report(bundle)
+        api.report(bundle)
         return min(points, key=lambda point: point.latency_us)
     return None
 

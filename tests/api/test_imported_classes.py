@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from onnx_models import saved
 
+from radaredge import api
 from radaredge.api.class_order import column_numbers, find_order
-from radaredge.api.importing import import_run
-from radaredge.api.quantizing import quantize_run
 from radaredge.edge import InputError
 from radaredge.graph.executor import evaluate
 from radaredge.graph.run import load_run
@@ -35,16 +34,16 @@ def labelled(folder, names, columns=None, width=None, each=20, strength=6):
     ids=["own", "sorted", "digit strings", "ImageFolder", "swapped numbers"],
 )
 def test_the_order_is_taken_from_the_models_answers(tmp_path, names):
-    run = import_run(picker(tmp_path, len(names)), tmp_path / "run", labelled(tmp_path, names))
+    run = api.import_model(picker(tmp_path, len(names)), labelled(tmp_path, names), tmp_path / "run").contents
     assert run.classes == names
     np.testing.assert_array_equal(run.samples.validation_labels, run.samples.validation.argmax(axis=1))
 
 
 def test_a_later_quantize_names_the_classes_and_then_holds_data_to_them(tmp_path):
-    import_run(picker(tmp_path), tmp_path / "run")
-    quantize_run(tmp_path / "run", labelled(tmp_path, OWN))
+    api.import_model(picker(tmp_path), out=tmp_path / "run")
+    api.quantize(tmp_path / "run", labelled(tmp_path, OWN))
     with pytest.raises(InputError, match="contradicts the order of classes from earlier data"):
-        quantize_run(tmp_path / "run", labelled(tmp_path, OWN[::-1]))
+        api.quantize(tmp_path / "run", labelled(tmp_path, OWN[::-1]))
     assert load_run(tmp_path / "run").classes == OWN
 
 
@@ -56,15 +55,17 @@ def test_a_stated_order_that_the_answers_contradict_is_refused(tmp_path, in_file
         None if in_file else wrong,
     )
     with pytest.raises(InputError, match=r"data\.npz: contradicts .* --classes walk,run,sit,fall$"):
-        import_run(path, tmp_path / "run", labelled(tmp_path, OWN), classes=classes)
+        api.import_model(path, labelled(tmp_path, OWN), tmp_path / "run", classes=classes)
     assert not (tmp_path / "run").exists()
-    assert import_run(path, tmp_path / "run", tmp_path / "data.npz", classes=OWN).classes == OWN
+    assert (
+        api.import_model(path, tmp_path / "data.npz", tmp_path / "run", classes=OWN).contents.classes == OWN
+    )
 
 
 @pytest.mark.parametrize("classes", [OWN[:3], ("a", "b", "c", "a"), ("a", "b", "c", " ")])
 def test_classes_must_name_each_column_once(tmp_path, classes):
     with pytest.raises(InputError, match="needs 4 different names"):
-        import_run(picker(tmp_path), tmp_path / "run", classes=classes)
+        api.import_model(picker(tmp_path), classes=classes, out=tmp_path / "run")
 
 
 @pytest.mark.parametrize(
@@ -82,7 +83,10 @@ def test_classes_must_name_each_column_once(tmp_path, classes):
     ],
 )
 def test_names_in_the_files_metadata(tmp_path, key, text, names):
-    assert import_run(picker(tmp_path, metadata={key: text}), tmp_path / "run").classes == names
+    assert (
+        api.import_model(picker(tmp_path, metadata={key: text}), out=tmp_path / "run").contents.classes
+        == names
+    )
 
 
 @pytest.mark.parametrize("zip_map", [False, True])
@@ -98,9 +102,9 @@ def test_a_scikit_learn_pipeline_brings_its_names_and_its_scaler(tmp_path, zip_m
         (f"ai.onnx.ml.ZipMap {listed}", "seq(map(string, float))") if zip_map else ("Identity", "float[N, 4]")
     )
     signature = f"(float[N, 4] x) => (string[1, N] label, {kind} y)"
-    run = import_run(
-        saved(tmp_path, signature, f"{body} y = {end} (p)", names=np.array(OWN)), tmp_path / "run"
-    )
+    run = api.import_model(
+        saved(tmp_path, signature, f"{body} y = {end} (p)", names=np.array(OWN)), out=tmp_path / "run"
+    ).contents
     assert (run.classes, run.scores) == (OWN, "probabilities")
     assert all(node.op != "Foreign" for node in run.graph.nodes)
     np.testing.assert_allclose(evaluate(run.graph, np.float32([[1.5, 1, 1, 1]])), [[0.25] * 4], atol=1e-6)
@@ -114,16 +118,18 @@ def test_a_forest_in_onnx_gets_its_names_and_no_int8_plan(tmp_path):
         class_treeids = [0, 0, 0, 0], class_nodeids = [1, 1, 2, 2], class_ids = [0, 1, 0, 1],
         class_weights = [0.0, 1.0, 1.0, 0.0]> (x)"""
     path = saved(tmp_path, "(float[N, 2] x) => (string[N] label, float[N, 2] y)", body)
-    run = import_run(path, tmp_path / "run", labelled(tmp_path, OWN[:2]))
+    run = api.import_model(path, labelled(tmp_path, OWN[:2]), tmp_path / "run").contents
     assert (run.classes, run.scores, run.plan) == (OWN[:2], "probabilities", None)
 
 
 def test_data_labelled_by_column_number_leaves_the_models_names(tmp_path):
-    run = import_run(picker(tmp_path), tmp_path / "run", labelled(tmp_path, [0, 1, 2, 3]), classes=OWN)
+    run = api.import_model(
+        picker(tmp_path), labelled(tmp_path, [0, 1, 2, 3]), tmp_path / "run", classes=OWN
+    ).contents
     assert run.classes == OWN
     with pytest.raises(InputError, match="its class 'jog' is not among the model's"):
-        import_run(
-            picker(tmp_path), tmp_path / "run", labelled(tmp_path, ["walk", "jog"], width=4), classes=OWN
+        api.import_model(
+            picker(tmp_path), labelled(tmp_path, ["walk", "jog"], width=4), tmp_path / "run", classes=OWN
         )
 
 
@@ -137,31 +143,33 @@ def test_data_labelled_by_column_number_leaves_the_models_names(tmp_path):
     ],
 )
 def test_the_data_may_lack_classes(tmp_path, names, columns, classes):
-    run = import_run(picker(tmp_path), tmp_path / "run", labelled(tmp_path, names, columns, width=4))
+    run = api.import_model(
+        picker(tmp_path), labelled(tmp_path, names, columns, width=4), tmp_path / "run"
+    ).contents
     assert run.classes == classes and run.plan
 
 
 def test_fuller_data_names_the_remaining_column(tmp_path):
-    import_run(picker(tmp_path), tmp_path / "run", labelled(tmp_path, OWN[:3], width=4))
-    quantize_run(tmp_path / "run", labelled(tmp_path, OWN))
+    api.import_model(picker(tmp_path), labelled(tmp_path, OWN[:3], width=4), tmp_path / "run")
+    api.quantize(tmp_path / "run", labelled(tmp_path, OWN))
     assert load_run(tmp_path / "run").classes == OWN
 
 
 def test_no_order_is_guessed_for_a_model_at_chance(tmp_path):
     with pytest.raises(InputError, match=r"better than chance.*--classes"):
-        import_run(picker(tmp_path), tmp_path / "run", labelled(tmp_path, OWN, strength=0))
+        api.import_model(picker(tmp_path), labelled(tmp_path, OWN, strength=0), tmp_path / "run")
 
 
 def test_an_order_that_the_answers_leave_open_is_refused(tmp_path):
     with pytest.raises(InputError, match="do not settle the order"):
-        import_run(picker(tmp_path), tmp_path / "run", labelled(tmp_path, OWN, columns=[0, 0, 2, 1]))
+        api.import_model(picker(tmp_path), labelled(tmp_path, OWN, columns=[0, 0, 2, 1]), tmp_path / "run")
 
 
 @pytest.mark.parametrize(
     ("end", "kind"), [("y = LogSoftmax (z)", "logits"), ("y = Sigmoid (z)", "probabilities")]
 )
 def test_log_probabilities_and_independent_sigmoids(tmp_path, end, kind):
-    run = import_run(picker(tmp_path, end=end), tmp_path / "run", labelled(tmp_path, OWN))
+    run = api.import_model(picker(tmp_path, end=end), labelled(tmp_path, OWN), tmp_path / "run").contents
     assert (run.classes, run.scores) == (OWN, kind)
 
 
@@ -180,7 +188,9 @@ def single(folder, weights, end="y = Identity (z)"):
     ],
 )
 def test_a_single_output_may_stand_for_either_class(tmp_path, names, end, kind):
-    run = import_run(single(tmp_path, [-1 / 6, 1 / 6], end), tmp_path / "run", labelled(tmp_path, names))
+    run = api.import_model(
+        single(tmp_path, [-1 / 6, 1 / 6], end), labelled(tmp_path, names), tmp_path / "run"
+    ).contents
     assert (run.classes, run.scores) == (names, kind)
     np.testing.assert_array_equal(run.samples.validation_scores.argmax(axis=1), run.samples.validation_labels)
 
@@ -197,7 +207,7 @@ def test_a_single_output_may_stand_for_either_class(tmp_path, names, end, kind):
 def test_a_regression_is_refused(tmp_path, weights, labels, cause):
     data = labelled(tmp_path, labels, columns=[0, 1, 1][: len(labels)], width=2, strength=10)
     with pytest.raises(InputError, match=cause):
-        import_run(single(tmp_path, weights), tmp_path / "run", data)
+        api.import_model(single(tmp_path, weights), data, tmp_path / "run")
 
 
 def answers_of(random, truth, columns, skill):

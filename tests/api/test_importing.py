@@ -8,9 +8,7 @@ from PIL import Image
 from tiny_runs import chips
 from torch import nn
 
-from radaredge.api.exporting import export_run
-from radaredge.api.importing import import_run
-from radaredge.api.quantizing import quantize_run
+from radaredge import api
 from radaredge.edge import InputError, load
 from radaredge.evaluate.comparison import compare
 from radaredge.evaluate.scoring import score_variants
@@ -63,8 +61,8 @@ def test_a_torch_export_gets_all_six_variants(tmp_path, data):
         dynamic_shapes=batch,
         verbose=False,
     )
-    run = import_run(tmp_path / "model.onnx", tmp_path / "run", data)
-    manifest = export_run(tmp_path / "run", tmp_path / "bundle")
+    run = api.import_model(tmp_path / "model.onnx", data, tmp_path / "run").contents
+    manifest = api.export(tmp_path / "run", tmp_path / "bundle").manifest
     assert (run.classes, len(manifest.variants), manifest.scores) == (("0", "1", "2"), 6, "logits")
     check_against_the_original(tmp_path / "model.onnx", tmp_path / "bundle", chips(20, seed=4)[0])
     assert 1 / 3 <= load(tmp_path / "bundle").predict(chips(1)[0])[0].confidence <= 1
@@ -83,15 +81,15 @@ def test_a_channels_last_model_takes_pictures_and_is_quantized_later(tmp_path, d
         y = Softmax (logits)
     """
     path = saved(tmp_path, "(float[N, 16, 16, 1] x) => (float[N, 3] y)", body, w=(4, 1, 3, 3), m=(256, 3))
-    assert import_run(path, tmp_path / "run").classes == ("0", "1", "2")
-    assert list(export_run(tmp_path / "run", tmp_path / "bundle").variants) == [
+    assert api.import_model(path, out=tmp_path / "run").contents.classes == ("0", "1", "2")
+    assert list(api.export(tmp_path / "run", tmp_path / "bundle").manifest.variants) == [
         "onnx-fp32",
         "tflite-fp32",
         "native-fp32",
     ]
     check_against_the_original(path, tmp_path / "bundle", chips(5)[0].transpose(0, 2, 3, 1) / 1000)
-    quantize_run(tmp_path / "run", data, max_drop_points=100)
-    manifest = export_run(tmp_path / "run", tmp_path / "bundle")
+    api.quantize(tmp_path / "run", data, max_drop=100)
+    manifest = api.export(tmp_path / "run", tmp_path / "bundle").manifest
     assert (manifest.classes, len(manifest.variants), manifest.scores) == (
         ["0", "1", "2"],
         6,
@@ -110,8 +108,8 @@ def test_other_operators_are_refused_by_name_and_keep_the_onnx_variants(tmp_path
         y = Gemm (scaled, m)
     """
     path = saved(tmp_path, "(float[1, 1, 16, 16] x) => (float[1, 3] y)", body, w=(4, 1, 13, 13), m=(64, 3))
-    import_run(path, tmp_path / "run", data)
-    manifest = export_run(tmp_path / "run", tmp_path / "bundle")
+    api.import_model(path, data, tmp_path / "run")
+    manifest = api.export(tmp_path / "run", tmp_path / "bundle").manifest
     assert list(manifest.variants) == ["onnx-fp32", "onnx-int8"]
     assert all("LRN" in why and "GatherElements" in why for why in manifest.left_out.values())
     check_against_the_original(path, tmp_path / "bundle", chips(10, seed=4)[0])
@@ -121,8 +119,8 @@ def test_one_output_becomes_two_columns(tmp_path):
     path = saved(
         tmp_path, "(float[4, 5] x) => (float[4, 1] y)", "z = MatMul (x, m) y = Sigmoid (z)", m=(5, 1)
     )
-    import_run(path, tmp_path / "run")
-    export_run(tmp_path / "run", tmp_path / "bundle")
+    api.import_model(path, out=tmp_path / "run")
+    api.export(tmp_path / "run", tmp_path / "bundle")
     batch = np.eye(4, 5, dtype=np.float32)
     (positive,) = onnxruntime.InferenceSession(path).run(None, {"x": batch})
     np.testing.assert_allclose(
@@ -141,7 +139,7 @@ def test_one_output_becomes_two_columns(tmp_path):
 )
 def test_what_is_no_classifier_is_refused(tmp_path, signature, body, cause):
     with pytest.raises(InputError, match=f"model.onnx: .*{cause}"):
-        import_run(saved(tmp_path, signature, body), tmp_path / "run")
+        api.import_model(saved(tmp_path, signature, body), out=tmp_path / "run")
 
 
 def test_a_damaged_file_and_the_wrong_data_are_refused(tmp_path, data):
@@ -149,10 +147,10 @@ def test_a_damaged_file_and_the_wrong_data_are_refused(tmp_path, data):
         tmp_path, "(float[1, 16, 16] x) => (float[1, 2] y)", "z = Flatten (x) y = Gemm (z, m)", m=(256, 2)
     )
     with pytest.raises(InputError, match="has 3 classes, and the model 2"):
-        import_run(path, tmp_path / "run", data)
+        api.import_model(path, data, tmp_path / "run")
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(InputError, match=r"model\.onnx: is not an ONNX model"):
-        import_run(path, tmp_path / "run")
+        api.import_model(path, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
 
 
@@ -184,7 +182,7 @@ def rows(tmp_path):
 )
 def test_a_run_imported_with_data_opens_with_its_plan(tmp_path, rows, body):
     path = saved(tmp_path, ON_ROWS, f"{body} {LAST}", opset=17, w=(6, 6), g=(6,), m=(24, 3))
-    import_run(path, tmp_path / "run", rows)
+    api.import_model(path, rows, tmp_path / "run")
     run, expected = load_run(tmp_path / "run"), np.concatenate([original_scores(path, x[None]) for x in ROWS])
     np.testing.assert_allclose(evaluate(run.graph, ROWS), expected, atol=1e-5)
     assert np.median(np.abs(evaluate(apply_plan(run.graph, run.plan), ROWS) - expected)) < 0.02
@@ -192,10 +190,10 @@ def test_a_run_imported_with_data_opens_with_its_plan(tmp_path, rows, body):
 
 def test_calibration_needs_no_labels(tmp_path, rows):
     path = saved(tmp_path, ON_ROWS, f"b = Relu (x) {LAST}", m=(24, 3))
-    run = import_run(path, tmp_path / "run", rows, classes=["c", "a", "b"])
+    run = api.import_model(path, rows, tmp_path / "run", classes=["c", "a", "b"]).contents
     assert run.plan.int8_nodes and run.classes == ("c", "a", "b") and run.origin["labelled"] is False
     np.savez(tmp_path / "labelled.npz", x=ROWS, y=np.take(run.classes, original_scores(path, ROWS).argmax(1)))
-    quantize_run(tmp_path / "run", tmp_path / "labelled.npz")
+    api.quantize(tmp_path / "run", tmp_path / "labelled.npz")
     assert load_run(tmp_path / "run").origin["labelled"] is True
 
 
@@ -218,7 +216,7 @@ def test_calibration_needs_no_labels(tmp_path, rows):
 def test_a_batch_of_fixed_size_becomes_one_sample(tmp_path, body, multiplies_work):
     signature = "(float[8, 4, 6] x) => (float[8, 3] y)"
     path = saved(tmp_path, signature, f"{body} y = Gemm (flat, m)", w=(6, 6), m=(24, 3))
-    graph = import_run(path, tmp_path / "run").graph
+    graph = api.import_model(path, out=tmp_path / "run").contents.graph
     np.testing.assert_allclose(evaluate(graph, ROWS[:8]), original_scores(path, ROWS[:8]), atol=1e-5)
     assert (max(np.prod(graph.shapes[name]) for name in graph.makers) > 24) == multiplies_work
 
@@ -236,7 +234,10 @@ def test_a_quantized_model_keeps_its_weights_and_the_relu_that_its_ranges_stand_
     plain = saved(tmp_path, ON_ROWS, f"a = MatMul (x, w) b = Relu (a) {LAST}", w=(6, 6), m=(24, 3))
     quantization.quantize_static(plain, path := tmp_path / "qdq.onnx", Reader(), per_channel=per_channel)
     assert "Relu" not in {node.op_type for node in onnx.load(path).graph.node}
-    graph, expected = import_run(path, tmp_path / "run").graph, original_scores(plain, ROWS)
+    graph, expected = (
+        api.import_model(path, out=tmp_path / "run").contents.graph,
+        original_scores(plain, ROWS),
+    )
     assert all(node.op != "Foreign" for node in graph.nodes)
     np.testing.assert_allclose(evaluate(graph, ROWS), expected, atol=0.02 * np.ptp(expected))
 
@@ -248,28 +249,28 @@ def test_rows_on_which_the_model_gives_nan_are_counted_and_left_out(tmp_path):
     x = np.abs(ROWS)
     x[:3, 0, 0] = -1
     np.savez(tmp_path / "few.npz", x=x, split=np.where(np.arange(96) < 80, "train", "validation"))
-    run = import_run(path, tmp_path / "run", tmp_path / "few.npz")
+    run = api.import_model(path, tmp_path / "few.npz", tmp_path / "run").contents
     assert (run.origin["rows_without_answer"], len(run.samples.calibration)) == (3, 77)
     np.savez(tmp_path / "all.npz", x=ROWS)
     with pytest.raises(InputError, match=r"all\.npz: the model itself gives NaN or infinity on 100%"):
-        import_run(path, tmp_path / "run", tmp_path / "all.npz")
+        api.import_model(path, tmp_path / "all.npz", tmp_path / "run")
 
 
 def test_weights_in_a_file_of_their_own_are_read_and_missed(tmp_path):
     path = saved(tmp_path, ON_ROWS, f"b = Relu (x) {LAST}", m=(24, 3))
     expected = original_scores(path, ROWS)
     onnx.save(onnx.load(path), path, save_as_external_data=True, location="weights", size_threshold=0)
-    import_run(path, tmp_path / "run")
+    api.import_model(path, out=tmp_path / "run")
     (tmp_path / "weights").unlink()
     np.testing.assert_allclose(evaluate(load_run(tmp_path / "run").graph, ROWS), expected, atol=1e-5)
     with pytest.raises(InputError, match="weights"):
-        import_run(path, tmp_path / "run")
+        api.import_model(path, out=tmp_path / "run")
 
 
 def test_reading_options_are_kept_without_data(tmp_path):
     path = saved(tmp_path, "(float[N, 12, 2] x) => (float[N, 3] y)", f"b = Relu (x) {LAST}", m=(24, 3))
     for order, shape, dtype in (("qi", (12,), "complex64"), ("none", (12, 2), "float32")):
-        spec = import_run(path, tmp_path / "run", reading={"iq_order": order, "stack_axis": -1}).input
+        spec = api.import_model(path, out=tmp_path / "run", iq_order=order, stack_axis=-1).contents.input
         assert (spec.shape, spec.dtype, spec.reading.iq_order, spec.reading.stack_axis) == (
             shape,
             dtype,
@@ -277,17 +278,17 @@ def test_reading_options_are_kept_without_data(tmp_path):
             -1,
         )
     with pytest.raises(InputError, match="no last axis of I and Q"):
-        import_run(
-            saved(tmp_path, ON_ROWS, f"b = Relu (x) {LAST}", m=(24, 3)),
-            tmp_path / "run",
-            reading={"iq_order": "qi"},
+        api.import_model(
+            saved(tmp_path, ON_ROWS, f"b = Relu (x) {LAST}", m=(24, 3)), out=tmp_path / "run", iq_order="qi"
         )
 
 
 def test_quantized_probabilities_stay_probabilities(tmp_path):
     body = "p = Softmax (x) q = QuantizeLinear (p, step, zero) y = DequantizeLinear (q, step, zero)"
     grid = {"step": np.array(1 / 256, np.float32), "zero": np.array(-128, np.int8)}
-    run = import_run(saved(tmp_path, "(float[N, 3] x) => (float[N, 3] y)", body, **grid), tmp_path / "run")
+    run = api.import_model(
+        saved(tmp_path, "(float[N, 3] x) => (float[N, 3] y)", body, **grid), out=tmp_path / "run"
+    ).contents
     assert run.scores == "probabilities"
     np.testing.assert_allclose(evaluate(run.graph, np.float32([[0, 50, 0]])), [[0, 1, 0]], atol=1e-6)
 
@@ -300,7 +301,7 @@ def test_a_channels_last_model_of_colours_reads_pictures(tmp_path, is_grey):
     for number, picture in enumerate(pixels):
         Image.fromarray(picture.copy()).save(tmp_path / f"pictures/{number}.png")
     path = saved(tmp_path, "(float[N, 4, 5, 3] x) => (float[N, 3] y)", f"b = Relu (x) {LAST}", m=(60, 3))
-    kept = import_run(path, tmp_path / "run", tmp_path / "pictures").samples
+    kept = api.import_model(path, tmp_path / "pictures", tmp_path / "run").contents.samples
     assert all((sample == pixels).all(axis=(1, 2, 3)).any() for sample in kept.calibration)
 
 
@@ -308,5 +309,5 @@ def test_feature_names_in_the_metadata_pick_a_tables_columns(tmp_path):
     names = {"feature_names": '["Speed", "range", "rcs"]'}
     path = saved(tmp_path, "(float[N, 3] x) => (float[N, 3] y)", "y = Relu (x)", metadata=names)
     (tmp_path / "rows.csv").write_text("rcs,speed,range\n3,1,2\n6,4,5\n")
-    reading = import_run(path, tmp_path / "run").input.reading
+    reading = api.import_model(path, out=tmp_path / "run").contents.input.reading
     np.testing.assert_array_equal(read_array(tmp_path / "rows.csv", reading), [[1, 2, 3], [4, 5, 6]])

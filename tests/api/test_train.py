@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from labelled_data import TINY, simulated_archive, tiny_recipe
 
-from radaredge.api.training import train_run
+from radaredge import api
 from radaredge.datasets.collection import open_dataset
 from radaredge.datasets.hashes import sample_hashes
 from radaredge.graph.executor import evaluate
@@ -20,7 +20,7 @@ from radaredge.system.errors import InputError
 @pytest.mark.parametrize("name", TINY)
 def test_the_saved_graph_takes_raw_samples_to_the_trained_models_scores(tmp_path, name):
     data = simulated_archive(tmp_path, TINY[name][0])
-    train_run(tiny_recipe(name), data, tmp_path / "run")
+    api.train(tiny_recipe(name), data, tmp_path / "run")
     run = load_run(tmp_path / "run")
     scores = evaluate(run.graph, run.samples.validation)
     if run.forest:
@@ -41,7 +41,7 @@ def test_selected_features_learn_the_shapes_and_dropped_ones_are_not_computed(tm
     recipe = tiny_recipe(
         "hrrp", "features=radial_length,strong_scatterers,dispersion", "epochs=30", "batch_size=32"
     )
-    run = train_run(recipe, data, tmp_path / "run")
+    run = api.train(recipe, data, tmp_path / "run").contents
     assert run.origin["validation_balanced_accuracy"] > 0.7
     assert "Log" not in {node.op for node in run.graph.nodes}  # only the entropy needs it
 
@@ -49,7 +49,7 @@ def test_selected_features_learn_the_shapes_and_dropped_ones_are_not_computed(tm
 def test_an_out_that_holds_something_else_is_refused_before_the_data_is_read(tmp_path):
     (tmp_path / "thesis.tex").write_text("mine")
     with pytest.raises(InputError, match=r"thesis\.tex"):
-        train_run(tiny_recipe("sar"), tmp_path / "missing", tmp_path)
+        api.train(tiny_recipe("sar"), tmp_path / "missing", tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_an_out_that_holds_something_else_is_refused_before_the_data_is_read(tmp
 def test_a_recipe_that_does_not_suit_the_data_leaves_nothing_behind(tmp_path, name, overrides, kind, cause):
     data = simulated_archive(tmp_path, kind, train=[4])
     with pytest.raises(InputError, match=cause):
-        train_run(tiny_recipe(name, *overrides), data, tmp_path / "run")
+        api.train(tiny_recipe(name, *overrides), data, tmp_path / "run")
     assert list(tmp_path.iterdir()) == [data]
 
 

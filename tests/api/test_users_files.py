@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from radaredge.api.exporting import export_run
+from radaredge import api
 from radaredge.api.simulating import simulate
 from radaredge.edge import InputError
 from radaredge.edge.measured_files import save_comparison, saved_comparison, saved_timings
@@ -36,7 +36,7 @@ def test_a_users_file_in_measurements_survives(tiny_run_folder, bundle_copy, nam
     save_measurement(bundle_copy, TIMINGS)
     save_comparison(bundle_copy, COMPARISON)
     with pytest.raises(InputError, match=f"holds measurements/{name}"):
-        export_run(tiny_run_folder, bundle_copy)
+        api.export(tiny_run_folder, bundle_copy)
     assert json.loads(mine.read_text()) == content
 
 

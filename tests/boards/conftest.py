@@ -4,7 +4,7 @@ import pytest
 from board_rig import running_board
 from tiny_runs import tiny_forest_run
 
-from radaredge.api.exporting import export_run
+from radaredge import api
 from radaredge.graph.run import save_run
 
 
@@ -23,7 +23,7 @@ def exported(tiny_run_folder, tmp_path_factory):
     @cache
     def export(model, board):
         run = {"network": tiny_run_folder, "trees": folder / "trees"}[model]
-        export_run(run, folder / f"{model}-{board}", board)
+        api.export(run, folder / f"{model}-{board}", board)
         return folder / f"{model}-{board}"
 
     return export

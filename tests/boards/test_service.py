@@ -18,7 +18,7 @@ from board_rig import missing, reseal
 from command_line import radaredge, refusal
 from tiny_runs import CLASSES, chips
 
-from radaredge.api.exporting import export_run
+from radaredge import api
 from radaredge.boards import service
 from radaredge.boards.frames import Intake, Source
 from radaredge.datasets.hashes import sample_hashes
@@ -54,7 +54,7 @@ def windowed_bundle(tmp_path_factory):
     scores = evaluate(graph, windows)
     samples = Samples(windows, windows, scores.argmax(axis=1), scores, sample_hashes(windows))
     save_run(Run(graph, CLASSES, InputSpec((8, 2), window=Windowing(8, 3)), samples), folder / "run")
-    export_run(folder / "run", folder / "bundle")
+    api.export(folder / "run", folder / "bundle")
     return folder / "bundle"
 
 

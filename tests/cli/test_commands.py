@@ -7,7 +7,7 @@ from command_line import radaredge, refusal
 from PIL import Image
 from tiny_runs import CLASSES, chips, tiny_run
 
-from radaredge.api.exporting import export_run
+from radaredge import api
 from radaredge.graph.model import Scale
 from radaredge.graph.run import save_run
 
@@ -64,7 +64,7 @@ def test_compare_fails_a_variant_that_loses_too_much(data):
         replace(run, plan=replace(run.plan, scales={**run.plan.scales, "classifier": Scale(50.0)})),
         data / "run",
     )
-    export_run(data / "run", data / "bundle")
+    api.export(data / "run", data / "bundle")
     result = radaredge("compare", data / "bundle", "--data", data, "--max-drop", 1)
     assert result.returncode == 1
     assert "native-int8 loses 66.67" in result.stderr

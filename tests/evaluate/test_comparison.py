@@ -12,10 +12,10 @@ from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score, confusion_matrix
 from tiny_runs import CLASSES, chips, tiny_run
 
-from radaredge.api import reporting as reporting
+from radaredge.api import Comparison, Timings, reporting
 from radaredge.api.exporting import Validator
-from radaredge.cli.compare import print_comparison, print_details
-from radaredge.cli.printing import print_bundle, print_json
+from radaredge.api.results.bundle import bundle_summary
+from radaredge.cli.printing import print_blocks, print_json
 from radaredge.edge import InputError, load
 from radaredge.edge.manifest import read_manifest
 from radaredge.evaluate.background import ChipSample
@@ -43,9 +43,9 @@ def archive(path, x, labels, **columns):
 @pytest.fixture
 def verdict_of(monkeypatch):
     """Of a report without timings and plots."""
-    monkeypatch.setattr(reporting, "bench_here", lambda *_, **__: None)
+    monkeypatch.setattr(reporting, "bench", lambda *_, **__: Timings({}))
     monkeypatch.setattr(reporting, "render", lambda _: reporting.MARK)
-    return lambda *arguments: reporting.write_report(*arguments).verdict
+    return lambda *arguments: reporting.report(*arguments).verdict
 
 
 @pytest.fixture(scope="module")
@@ -142,8 +142,7 @@ def test_accuracy_is_that_of_the_labels_that_predict_gives(tmp_path, capsys):
         given = [report["answers"].index(answer.label) for answer in model.predict(kept.validation)]
         assert entry.validation["accuracy"] == np.mean(given == kept.validation_labels) < 1
         assert entry.within_budget
-    print_details(report)
-    print_comparison(report)
+    print(Comparison(report))
     assert "10 left out as of other classes (boat)" in capsys.readouterr().out
 
 
@@ -160,7 +159,7 @@ def test_a_sample_without_an_answer_is_wrong_and_named(tmp_path, capsys):
     assert result["accuracy"] == 28 / 30
     assert [name[-11:] for name in result["unanswered"]] == ["data.npz[3]", "data.npz[7]"]
     assert (report["answers"][-1], [row[-1] for row in result["confusion"]]) == ("no answer", [1, 1, 0])
-    print_details(report)
+    print(Comparison(report))
     assert "data.npz[7]" in capsys.readouterr().out
 
 
@@ -200,14 +199,14 @@ def test_the_scoring_of_another_model_is_not_repeated(plain, tmp_path, verdict_o
     assert "test rows" in verdict_of(plain, archive(tmp_path / "a.npz", *chips(30, 8)), tmp_path / "a.html")
     shutil.copytree(plain / "measurements", other / "measurements")
     (other / "measurements" / "notes.json").write_text('{"machine": "mine"}')
-    report = reporting.write_report(other)
+    report = reporting.report(other)
     assert report.verdict.startswith("Do not ship") and "on the validation rows" in report.verdict
     assert report.findings.boards == []
 
 
 def test_without_labels_nothing_is_called_accuracy(tmp_path, verdict_of, capsys):
     bundle = bundle_of(replace(tiny_run(), origin={"labelled": False}), tmp_path / "bundle")
-    print_bundle(bundle, manifest := read_manifest(bundle))
+    print_blocks(bundle_summary("bundle", manifest := read_manifest(bundle)))
     assert set(manifest.variants["onnx-int8"].validation) == {"agreement", "drop_points"}
     assert "agreement with fp32" in capsys.readouterr().out
     assert verdict_of(bundle).startswith("No verdict on onnx-fp32: 100.00 % agreement with fp32.")
@@ -233,7 +232,7 @@ def test_the_remembered_selection_is_stated_and_binds_only_data_that_it_fits(pla
     for angles, rows in (((15, 30), 15), ((30, 45), 30)):
         listed = [f"{line},{angles[place % 2]}" for place, line in enumerate(lines)]
         (tmp_path / "manifest.csv").write_text("\n".join(["path,label,angle", *listed]))
-        print_comparison(report := compare(score_variants(plain, tmp_path)))
+        print(Comparison(report := compare(score_variants(plain, tmp_path))))
         assert report["rows"] == rows
         assert ("15 left out as not angle=15" in capsys.readouterr().out) == (rows == 15)
     with pytest.raises(InputError, match="--channel does not apply"):

@@ -11,9 +11,8 @@ from board_rig import missing
 from PIL import Image
 from tiny_runs import chips, tiny_run
 
-from radaredge.api.exporting import export_run
-from radaredge.api.quantizing import plan_within
-from radaredge.api.reporting import write_report
+from radaredge import api
+from radaredge.api.int8_planning import plan_within
 from radaredge.edge import InputError
 from radaredge.graph.model import Scale
 from radaredge.graph.run import save_run
@@ -29,10 +28,10 @@ def folder(tmp_path_factory):
     save_run(
         replace(run, plan=replace(plan, scales={**plan.scales, "classifier": Scale(9.0)})), folder / "run"
     )
-    export_run(folder / "run", folder / "bundle")
+    api.export(folder / "run", folder / "bundle")
     x, y = chips(60, seed=8)
     np.savez(folder / "data.npz", x=x, y=np.array(CLASSES)[y])
-    write_report(folder / "bundle", folder / "data.npz")
+    api.report(folder / "bundle", folder / "data.npz")
     return folder
 
 
@@ -56,7 +55,7 @@ def test_the_page_stands_alone_and_has_every_part(folder):
 
 
 def test_a_later_report_needs_no_data_and_the_bundle_keeps_no_file_names(folder):
-    later = write_report(folder / "bundle", out=folder / "later.html")
+    later = api.report(folder / "bundle", out=folder / "later.html")
     assert "60 test rows" in later.verdict
     assert "<figure>" not in later.file.read_text()
     assert not any(
@@ -67,7 +66,7 @@ def test_a_later_report_needs_no_data_and_the_bundle_keeps_no_file_names(folder)
 def test_a_small_test_set_is_inconclusive(bundle_copy, tmp_path):
     x, y = chips(60, seed=8)
     np.savez(tmp_path / "data.npz", x=x, y=np.array(["car", "tank", "truck"])[y])
-    report = write_report(bundle_copy, tmp_path / "data.npz")
+    report = api.report(bundle_copy, tmp_path / "data.npz")
     assert report.findings.result("native-int8")["verdict"] == "inconclusive"
     assert "inconclusive" in report.file.read_text()
 
@@ -79,7 +78,7 @@ def test_it_replaces_no_other_file(folder):
         (folder / "bundle" / "a.html", "inside the bundle"),
     ):
         with pytest.raises(InputError, match=cause):
-            write_report(folder / "bundle", out=out)
+            api.report(folder / "bundle", out=out)
 
 
 @pytest.mark.slow

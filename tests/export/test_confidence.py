@@ -7,7 +7,7 @@ from scipy.special import softmax
 from scipy.stats import chi2
 from tiny_runs import chips, conv, tiny_forest_run, tiny_run
 
-from radaredge.api.exporting import export_run
+from radaredge import api
 from radaredge.edge import InputError, load
 from radaredge.export.confidence import _threshold, with_temperature, with_unknown
 from radaredge.graph.builder import Builder
@@ -28,7 +28,7 @@ def test_temperature_is_in_the_graph():
 
 def test_unknown_samples_are_rejected_by_every_variant_and_the_runner(tmp_path):
     save_run(tiny_run(), tmp_path / "run")
-    manifest = export_run(tmp_path / "run", tmp_path / "bundle", unknown_keep=0.9)
+    manifest = api.export(tmp_path / "run", tmp_path / "bundle", keep=0.9).manifest
     known = chips(600, seed=7)[0]
     odd = np.random.default_rng(0).choice([0, 255], (50, 1, 16, 16), p=[0.9, 0.1]).astype(np.float32)
     for variant, entry in manifest.variants.items():

@@ -7,7 +7,7 @@ import pytest
 from board_rig import spoil_scores
 from tiny_runs import chips, tiny_forest_run
 
-from radaredge.api.exporting import export_run
+from radaredge import api
 from radaredge.edge import load, vectors
 from radaredge.edge.manifest import RUNNER, Variant, read_manifest
 from radaredge.edge.tolerance import Tolerance
@@ -34,7 +34,7 @@ def run(bundle, *arguments, frames=b""):
 def tree_bundle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trees")
     save_run(tiny_forest_run(ODD_CLASSES), folder / "run")
-    export_run(folder / "run", folder / "bundle")
+    api.export(folder / "run", folder / "bundle")
     return folder / "bundle"
 
 

@@ -5,8 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from radaredge.api.exporting import export_run
-from radaredge.api.importing import import_run
+from radaredge import api
 from radaredge.edge import InputError, load
 from radaredge.graph.forest import booster_scores, load_booster
 from radaredge.recordings.readers import read_array
@@ -82,8 +81,8 @@ def test_variants_agree_with_lightgbm(case, tmp_path):
     (tmp_path / "model.txt").write_text(
         booster.model_to_string(), newline="\r\n" if case == "binary" else "\n"
     )
-    import_run(tmp_path / "model.txt", tmp_path / "run")
-    manifest = export_run(tmp_path / "run", tmp_path / "bundle")
+    api.import_model(tmp_path / "model.txt", out=tmp_path / "run")
+    manifest = api.export(tmp_path / "run", tmp_path / "bundle").manifest
     assert list(manifest.variants) == ["onnx-fp32", "native-fp32", "treelite"]
     assert "treelite/main.c" in manifest.files
     rows = hard_rows(booster, x)
@@ -112,7 +111,7 @@ def test_the_cases_hold_each_kind_of_split():
 def test_what_cannot_be_represented_is_refused_by_name(settings, cause, tmp_path):
     trained(settings)[0].save_model(tmp_path / "model.txt")
     with pytest.raises(InputError, match=f"model.txt: {cause}"):
-        import_run(tmp_path / "model.txt", tmp_path / "run")
+        api.import_model(tmp_path / "model.txt", out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
 
 
@@ -120,7 +119,7 @@ def test_a_cut_off_model_is_refused(tmp_path):
     text = trained(CASES["binary"])[0].model_to_string()
     (tmp_path / "model.txt").write_text(text[: len(text) // 3])
     with pytest.raises(InputError, match="cut off"):
-        import_run(tmp_path / "model.txt", tmp_path / "run")
+        api.import_model(tmp_path / "model.txt", out=tmp_path / "run")
 
 
 def frame(count=600, seed=0, **categories):
@@ -153,8 +152,8 @@ def test_pandas_categories_that_are_numbers_reach_every_variant_as_values(tmp_pa
     )
     booster = fitted(tmp_path, table, labels)
     assert booster.feature_importance().all()
-    import_run(tmp_path / "model.txt", tmp_path / "run")
-    manifest = export_run(tmp_path / "run", tmp_path / "bundle")
+    api.import_model(tmp_path / "model.txt", out=tmp_path / "run")
+    manifest = api.export(tmp_path / "run", tmp_path / "bundle").manifest
     assert len(manifest.variants) == 3
     # Values that training never saw, among them some that are codes, and missing ones.
     for place, (name, unseen) in enumerate({"sensor": 2, "band": 24.0, "gain": 1, "site": "0"}.items()):
@@ -175,7 +174,7 @@ def test_a_table_is_read_by_the_models_names_and_words(tmp_path, with_data):
     table[["speed", "mount", "Range m"]].assign(label=labels).to_csv(
         path := tmp_path / "rows.csv", index=False
     )
-    run = import_run(tmp_path / "model.txt", tmp_path / "run", path if with_data else None)
+    run = api.import_model(tmp_path / "model.txt", path if with_data else None, tmp_path / "run").contents
     found = booster_scores(load_booster(run.forest), read_array(path, run.input.reading).astype(np.float32))
     np.testing.assert_allclose(found, booster.predict(table), atol=1e-6)
 
@@ -186,7 +185,7 @@ def test_columns_gives_the_features_other_names(tmp_path):
     table.set_axis(["c", "b", "a"], axis=1)[["a", "b", "c"]].to_csv(
         path := tmp_path / "rows.csv", index=False
     )
-    run = import_run(tmp_path / "model.txt", tmp_path / "run", reading={"columns": "c,b,a"})
+    run = api.import_model(tmp_path / "model.txt", out=tmp_path / "run", columns="c,b,a").contents
     found = booster_scores(load_booster(run.forest), read_array(path, run.input.reading).astype(np.float32))
     np.testing.assert_allclose(found, booster.predict(table), atol=1e-6)
 
@@ -195,4 +194,4 @@ def test_categories_that_could_be_either_of_two_columns_are_refused(tmp_path):
     table, labels = frame(gain=pd.CategoricalDtype([5, 6, 7], ordered=True))
     fitted(tmp_path, table.assign(speed=np.arange(len(table)) % 3), labels)
     with pytest.raises(InputError, match="which columns its pandas categories belong to"):
-        import_run(tmp_path / "model.txt", tmp_path / "run")
+        api.import_model(tmp_path / "model.txt", out=tmp_path / "run")

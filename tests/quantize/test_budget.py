@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,7 +9,8 @@ from random_graphs import networks
 from sklearn.metrics import balanced_accuracy_score
 from tiny_runs import conv, tiny_run
 
-from radaredge.api.quantizing import _train, plan_within, quantize_run
+from radaredge import api
+from radaredge.api.int8_planning import _train, plan_within
 from radaredge.export.confidence import with_temperature
 from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
@@ -187,11 +189,11 @@ def test_a_lost_near_tie_is_won_back_and_not_called_within_budget():
     assert accuracy(plan) == 1
 
 
-def test_fine_tuning_shows_its_score_as_agreement(hard, monkeypatch, capsys):
-    monkeypatch.setattr("radaredge.train.trainer._LOG_EVERY_S", 0)
-    samples = hard.samples.calibration[:32]
-    fine_tuned(hard.graph, calibrate(hard.graph, samples), samples, _train, lambda _: 0.986)
-    progress = capsys.readouterr().err
+def test_fine_tuning_shows_its_score_as_agreement(hard):
+    samples, updates = hard.samples.calibration[:32], []
+    train = partial(_train, progress=updates.append)
+    fine_tuned(hard.graph, calibrate(hard.graph, samples), samples, train, lambda _: 0.986)
+    progress = str(updates[-1])
     assert "agreement with fp32 98.6%" in progress and "validation" not in progress
 
 
@@ -199,7 +201,7 @@ def test_a_model_without_weights_gets_no_plan(tmp_path):
     builder = Builder("samples", (1, 3))
     graph = builder.finish(builder.add("Relu", builder.add("Mul", "samples", 2.0)))
     save_run(run_of(graph, np.eye(3, dtype=np.float32)), tmp_path / "run")
-    assert quantize_run(tmp_path / "run") is None
+    assert api.quantize(tmp_path / "run").contents.plan is None
     assert load_run(tmp_path / "run").plan is None
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from radaredge.api.exporting import export_run
+from radaredge import api
 from radaredge.datasets.hashes import sample_hashes
 from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
@@ -42,6 +42,6 @@ def windowed_bundle(tmp_path_factory):
         scores = evaluate(graph, rows)
         samples = Samples(rows, rows, scores.argmax(axis=1), scores, sample_hashes(rows))
         save_run(Run(graph, CLASSES, replace(SPEC, reading=Reading(array="iq")), samples), folder / "run")
-        export_run(folder / "run", folder / "bundle")
+        api.export(folder / "run", folder / "bundle")
         _built["bundle"] = folder / "bundle"
     return _built["bundle"]

@@ -148,10 +148,11 @@ def test_gpus_that_the_driver_cannot_run_are_left_alone(monkeypatch):
         assert training_device().type == "cpu"
 
 
-def test_the_progress_line_names_the_judges_score(capsys):
+def test_the_progress_line_names_the_judges_score():
     layer, judge = torch.nn.Linear(1, 1), Judge(lambda: 0.5, name="agreement")
-    optimise(layer, lambda *_: layer.bias.sum(), 2, Schedule(epochs=1), seed=0, judge=judge)
-    assert "agreement 50.0%" in capsys.readouterr().err
+    updates, schedule = [], Schedule(epochs=1)
+    optimise(layer, lambda *_: layer.bias.sum(), 2, schedule, seed=0, judge=judge, progress=updates.append)
+    assert "agreement 50.0%" in str(updates[-1])
 
 
 def test_weights_that_blow_up_in_the_last_step_are_an_error(tmp_path):

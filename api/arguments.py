@@ -1,0 +1,65 @@
+"""The forms in which the Python interface takes paths, lists and selections of rows."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from ..system.errors import InputError
+from ..system.spelling import command, option
+
+PathArgument = str | os.PathLike[str]
+Where = str | Iterable[str] | Mapping[str, Any] | None  # "depression=15,17" or {"depression": [15, 17]}
+
+LARGEST_SNR_DB, LONGEST_S, MOST_THREADS = 100, 10**6, 256
+KEEP = 0.95  # of the known samples, by a bundle that can answer "unknown"
+READING_KEYWORDS = (
+    "array",
+    "time_axis",
+    "stack_axis",
+    "columns",
+    "channel",
+    "iq_order",
+    "phase",
+    "cfg",
+    "sample_rate_hz",
+    "full_scale",
+)
+
+Item = TypeVar("Item")
+
+
+def path_of(given: object, keyword: str) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"{option(keyword)} must be a path, not of type {type(given).__name__}")
+    return Path(os.path.expanduser(given))  # noqa: PTH111 (Path's own raises for a name such as ~old)
+
+
+def bundle_path(given: object) -> Path:
+    """A run in its place is the likeliest mistake."""
+    if hasattr(given, "save") or hasattr(given, "forward"):  # their classes need torch, which a board lacks
+        raise InputError(f"a run or a module is not yet a bundle; {command('export')} makes one of it")
+    return path_of(given, "bundle")
+
+
+def listed(given: Item | Iterable[Item] | None) -> list[Item]:
+    """One item or several."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [cast(Item, given)]
+
+
+def reading_options(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """A function's further keywords. Those that are None were not given."""
+    if unknown := next((name for name in keywords if name not in READING_KEYWORDS), None):
+        raise InputError(
+            f"{option(unknown)} is no keyword of this function, nor a reading option "
+            f"({', '.join(READING_KEYWORDS)})"
+        )
+    return {name: value for name, value in keywords.items() if value is not None}
+
+
+def terms_of(where: Where) -> list[str]:
+    if isinstance(where, Mapping):
+        return [f"{column}={','.join(map(str, listed(values)))}" for column, values in where.items()]
+    return listed(where)

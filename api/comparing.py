@@ -1,0 +1,65 @@
+"""Score every variant of a bundle on labelled rows."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from ..datasets.collection import Dataset
+from ..edge.manifest import read_manifest
+from ..evaluate import comparison
+from ..evaluate.metrics import check_max_drop
+from ..evaluate.scoring import score_variants
+from ..recordings.overrides import Overrides
+from ..system.errors import InputError
+from ..system.progress import Progress, Update, silent
+from ..system.spelling import option
+from .arguments import LARGEST_SNR_DB, PathArgument, Where, bundle_path, listed, reading_options, terms_of
+from .data import DataArgument, data_of
+from .results.comparison import Comparison
+
+
+def compare(
+    bundle: PathArgument,
+    data: DataArgument,
+    *,
+    test_where: Where = None,
+    split: str | None = None,
+    by: str | None = None,
+    snr_db: float | Iterable[float] | None = None,
+    max_drop: float | None = None,
+    groups: ArrayLike | None = None,
+    classes: Sequence[str] | None = None,
+    label_column: str | None = None,
+    progress: Progress | None = None,
+    **reading: Any,
+) -> Comparison:
+    """Score every variant on the labelled rows that the model was not trained on.
+
+    `split` names the split to score in place of "test", `by` breaks accuracy down by a column of the data,
+    and `snr_db` also scores with noise added. `max_drop` is the budget of the verdicts and of `check()`.
+    """
+    folder, reading, snrs_db = bundle_path(bundle), reading_options(reading), listed(snr_db)
+    check_max_drop(max_drop or 0)
+    if not all(abs(level) <= LARGEST_SNR_DB for level in snrs_db):
+        raise InputError(f"{option('snr_db')} takes decibels from -{LARGEST_SNR_DB} to {LARGEST_SNR_DB}")
+    if not isinstance(split, str | None):
+        raise InputError(
+            f"{option('split')} names the split to score; give each row's as (x, y, groups, split)"
+        )
+    where = [*terms_of(test_where), *([f"split={split}"] if split else [])]
+    rows = data_for_bundle(folder, data, reading, label_column, groups=groups, classes=classes)
+    (progress or silent)(Update("compare", "scoring each variant"))
+    levels = [float(level) for level in snrs_db]
+    scored = score_variants(folder, rows, where, listed(by), reading, levels, label_column)
+    return Comparison(comparison.compare(scored, by, max_drop))
+
+
+def data_for_bundle(
+    bundle: Path, data: DataArgument, reading: dict[str, Any], label_column: str | None, **more: Any
+) -> Path | Dataset:
+    """Arrays and tables are read as the bundle's training data was."""
+    manifest = read_manifest(bundle)
+    label_column = label_column or manifest.origin.data_settings.get("label_column")
+    return data_of(data, Overrides.of(reading).over(manifest.input.reading), label_column, **more)

@@ -1,0 +1,72 @@
+"""The forms in which the Python interface takes data."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from ..datasets.collection import Dataset
+from ..datasets.in_memory import dataset_of
+from ..recordings.readers import Reading
+from ..system.errors import InputError
+from ..system.spelling import option
+from .arguments import PathArgument, path_of
+
+DataArgument = PathArgument | Dataset | ArrayLike | Sequence[Any] | Mapping[str, Any]
+
+_PARTS = ("x", "y", "groups", "split")  # in the order of a tuple
+_OTHER_NAMES = {"X": "x", "label": "y", "labels": "y", "group": "groups"}
+
+
+def data_of(
+    data: DataArgument,
+    reading: Reading,
+    label_column: str | int | None,
+    labelled: bool = True,
+    **more: Any,
+) -> Path | Dataset:
+    """What `open_dataset` takes. `more` is `groups`, `split` and `classes` from keywords."""
+    more = {name: value for name, value in more.items() if value is not None}
+    if isinstance(data, str | os.PathLike | Dataset):
+        if keyword := next(iter(more), None):
+            raise InputError(f"{data}: {option(keyword)} is for arrays; files bring their own")
+        return data if isinstance(data, Dataset) else path_of(data, "data")
+    parts = {**_parts(data), **more}
+    own = {name: parts.pop(name) for name in (*_PARTS, "classes") if name in parts}
+    label = str(label_column) if label_column else None
+    return dataset_of(**own, columns=parts, label_column=label, labelled=labelled, reading=reading)
+
+
+def _parts(data: Any) -> dict[str, Any]:
+    data = _gathered(data)
+    if isinstance(data, Mapping):
+        parts = {_OTHER_NAMES.get(name, name): values for name, values in data.items()}
+        if "x" not in parts:
+            raise InputError(f"{option('data')} has no entry 'x' for the samples, only {list(data)}")
+        return parts
+    # Two samples would be too few for anything, so a list of two is [x, y].
+    is_parts = (
+        len(data) <= len(_PARTS) if isinstance(data, tuple) else isinstance(data, list) and len(data) == 2
+    )
+    if data is None or (is_parts and not data):
+        raise InputError(f"{option('data')} is empty; give a path, or arrays as (x, y)")
+    return dict(zip(_PARTS, data, strict=False)) if is_parts else {"x": data}
+
+
+def _gathered(data: Any) -> Any:
+    """A torch Dataset or DataLoader as (x, y), and anything else as it is."""
+    torch = sys.modules.get(
+        "torch"
+    )  # the base install has none, and whoever holds such a thing has imported it
+    if torch and isinstance(data, torch.utils.data.Dataset):
+        data = torch.utils.data.DataLoader(data, batch_size=256, generator=torch.Generator())
+    if not torch or not isinstance(data, torch.utils.data.DataLoader):
+        return data
+    batches = [[batch] if torch.is_tensor(batch) else batch for batch in data]
+    return tuple(
+        torch.cat(part) if torch.is_tensor(part[0]) else [label for labels in part for label in labels]
+        for part in zip(*batches, strict=True)
+    )

@@ -1,0 +1,80 @@
+"""What is said of a model's data, its classes and its int8 plan."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from ...datasets.passed_over import PassedOver
+from ...evaluate.chance import chance_warning
+from ...recordings.samples import InputSpec
+from ...system.origin import Origin, RowCounts
+from ...system.spelling import command, respelled
+from .tables import Block, Table, percent
+
+if TYPE_CHECKING:  # it imports ONNX, which the base install lacks
+    from ...graph.run import Run
+
+_LAYERS_SHOWN = 8
+
+
+def training_summary(name: str, run: "Run") -> Iterator[str]:
+    yield f"{name}: {len(run.classes)} classes. {row_counts(run.origin)}"
+    yield from data_notes(run.input, run.origin)
+    yield f"Balanced accuracy on the validation rows: {percent(run.origin.validation_balanced_accuracy)}"
+    if warning := chance_warning(run):
+        yield warning
+
+
+def class_summary(name: str, run: "Run") -> Iterator[str]:
+    source = f", as named by {respelled(run.origin.classes_from)}" if run.origin.classes_from else ""
+    yield f"{name}: its columns are the classes {', '.join(run.classes)}{source}"
+    yield from data_notes(run.input, run.origin)
+    if warning := chance_warning(run):
+        yield warning
+
+
+def data_notes(spec: InputSpec, origin: Origin) -> Iterator[str]:
+    """Whatever was left out of the data, or taken for granted about it."""
+    yield from (*spec.reading.column_lines(), *map(respelled, origin.assumed))
+    for reason, number in origin.passed_over.items():
+        yield str(PassedOver(reason, number))
+    if origin.passed_over:
+        yield f"{command('inspect')} names them."
+    if count := origin.rows_without_answer:
+        yield f"Samples left out because the model itself gives NaN or infinity on them: {count:,}."
+    if not origin.labelled:
+        yield "The data has no labels, so neither the model's accuracy nor its order of classes was checked."
+
+
+def row_counts(origin: Origin) -> str:
+    counts = vars(origin.rows or RowCounts())
+    return "Rows: " + ", ".join(f"{count:,} {part}" for part, count in counts.items() if count) + "."
+
+
+def plan_summary(notes: Mapping[str, Any]) -> Iterator[Block]:
+    yield Table(
+        ("worst layers", "signal to noise, dB", "clipped", "points lost alone", "labels changed alone"),
+        [
+            (
+                row["layer"],
+                f"{row['sqnr_db']:.1f}",
+                f"{row['clipped_share']:.2%}",
+                f"{row['lost_alone_points']:.3f}",
+                str(row["changed_alone"]),
+            )
+            for row in sorted(notes["layers"], key=lambda row: -row["lost_alone_points"])[:_LAYERS_SHOWN]
+        ],
+    )
+    yield ""
+    yield Table(
+        ("step", "points lost"), [(step["step"], f"{step['drop_points']:.2f}") for step in notes["steps"]]
+    )
+    yield budget_outcome(notes)
+
+
+def budget_outcome(notes: Mapping[str, Any]) -> str:
+    result = "was met by" if notes["met"] else "was missed; the best step was"
+    floats = f" In float: {', '.join(notes['left_float'])}." if notes["left_float"] else ""
+    return (
+        f"The int8 budget of {notes['max_drop_points']:g} points {result}: {notes['step']} "
+        f"(judged by {notes['judged_by']} on {notes['validation_rows']:,} validation rows).{floats}"
+    )

@@ -1,0 +1,72 @@
+"""The library's progress, shown on standard error."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from ..system.progress import Progress, Update
+
+_LOG_EVERY_S = 30
+
+
+@contextmanager
+def shown_progress() -> Iterator[Progress]:
+    """A bar or a spinner on a terminal. A log file gets a line now and then."""
+    with ExitStack() as live:
+        yield _Display(live)
+
+
+class _Display:
+    """One job at a time: the next takes over the screen."""
+
+    def __init__(self, live: ExitStack) -> None:
+        from rich.console import Console
+
+        self._live = live
+        self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        self._counting: str | None = None
+
+    def __call__(self, update: Update) -> None:
+        if update.total is None:
+            self._spin(update)
+        elif update.task == self._counting:
+            self._advance(update)
+        else:
+            self._start_bar(update)
+
+    def _spin(self, update: Update) -> None:
+        from rich.text import Text
+
+        self._stop()
+        self._live.enter_context(self._console.status(Text(str(update))))
+
+    def _start_bar(self, update: Update) -> None:
+        from rich import progress
+
+        self._stop()
+        if update.done:
+            self._console.print(f"{update.task}: resuming after epoch {update.done}")
+        bars = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeRemainingColumn(),
+            progress.TextColumn("{task.fields[detail]}", markup=False),
+            console=self._console,
+            redirect_stdout=False,
+        )
+        self._bars = self._live.enter_context(bars)
+        self._bar = bars.add_task(update.task, total=update.total, completed=update.done, detail="")
+        self._counting, self._logged_at = update.task, time.monotonic()
+
+    def _advance(self, update: Update) -> None:
+        self._bars.update(self._bar, completed=update.done, detail=update.detail)
+        if not self._console.is_terminal and time.monotonic() - self._logged_at >= _LOG_EVERY_S:
+            self._console.print(f"{update.task}: epoch {update.done} of {update.total}, {update.detail}")
+            self._logged_at = time.monotonic()
+        if update.done == update.total:
+            self._stop()
+
+    def _stop(self) -> None:
+        self._live.close()
+        self._counting = None
