@@ -8,7 +8,6 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import perm
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +17,11 @@ from scipy.special import ndtri
 from ..datasets.scores import Labels
 from ..evaluate.chance import Evidence, beats_chance
 from ..system.errors import InputError
+from ..system.spelling import current_spelling, option, stored_option
 
-# Where a run's class names come from. None: they are column numbers, or sorted labels that nothing checked.
-Source = Literal["--classes", "the model's file", "the data"] | None
+# Where a run's class names come from: the user's option, "the model's file" or "the data".
+# None: they are column numbers, or sorted labels that nothing checked.
+Source = str | None
 
 _LUCK = 0.01  # how often a right order may be taken for a wrong one
 _CLEAR, _NOISE = 2.0, 1.0  # standard errors
@@ -66,7 +67,7 @@ def find_order(
         raise InputError(
             "in no order of its classes does the model do better than chance on it, so the classes cannot be "
             "matched to the model's columns; check that the samples are scaled as in training, or give the "
-            "order with --classes A,B,C"
+            f"order with {_option(['A', 'B', 'C'])}"
         )
     if not confusion.is_clear(best):
         raise InputError(
@@ -89,7 +90,7 @@ def _stated_order(classes: tuple[str, ...], source: Source, labels: Sequence[str
     stranger = next(label for label in labels if label not in classes)
     raise InputError(
         f"its class {stranger!r} is not among the model's, {', '.join(map(repr, classes))}; "
-        "rename it, or import the model with --classes in the data's spelling"
+        f"rename it, or import the model with {option('classes')} in the data's spelling"
     )
 
 
@@ -103,7 +104,9 @@ def _unnamed(column: int) -> str:
 
 
 def _option(classes: Sequence[str]) -> str:
-    return f"--classes {shlex.quote(','.join(classes))}"
+    return option(
+        "classes", list(classes) if current_spelling() == "python" else shlex.quote(",".join(classes))
+    )
 
 
 def _contradiction(stated: Order, found: Order, labels: Sequence[str]) -> str:
@@ -112,7 +115,9 @@ def _contradiction(stated: Order, found: Order, labels: Sequence[str]) -> str:
         for label, column, other in zip(labels, found.columns, stated.columns, strict=True)
         if column != other
     )
-    earlier = "earlier data" if stated.source == "the data" else stated.source
+    earlier = {"the data": "earlier data", stored_option("classes"): option("classes")}.get(
+        stated.source or "", stated.source
+    )
     return (
         f"contradicts the order of classes from {earlier}: the model answers {stated.classes[column]!r} "
         f"where the label is {label!r}; if the labels are right, import it with {_option(found.classes)}"

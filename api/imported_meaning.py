@@ -12,6 +12,7 @@ from ..datasets.scores import Labels
 from ..graph.run import Run
 from ..recordings.samples import Floats, InputSpec
 from ..system.errors import InputError
+from ..system.spelling import option
 from .class_order import find_order
 
 _ON_TARGET = 0.25  # of the distance between two labels
@@ -26,7 +27,9 @@ def with_iq_pairs(spec: InputSpec, is_complex: bool = False) -> InputSpec:
     if len(spec.shape) > 1 and spec.shape[-1] == 2:
         return replace(spec, shape=spec.shape[:-1], dtype="complex64")
     if is_ordered:
-        raise InputError(f"--iq-order: the model's input of shape {spec.shape} has no last axis of I and Q")
+        raise InputError(
+            f"{option('iq_order')}: the model's input of shape {spec.shape} has no last axis of I and Q"
+        )
     return spec
 
 

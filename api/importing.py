@@ -29,6 +29,7 @@ from ..recordings.samples import Floats, InputSpec
 from ..system.errors import CheckError, InputError
 from ..system.origin import Origin
 from ..system.progress import Progress, silent
+from ..system.spelling import option, stored_option
 from ..train.networks.own import name_of
 from .arguments import PathArgument, listed, path_of, reading_options
 from .class_order import column_numbers
@@ -110,10 +111,10 @@ def _with_classes(run: Run, classes: Sequence[str]) -> Run:
     names = tuple(map(tidy, classes))
     if not all(names) or not len(names) == len(set(names)) == len(run.classes):
         raise InputError(
-            f"--classes: the model needs {len(run.classes)} different names, in the order of its columns, "
-            f"not {','.join(names)!r}"
+            f"{option('classes')}: the model needs {len(run.classes)} different names, "
+            f"in the order of its columns, not {','.join(names)!r}"
         )
-    return replace(run, classes=names, origin=replace(run.origin, classes_from="--classes"))
+    return replace(run, classes=names, origin=replace(run.origin, classes_from=stored_option("classes")))
 
 
 def _without_data(path: Path, graph: Graph, spec: InputSpec, class_count: int) -> Run:
@@ -149,7 +150,7 @@ def _trees(path: Path, reading: Reading) -> tuple[Run, Score]:
 
 
 def _by_names(reading: Reading, names: tuple[str, ...]) -> Reading:
-    """A table's columns are found by the model's names for them, unless --columns gives other names."""
+    """A table's columns are found by the model's names for them, unless the user gives other names."""
     is_renamed = reading.columns and set(map(name_key, reading.columns)) != set(map(name_key, names))
     return reading if is_renamed else replace(reading, columns=names)
 

@@ -1,7 +1,7 @@
 """What `doctor`, `bench` and `deploy` ask of a machine's Python. The answers are lines of JSON.
 
 python -m radaredge.edge.inspection obstacles
-python -m radaredge.edge.inspection measure BUNDLE VARIANT THREADS SECONDS PROVIDER
+python -m radaredge.edge.inspection measure BUNDLE VARIANT THREADS SECONDS PROVIDER [command-line]
 """
 
 import json
@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from ..system.errors import CheckError, InputError
+from ..system.spelling import spelled_for
 from .benchmark import measure
 from .manifest import FORMAT
 from .runtimes import UnavailableError
@@ -41,10 +42,11 @@ def main(question: str, *arguments: str) -> None:
     if question == "obstacles":
         print(json.dumps({**obstacles(), "format": FORMAT}))
         return
-    bundle, variant, threads, seconds, provider = arguments
+    bundle, variant, threads, seconds, provider, *spelling = arguments
     try:
-        for record in measure(Path(bundle), variant, int(threads), float(seconds), provider):
-            print(json.dumps(record), flush=True)
+        with spelled_for("command-line" if spelling == ["command-line"] else "python"):
+            for record in measure(Path(bundle), variant, int(threads), float(seconds), provider):
+                print(json.dumps(record), flush=True)
     except UnavailableError as error:
         print(json.dumps({"skipped": str(error)}))
     except (CheckError, InputError) as error:

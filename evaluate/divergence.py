@@ -40,7 +40,7 @@ def fit_temperature(logits: NDArray[np.float64], labels: Labels) -> float:
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class FloatBaseline:
     """The float model on validation rows, against which a variant's loss is measured."""
 
     scores: Floats
@@ -49,12 +49,12 @@ class Yardstick:
     temperature: float  # that makes them calibrated
 
     @classmethod
-    def of(cls, scores: Floats, labels: Labels | None, kind: str) -> "Yardstick":
+    def of(cls, scores: Floats, labels: Labels | None, kind: str) -> "FloatBaseline":
         temperature = 1.0 if labels is None else fit_temperature(as_logits(scores, kind), labels)
         return cls(scores, labels, kind, temperature)
 
     @classmethod
-    def of_run(cls, run: Run) -> "Yardstick":
+    def of_run(cls, run: Run) -> "FloatBaseline":
         labels = run.samples.validation_labels if run.origin.labelled else None
         return cls.of(run.samples.validation_scores, labels, run.scores)
 
@@ -95,3 +95,6 @@ class Yardstick:
         # Divergence misses near ties. A few changed labels are luck, but of the rest half may be losses.
         from_changes = (int((answers != baseline).sum()) - _LUCKY_LABELS) / len(found) * 50
         return max(measured, from_changes, self.divergence_points(found, self.scores))
+
+
+Yardstick = FloatBaseline  # SHIM

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ..edge.manifest import Manifest
 from ..system.origin import RowCounts
+from ..system.spelling import command, option
 from .chance import Evidence, beats_chance, shortfall, validation_evidence
 
 
@@ -52,7 +53,7 @@ def verdict(findings: Findings) -> str:
     if findings.accuracy(name) is None:
         return (
             f"No verdict on {name}{': ' * bool(facts)}{facts}. Its accuracy has not been measured; "
-            "give `radaredge report` labelled rows with --data."
+            f"give {command('report')} labelled rows with {option('data')}."
         )
     if doubt := _doubt(findings, name):
         return f"{doubt.opening} {name}: {facts}. {doubt.reason}"

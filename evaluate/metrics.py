@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ..datasets.scores import Labels, balanced_accuracy
 from ..recordings.samples import Floats
 from ..system.errors import InputError
+from ..system.spelling import option
 
 MAX_DROP_POINTS = 0.3  # the default accuracy budget
 _Z = 1.959964
@@ -16,7 +17,7 @@ _Z = 1.959964
 
 def check_max_drop(points: float) -> None:
     if not (isfinite(points) and points >= 0):
-        raise InputError(f"--max-drop takes points of accuracy, from 0 up, not {points}")
+        raise InputError(f"{option('max_drop')} takes points of accuracy, from 0 up, not {points}")
 
 
 def answers_of(scores: Floats, unknown_scores: Floats | None = None) -> Labels:

@@ -22,7 +22,7 @@ def rows_to_score(dataset: Dataset, manifest: Manifest, where: Sequence[str]) ->
 
 
 def _remembered_terms(dataset: Dataset, manifest: Manifest) -> list[str]:
-    """The --test-where of training, unless this is other data, in which it selects nothing."""
+    """What chose the test rows in training, unless this is other data, in which it selects nothing."""
     terms = list(manifest.origin.test_where)
     try:
         dataset.select(terms)

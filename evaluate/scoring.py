@@ -62,7 +62,7 @@ class Scored:
 
 def score_variants(
     bundle: Path,
-    data: Path,
+    data: Path | Dataset,
     where: Sequence[str] = (),
     columns: Sequence[str] = (),
     reading: Mapping[str, Any] | None = None,
@@ -95,7 +95,7 @@ def score_variants(
         if fresh:
             tally.add(known.subset(rows[place] for place in fresh), samples[fresh])
     if not tally.rows:
-        raise InputError(f"{data}: the model was trained on every one of these rows; give it others")
+        raise InputError(f"{dataset.path}: the model was trained on every one of these rows; give it others")
     scored = known.subset(tally.rows)
     selection = {
         "where": terms,

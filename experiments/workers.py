@@ -4,13 +4,12 @@ A job gets all that it needs in its arguments and gives all back in its result, 
 """
 
 import ctypes
-import io
 import logging
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stderr
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib.metadata import PackageNotFoundError, version
@@ -19,13 +18,13 @@ from typing import Any, Generic, TypeVar
 
 import dask
 import torch
-from dask.system import CPU_COUNT
 from distributed import Client, Future, KilledWorker, LocalCluster, as_completed, get_worker
 from distributed.client import FutureCancelledError
 from distributed.comm import CommClosedError
-from distributed.system import MEMORY_LIMIT
 
 from ..system.errors import CheckError, InputError
+from ..system.machine import usable_cores, usable_memory_bytes
+from ..system.spelling import Spelling, current_spelling, option, spelled_for
 
 Result = TypeVar("Result")
 
@@ -56,7 +55,8 @@ class Cluster:
     def __post_init__(self) -> None:
         if self.address is not None and self.local_workers is not None:
             raise InputError(
-                "--workers counts processes on this machine, and --cluster has its own; drop one"
+                f"{option('workers')} counts processes on this machine, "
+                f"and {option('cluster')} has its own; drop one"
             )
 
 
@@ -83,7 +83,9 @@ class Workers:
                 self._uploads[name] = earlier.get(name) or (job.data, self._upload(job.data))
         del earlier
         places = {
-            self._submit(partial(_on_worker, job.work), self._uploads[id(job.data)][1]): place
+            self._submit(
+                partial(_on_worker, job.work, current_spelling()), self._uploads[id(job.data)][1]
+            ): place
             for place, job in enumerate(jobs)
         }
         for future in as_completed(places, loop=self._client.loop) if places else ():
@@ -115,7 +117,7 @@ class Workers:
         self._stack.enter_context(dask.config.set(_SETTINGS))
         if self._cluster.address is not None:
             return self._met(self._cluster.address)
-        cores = max(1, min(CPU_COUNT, MEMORY_LIMIT // _WORKER_BYTES))
+        cores = max(1, min(usable_cores(), usable_memory_bytes() // _WORKER_BYTES))
         local = LocalCluster(
             n_workers=self._cluster.local_workers or (1 if torch.cuda.is_available() else cores),
             threads_per_worker=1,
@@ -135,16 +137,22 @@ class Workers:
                 warnings.simplefilter("ignore")  # a table of every package's version on every machine
                 client = self._stack.enter_context(Client(address, set_as_default=False))
         except (OSError, ValueError, TypeError, RuntimeError) as error:
-            raise InputError(f"--cluster {address}: no Dask scheduler answers there ({error})") from None
+            raise InputError(
+                f"{option('cluster', address)}: no Dask scheduler answers there ({error})"
+            ) from None
         deadline = time.monotonic() + _FIRST_WORKER_S
         while not client.nthreads():
             if time.monotonic() > deadline:
-                raise InputError(f"--cluster {address}: has no workers; start some with `dask worker`")
+                raise InputError(
+                    f"{option('cluster', address)}: has no workers; start some with `dask worker`"
+                )
             time.sleep(0.2)
         for worker, theirs in client.run(version, "radaredge", on_error="return").items():
             if theirs != (ours := version("radaredge")):
                 found = "none" if isinstance(theirs, PackageNotFoundError) else theirs
-                raise InputError(f"--cluster {address}: {worker} needs radaredge {ours}, and has {found}")
+                raise InputError(
+                    f"{option('cluster', address)}: {worker} needs radaredge {ours}, and has {found}"
+                )
         return client
 
 
@@ -158,10 +166,11 @@ def _itself(data: object) -> object:
     return data
 
 
-def _on_worker(work: Callable[[Any], Result], data: object) -> Result | InputError | CheckError:
-    # Torch's seed belongs to the process, so a worker's threads all go to one job. Its progress bar
-    # would run into those of the other workers.
-    with _ONE_JOB, redirect_stderr(io.StringIO()):
+def _on_worker(
+    work: Callable[[Any], Result], spelling: Spelling, data: object
+) -> Result | InputError | CheckError:
+    # Torch's seed belongs to the process, so a worker's threads all go to one job.
+    with _ONE_JOB, spelled_for(spelling):
         torch.set_num_threads(get_worker().state.nthreads)
         for parameter, value in _MALLOPT.items():
             ctypes.CDLL(None).mallopt(parameter, value)

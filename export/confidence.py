@@ -19,6 +19,7 @@ from ..graph.passes.int8 import apply_plan
 from ..graph.run import Run
 from ..recordings.samples import Floats
 from ..system.errors import InputError
+from ..system.spelling import command, option
 
 _MOST_DIRECTIONS = 192
 _CONFIDENCE = 0.95
@@ -44,9 +45,11 @@ def with_temperature(run: Run, temperature: float) -> Run:
 
 def check_keep(keep: float, lacks_layers: bool) -> None:
     if lacks_layers:
-        raise InputError("--unknown needs a network with a dense or convolutional layer; leave it out")
+        raise InputError(
+            f"{option('unknown')} needs a network with a dense or convolutional layer; leave it out"
+        )
     if not 0.5 <= keep < 1:
-        raise InputError(f"--keep takes a share from 0.5 to below 1, such as 0.95, not {keep}")
+        raise InputError(f"{option('keep')} takes a share from 0.5 to below 1, such as 0.95, not {keep}")
 
 
 def with_unknown(run: Run, keep: float) -> Run:
@@ -58,9 +61,11 @@ def with_unknown(run: Run, keep: float) -> Run:
     layers = [node for node in run.graph.nodes if node.op in WEIGHTED and node.section == "network"]
     check_keep(keep, not layers)
     if not len(run.samples.validation):
-        raise InputError("--unknown needs samples; give `radaredge quantize` the option --data first")
+        raise InputError(
+            f"{option('unknown')} needs samples; give {command('quantize')} the option {option('data')} first"
+        )
     if UNKNOWN in run.classes:
-        raise InputError(f"--unknown: a class is already named {UNKNOWN!r}; rename it")
+        raise InputError(f"{option('unknown')}: a class is already named {UNKNOWN!r}; rename it")
     builder = Builder.extending(run.graph)
     builder.section = "head"
     # Deep features tell a strange shape; shallow ones a strange scene, which later layers learn to ignore.
@@ -145,9 +150,9 @@ def _threshold(distances: NDArray[np.float64], keep: float) -> float:
         return float(np.sort(distances)[rank])
     # The farthest of n rows keeps n / (n + 1) on average. With fewer, the tail would be a mere guess.
     if count < (fewest := max(2, math.ceil(round(keep / (1 - keep), 6)))):
-        advice = f"--keep {100 * count // (count + 1) / 100:g} or " if count > 1 else ""
+        advice = f"{option('keep', 100 * count // (count + 1) / 100)} or " if count > 1 else ""
         raise InputError(
-            f"--unknown: keeping {keep:.1%} takes {fewest} validation rows, and there are {count}; "
+            f"{option('unknown')}: keeping {keep:.1%} takes {fewest} validation rows, and there are {count}; "
             f"give {advice}more data"
         )
     # No row lies far enough out, so this is the one-sided tolerance limit of a log-normal distribution.

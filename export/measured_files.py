@@ -1,4 +1,4 @@
-"""Writes a bundle's measurements/, and tells which files are ours. Users keep results of their own there too."""
+"""Writes the measurements/ of a bundle, where users keep results of their own too, and tells ours apart."""
 
 import json
 from pathlib import Path

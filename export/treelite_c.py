@@ -9,7 +9,7 @@ from treelite.model_builder import Metadata, ModelBuilder, PostProcessorFunc, Tr
 
 from ..graph.forest import ZERO, Forest, Split, Tree
 from ..system.chatter import without_chatter
-from .native.driver import render
+from .native.templates import render
 
 _TREES_PER_FILE = 100  # compilers slow down sharply on one huge function
 

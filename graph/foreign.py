@@ -11,8 +11,8 @@ import onnx_ir as ir
 from onnx import defs, helper
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
-from ..edge.runtimes.onnx import import_onnxruntime
 from ..recordings.samples import Floats
+from ..system.telemetry import without_telemetry
 from .model import Shape
 from .onnx_writer import OPSET, model_of
 
@@ -38,7 +38,9 @@ class Part:
 
 
 def plain_session(model: onnx.ModelProto) -> Any:
-    onnxruntime = import_onnxruntime()
+    import onnxruntime  # slow, and most models have no foreign part
+
+    without_telemetry(onnxruntime)
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, 1
     return onnxruntime.InferenceSession(

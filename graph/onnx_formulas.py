@@ -4,81 +4,81 @@ from collections.abc import Callable
 from math import pi, sqrt
 
 from .builder import Operand
-from .onnx_rules import Call, clip
+from .onnx_rules import OnnxNode, clip
 
 # Abramowitz and Stegun 7.1.26, good to 1.5e-7; highest power first.
 _ERF_SLOPE, _ERF_TERMS = 0.3275911, (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
 
 
-def _hard_sigmoid(call: Call, slope: float, offset: float) -> str:
-    return clip(call, call.add("Add", call.add("Mul", call.x, slope), offset), 0.0, 1.0)
+def _hard_sigmoid(node: OnnxNode, slope: float, offset: float) -> str:
+    return clip(node, node.add("Add", node.add("Mul", node.x, slope), offset), 0.0, 1.0)
 
 
-def _leaky(call: Call, slope: Operand) -> str:
-    return call.add("Add", call.add("Relu", call.x), call.add("Mul", call.add("Min", call.x, 0.0), slope))
+def _leaky(node: OnnxNode, slope: Operand) -> str:
+    return node.add("Add", node.add("Relu", node.x), node.add("Mul", node.add("Min", node.x, 0.0), slope))
 
 
-def _elu(call: Call, depth: float) -> str:
-    below = call.add("Sub", call.add("Exp", call.add("Min", call.x, 0.0)), 1.0)
-    return call.add("Add", call.add("Relu", call.x), call.add("Mul", below, depth))
+def _elu(node: OnnxNode, depth: float) -> str:
+    below = node.add("Sub", node.add("Exp", node.add("Min", node.x, 0.0)), 1.0)
+    return node.add("Add", node.add("Relu", node.x), node.add("Mul", below, depth))
 
 
-def _selu(call: Call) -> str:
-    return call.add(
-        "Mul", _elu(call, call.attrs.get("alpha", 1.67326319)), call.attrs.get("gamma", 1.05070102)
+def _selu(node: OnnxNode) -> str:
+    return node.add(
+        "Mul", _elu(node, node.attrs.get("alpha", 1.67326319)), node.attrs.get("gamma", 1.05070102)
     )
 
 
-def _softplus(call: Call) -> str:
-    tail = call.add("Exp", call.add("Neg", call.add("Abs", call.x)))
-    return call.add("Add", call.add("Relu", call.x), call.add("Log", call.add("Add", tail, 1.0)))
+def _softplus(node: OnnxNode) -> str:
+    tail = node.add("Exp", node.add("Neg", node.add("Abs", node.x)))
+    return node.add("Add", node.add("Relu", node.x), node.add("Log", node.add("Add", tail, 1.0)))
 
 
-def _sign(call: Call, x: str) -> str:
-    return call.add("Sub", call.add("Greater", x, 0.0), call.add("Greater", 0.0, x))
+def _sign(node: OnnxNode, x: str) -> str:
+    return node.add("Sub", node.add("Greater", x, 0.0), node.add("Greater", 0.0, x))
 
 
-def _erf(call: Call, x: str) -> str:
-    size = call.add("Min", call.add("Abs", x), 6.0)
-    t = call.add("Div", 1.0, call.add("Add", call.add("Mul", size, _ERF_SLOPE), 1.0))
-    series = call.add("Mul", t, _ERF_TERMS[0])
+def _erf(node: OnnxNode, x: str) -> str:
+    size = node.add("Min", node.add("Abs", x), 6.0)
+    t = node.add("Div", 1.0, node.add("Add", node.add("Mul", size, _ERF_SLOPE), 1.0))
+    series = node.add("Mul", t, _ERF_TERMS[0])
     for term in _ERF_TERMS[1:]:
-        series = call.add("Mul", call.add("Add", series, term), t)
-    tail = call.add("Mul", series, call.add("Exp", call.add("Neg", call.add("Mul", size, size))))
-    return call.add("Mul", call.add("Sub", 1.0, tail), _sign(call, x))
+        series = node.add("Mul", node.add("Add", series, term), t)
+    tail = node.add("Mul", series, node.add("Exp", node.add("Neg", node.add("Mul", size, size))))
+    return node.add("Mul", node.add("Sub", 1.0, tail), _sign(node, x))
 
 
-def _gelu(call: Call) -> str:
-    x = call.x
-    if call.attrs.get("approximate") == "tanh":
-        gain = call.add("Add", call.add("Mul", call.add("Mul", x, x), 0.044715), 1.0)
-        step = call.add("Tanh", call.add("Mul", call.add("Mul", x, sqrt(2 / pi)), gain))
+def _gelu(node: OnnxNode) -> str:
+    x = node.x
+    if node.attrs.get("approximate") == "tanh":
+        gain = node.add("Add", node.add("Mul", node.add("Mul", x, x), 0.044715), 1.0)
+        step = node.add("Tanh", node.add("Mul", node.add("Mul", x, sqrt(2 / pi)), gain))
     else:
-        step = _erf(call, call.add("Mul", x, sqrt(0.5)))
-    return call.add("Mul", call.add("Mul", x, 0.5), call.add("Add", step, 1.0))
+        step = _erf(node, node.add("Mul", x, sqrt(0.5)))
+    return node.add("Mul", node.add("Mul", x, 0.5), node.add("Add", step, 1.0))
 
 
-def _log_softmax(call: Call) -> str:
-    axes = (call.attrs.get("axis", -1) % len(call.shape()),)
-    shifted = call.add("Sub", call.x, call.add("ReduceMax", call.x, axes=axes))
-    return call.add(
-        "Sub", shifted, call.add("Log", call.add("ReduceSum", call.add("Exp", shifted), axes=axes))
+def _log_softmax(node: OnnxNode) -> str:
+    axes = (node.attrs.get("axis", -1) % len(node.shape()),)
+    shifted = node.add("Sub", node.x, node.add("ReduceMax", node.x, axes=axes))
+    return node.add(
+        "Sub", shifted, node.add("Log", node.add("ReduceSum", node.add("Exp", shifted), axes=axes))
     )
 
 
-FORMULAS: dict[str, Callable[[Call], str]] = {
-    "Elu": lambda call: _elu(call, call.attrs.get("alpha", 1.0)),
-    "Erf": lambda call: _erf(call, call.x),
+FORMULAS: dict[str, Callable[[OnnxNode], str]] = {
+    "Elu": lambda node: _elu(node, node.attrs.get("alpha", 1.0)),
+    "Erf": lambda node: _erf(node, node.x),
     "Gelu": _gelu,
-    "HardSigmoid": lambda call: _hard_sigmoid(
-        call, call.attrs.get("alpha", 0.2), call.attrs.get("beta", 0.5)
+    "HardSigmoid": lambda node: _hard_sigmoid(
+        node, node.attrs.get("alpha", 0.2), node.attrs.get("beta", 0.5)
     ),
-    "HardSwish": lambda call: call.add("Mul", call.x, _hard_sigmoid(call, 1 / 6, 0.5)),
-    "LeakyRelu": lambda call: _leaky(call, call.attrs.get("alpha", 0.01)),
+    "HardSwish": lambda node: node.add("Mul", node.x, _hard_sigmoid(node, 1 / 6, 0.5)),
+    "LeakyRelu": lambda node: _leaky(node, node.attrs.get("alpha", 0.01)),
     "LogSoftmax": _log_softmax,
-    "Mish": lambda call: call.add("Mul", call.x, call.add("Tanh", _softplus(call))),
-    "PRelu": lambda call: _leaky(call, call.inputs[1]),
+    "Mish": lambda node: node.add("Mul", node.x, node.add("Tanh", _softplus(node))),
+    "PRelu": lambda node: _leaky(node, node.inputs[1]),
     "Selu": _selu,
-    "Sign": lambda call: _sign(call, call.x),
+    "Sign": lambda node: _sign(node, node.x),
     "Softplus": _softplus,
 }

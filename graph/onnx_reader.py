@@ -1,6 +1,5 @@
 """ONNX -> Graph: fold the constants, then translate node by node."""
 
-import logging
 from typing import Any, cast
 
 import numpy as np
@@ -9,11 +8,12 @@ from numpy.typing import NDArray
 from onnx_ir.passes.common import InlinePass, RemoveUnusedNodesPass
 from onnxscript.optimizer import fold_constants
 
+from ..system.chatter import errors_only
 from .builder import Builder
 from .foreign import cut_out
 from .model import Graph, Section, UnsupportedError
 from .onnx_formulas import FORMULAS
-from .onnx_rules import RULES, Call, Value
+from .onnx_rules import RULES, OnnxNode, Value
 from .passes.fusion import fuse
 
 # Node metadata, from tracing and in format 1 run folders.
@@ -29,15 +29,15 @@ def constant_of(value: ir.Value) -> NDArray[Any] | None:
 def fold(model: ir.Model) -> None:
     """Work out all that does not depend on the input, in place."""
     # Not the whole optimiser: its rules delete `x + 1e-8`.
-    logging.getLogger("onnxscript").setLevel(logging.ERROR)
-    InlinePass()(model)
-    fold_constants(
-        model,
-        onnx_shape_inference=True,
-        input_size_limit=2**26,
-        output_size_limit=2**26,
-        should_fold=lambda _: True,
-    )
+    with errors_only("onnxscript"):
+        InlinePass()(model)
+        fold_constants(
+            model,
+            onnx_shape_inference=True,
+            input_size_limit=2**26,
+            output_size_limit=2**26,
+            should_fold=lambda _: True,
+        )
     RemoveUnusedNodesPass()(model)
 
 
@@ -93,7 +93,7 @@ class _Reader:
         for value in node.inputs:
             if value in self.faults and value.dtype != ir.DataType.FLOAT:
                 raise UnsupportedError(self.faults[value])
-        call = Call(
+        onnx_node = OnnxNode(
             self.builder,
             node.op_type,
             node.name or node.op_type.lower(),
@@ -103,9 +103,9 @@ class _Reader:
             node.op_type in FORMULAS or FLOAT_KEY in node.metadata_props,
         )
         if node.outputs[0].dtype not in _TRANSLATED_TYPES:
-            raise call.refuse(f"{node.outputs[0].dtype} values")
-        made = rule(call)
+            raise onnx_node.refuse(f"{node.outputs[0].dtype} values")
+        made = rule(onnx_node)
         results = made if isinstance(made, list) else [made]
         if any(value.uses() or value.is_graph_output() for value in node.outputs[len(results) :]):
-            raise call.refuse("a second output")
+            raise onnx_node.refuse("a second output")
         return results

@@ -3,7 +3,6 @@
 - Conv and the pools are 2-D. `pads` is (top, left, bottom, right); AveragePool has none.
 - Dense is `x @ weight.T + bias` along the last axis. Conv and Dense always have a bias.
 - Conv, Dense and Add may carry `relu=True`, and with it `cap=6.0`.
-- Native code alone gives a Conv a `pool`: the maximum over tiles of that size.
 - Comparisons give 0.0 or 1.0, and Where takes such a mask.
 - Reductions keep their axes. Axes, shapes and bounds are attributes, never negative.
 - Convert is the identity between two precisions or scales.
@@ -56,10 +55,8 @@ def _windowed(shapes: Sequence[Shape], attrs: Attrs) -> Shape:
     shape = list(shapes[0])
     for i, axis in enumerate(spatial_axes(attrs)):
         span = (attrs["kernel"][i] - 1) * attrs["dilations"][i] + 1
-        shape[axis] = (shape[axis] + attrs["pads"][i] + attrs["pads"][i + 2] - span) // attrs["strides"][
-            i
-        ] + 1
-        shape[axis] //= attrs.get("pool", (1, 1))[i]
+        padded = shape[axis] + attrs["pads"][i] + attrs["pads"][i + 2]
+        shape[axis] = (padded - span) // attrs["strides"][i] + 1
     if len(shapes) > 1:
         shape[3 if attrs.get("channels_last") else 1] = shapes[1][0]
     return tuple(shape)

@@ -14,6 +14,7 @@ from ..recordings.samples import Floats, InputSpec
 from ..system.errors import InputError
 from ..system.folders import check_replaceable, partial_name, replace_file, replacing_folder
 from ..system.origin import Origin
+from ..system.spelling import command
 from . import format_1
 from .model import Graph, Plan, UnsupportedError
 from .passes.int8 import apply_plan
@@ -89,7 +90,7 @@ def save_plan(plan: Plan, folder: Path) -> None:
 def load_run(folder: Path) -> Run:
     if not (folder / "run.json").is_file():
         cause = "holds no run.json, so it is not a run folder" if folder.exists() else "no such folder"
-        raise InputError(f"{folder}: {cause}; `radaredge train` makes one")
+        raise InputError(f"{folder}: {cause}; {command('train')} makes one")
     try:
         header = json.loads((folder / "run.json").read_bytes())
         if header["format"] > FORMAT:

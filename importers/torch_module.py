@@ -2,7 +2,6 @@
 
 import ast
 import copy
-import logging
 import warnings
 from collections import OrderedDict
 
@@ -12,6 +11,7 @@ from torch import nn
 from ..graph.model import Graph, Shape
 from ..graph.onnx_reader import SECTION_KEY, from_onnx
 from ..graph.onnx_writer import OPSET
+from ..system.chatter import errors_only
 
 
 def trace(front_end: nn.Module, network: nn.Module | None, shape: Shape) -> Graph:
@@ -34,8 +34,7 @@ def trace(front_end: nn.Module, network: nn.Module | None, shape: Shape) -> Grap
 
 def exported(module: nn.Module, shape: Shape) -> torch.onnx.ONNXProgram:
     """For a batch of one sample, and unoptimised: the optimiser would delete a guard such as `x + 1e-8`."""
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings():
+    with errors_only("torch.onnx"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # torch warns of its own deprecations
         program = torch.onnx.export(
             module, (torch.zeros(1, *shape),), dynamo=True, optimize=False, verbose=False, opset_version=OPSET

@@ -1,5 +1,6 @@
 """Keep a C library's idle remarks off standard error, where they would bury a one-line message."""
 
+import logging
 import os
 import tempfile
 import threading
@@ -20,3 +21,15 @@ def without_chatter(*remarks: bytes) -> Iterator[None]:
             os.dup2(real.fileno(), 2)
             held.seek(0)
             real.writelines(line for line in held if not any(remark in line for remark in remarks))
+
+
+@contextmanager
+def errors_only(logger_name: str) -> Iterator[None]:
+    """A library's logger, which is as the user set it again afterwards."""
+    logger = logging.getLogger(logger_name)
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

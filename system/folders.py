@@ -1,7 +1,6 @@
 """Output that appears whole or not at all, and never at the cost of someone else's files."""
 
 import ctypes
-import fcntl
 import os
 import shutil
 from collections.abc import Callable, Collection, Iterator
@@ -9,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import InputError
+from .spelling import option
 
 # Given a folder, the files in it (relative, with "/") that an earlier run of the same command wrote.
 # It raises InputError where the user has edited one of them.
@@ -22,23 +22,28 @@ def check_replaceable(out: Path, owned: Owned, kind: str) -> None:
     """Refuse an `out` that holds anything but an earlier `kind` of output."""
     _check_contents(out, owned, kind)
     if out.resolve().is_mount():
-        raise InputError(f"{out}: is a mount point, which cannot be replaced; choose an --out inside it")
+        raise InputError(
+            f"{out}: is a mount point, which cannot be replaced; choose an {option('out')} inside it"
+        )
 
 
 def _check_contents(out: Path, owned: Owned, kind: str) -> None:
     if not out.exists():
         return
     if not out.is_dir():
-        raise InputError(f"{out}: is a file, not a {kind}; choose another --out")
+        raise InputError(f"{out}: is a file, not a {kind}; choose another {option('out')}")
     if Path.cwd().is_relative_to(out.resolve()):
-        raise InputError(f"{out}: holds the working folder, and would be replaced; choose another --out")
+        raise InputError(
+            f"{out}: holds the working folder, and would be replaced; choose another {option('out')}"
+        )
     ours = set(owned(out))
     for path in out.rglob("*"):
         name = path.relative_to(out).as_posix()
         # We write no links, so one in the place of a file of ours is the user's too.
         if path.is_symlink() or not (path.is_dir() or name in ours or path.name in _DESKTOP_LITTER):
             raise InputError(
-                f"{out}: holds {name}, which is no part of a {kind}; move it or choose another --out"
+                f"{out}: holds {name}, which is no part of a {kind}; "
+                f"move it or choose another {option('out')}"
             )
 
 
@@ -50,7 +55,7 @@ def replacing_folder(out: Path, owned: Owned, kind: str) -> Iterator[Path]:
     staging = target.with_name(partial_name(target.name))
     if staging.is_symlink() or any(path.name not in ("new", "old") for path in staging.glob("*")):
         raise InputError(
-            f"{staging}: is not ours, and is in the way of {out}; move it or choose another --out"
+            f"{staging}: is not ours, and is in the way of {out}; move it or choose another {option('out')}"
         )
     staging.mkdir(parents=True, exist_ok=True)
     with locked(staging, out):
@@ -72,13 +77,16 @@ def replacing_folder(out: Path, owned: Owned, kind: str) -> Iterator[Path]:
 
 @contextmanager
 def locked(folder: Path, shown_as: Path) -> Iterator[None]:
-    """Keep a second command from writing to the same place. The lock dies with its process."""
+    """Keep a second command from writing to the same place.
+
+    The lock is on the folder itself, so it leaves no file behind, and it dies with its process.
+    """
+    from filelock import lock_descriptor  # a board writes no folders, so the base install lacks it
+
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"{shown_as}: another command is writing it; wait for that to end") from None
+        if not lock_descriptor(descriptor, blocking=False):
+            raise InputError(f"{shown_as}: another command is writing it; wait for that to end")
         yield
     finally:
         os.close(descriptor)

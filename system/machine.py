@@ -63,6 +63,20 @@ def machine_id() -> str:
     return identity(cpuinfo())[0]
 
 
+def usable_cores() -> int:
+    """Within a container's quota. It asks Dask, which the base install lacks."""
+    from dask.system import CPU_COUNT
+
+    return int(CPU_COUNT)
+
+
+def usable_memory_bytes() -> int:
+    """Likewise."""
+    from distributed.system import MEMORY_LIMIT
+
+    return int(MEMORY_LIMIT)
+
+
 def peak_memory_mb(process: int | str = "self") -> float:
     """The process's own. getrusage would count what its parent held before the exec."""
     status = dict(line.split(":", 1) for line in Path(f"/proc/{process}/status").read_text().splitlines())

@@ -1,6 +1,5 @@
 """ONNX Runtime."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
@@ -10,16 +9,13 @@ import numpy as np
 
 from ...recordings.samples import Floats
 from ...system.machine import cpu_has
+from ...system.telemetry import without_telemetry
 from .forks import never_close_in_a_child
 from .probe import import_first, loading
 
 
 def import_onnxruntime() -> ModuleType:
-    onnxruntime = import_first(("onnxruntime",), "onnx")
-    # A program that imported it before radaredge was too early for this variable to take effect.
-    if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":
-        onnxruntime.disable_telemetry_events()
-    return onnxruntime
+    return without_telemetry(import_first(("onnxruntime",), "onnx"))
 
 
 def open_session(path: Path, threads: int) -> Any:

@@ -5,11 +5,13 @@ from pathlib import Path
 
 from ...system.errors import InputError
 from ...system.folders import resumable
+from ...system.progress import Progress, silent
+from ...system.spelling import option
 from ..workers import LOCAL, Cluster, open_workers
 from . import echo, hrrp, sar, sar_dsae
 from .results import Results, write_results
 from .study import Study
-from .trials import Trials
+from .trials import TrainingRuns
 
 # method: (its protocol, seeds unless told otherwise)
 PROTOCOLS: dict[str, tuple[Callable[[Study], Results], int]] = {
@@ -29,18 +31,18 @@ def reproduce(
     quick: bool = False,
     epochs: int | None = None,
     cluster: Cluster = LOCAL,
-    announce: Callable[[str], None] = lambda _: None,
+    progress: Progress = silent,
 ) -> Results:
     """Write tables and figures into `out`. Trials that an earlier call finished there are not run again."""
     if method not in PROTOCOLS:
         raise InputError(f"{method}: no such method; there are {', '.join(PROTOCOLS)}")
-    for option, count in (("--seeds", seeds), ("--epochs", epochs)):
+    for keyword, count in (("seeds", seeds), ("epochs", epochs)):
         if count is not None and count < 1:
-            raise InputError(f"{option} must be at least 1, not {count}")
+            raise InputError(f"{option(keyword)} must be at least 1, not {count}")
     protocol, usual_seeds = PROTOCOLS[method]
     folder = out / f"{method}-trials"
     with resumable(folder, f"reproduction of {method}"), open_workers(cluster) as workers:
-        trials = Trials(folder, workers, announce)
+        trials = TrainingRuns(folder, workers, progress)
         results = protocol(Study(trials, data, range(seeds or (1 if quick else usual_seeds)), quick, epochs))
         write_results(results, folder)
     return results

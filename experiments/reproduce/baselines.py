@@ -19,19 +19,19 @@ from ...train.forest import Trees, grow_forest
 from ...train.losses import Loss
 from ...train.task import Labelled, Task
 from ..workers import Job
-from .trials import Experiment, Outcome, Trial, trial_key
+from .trials import Experiment, Outcome, TrainingRun, trial_key
 
 Scorer = Callable[[Floats], Floats]  # (n, features) -> (n, classes)
 
 
-def baseline_trial(name: str, experiment: Experiment, features: Scorer) -> Trial:
+def baseline_trial(name: str, experiment: Experiment, features: Scorer) -> TrainingRun:
     """`features` turns raw samples into the classifier's input. Its time is no part of `test_s`."""
     raw = experiment.task
     training, validation, test = (
         Labelled(features(part.x), part.y) for part in (raw.training, raw.validation, experiment.test)
     )
     data = Experiment(Task(raw.spec, raw.classes, training, validation), {"test": test})
-    return Trial(name, trial_key(name, training, validation, test), Job(partial(_fitted, name), data))
+    return TrainingRun(name, trial_key(name, training, validation, test), Job(partial(_fitted, name), data))
 
 
 def _fitted(name: str, experiment: Experiment) -> Outcome:

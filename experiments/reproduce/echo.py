@@ -11,7 +11,7 @@ from ...train.recipe import Recipe
 from .baselines import Scorer, baseline_trial
 from .results import Cell, Results, Table, percent
 from .study import Study
-from .trials import Experiment, Outcome, Trial
+from .trials import Experiment, Outcome, TrainingRun
 
 _MAIN_SNR_DB = -4
 _SNRS_DB = (-8, _MAIN_SNR_DB, 0, 4)
@@ -136,7 +136,7 @@ def _piecewise(handover: int) -> tuple[str, ...]:
     return ("loss=piecewise", f"loss.handover_steps={handover}") if handover else _NETWORKS["focal"]
 
 
-def _networks(study: Study, experiments: list[Experiment], title: str, *changes: str) -> list[Trial]:
+def _networks(study: Study, experiments: list[Experiment], title: str, *changes: str) -> list[TrainingRun]:
     return [
         study.trials.of_recipe(_recipe(study, experiment, title, *changes), experiment, seed)
         for seed, experiment in zip(study.seeds, experiments, strict=True)

@@ -14,7 +14,7 @@ from ...train.task import Labelled, outputs
 from .baselines import BASELINES, Scorer, baseline_trial
 from .results import Cell, Measured, Results, Table, percent
 from .study import Study
-from .trials import Experiment, Outcome, Trial
+from .trials import Experiment, Outcome, TrainingRun
 
 _DEEP, _SHALLOW = "network 48-24-36", "one hidden layer"
 _PAPER = ("augment=false",)
@@ -128,7 +128,7 @@ def _run_seed(study: Study, whole: Experiment, seed: int, sizes: list[int], sele
     )
     selection = {name: [(one.accuracy(whole), one.notes["test_s"]) for one in both[name]] for name in both}
 
-    trials: dict[str, list[Trial]] = {name: [] for name in (*_WIDTHS, "SVM", "GBDT")}
+    trials: dict[str, list[TrainingRun]] = {name: [] for name in (*_WIDTHS, "SVM", "GBDT")}
     for size in sizes:
         training, validation = (_first(rows, size) for rows in (whole.task.training, whole.task.validation))
         part = replace(whole, task=replace(whole.task, training=training, validation=validation))

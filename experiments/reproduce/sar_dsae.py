@@ -13,7 +13,7 @@ from ...train.task import outputs
 from .mstar import NOT_MSTAR, STEEP_CLASSES, STEEP_TESTS, holds
 from .results import Cell, Results, Table, percent
 from .study import Study
-from .trials import Experiment, Trial
+from .trials import Experiment, TrainingRun
 
 _THREE = "label=BMP2,BTR70,T72"
 _TRAIN, _TEST, _STEEP_TRAIN = (
@@ -74,7 +74,7 @@ def run(study: Study) -> Results:
             if mstar
         }
 
-    def trials(one: Recipe, experiment: Experiment) -> list[Trial]:
+    def trials(one: Recipe, experiment: Experiment) -> list[TrainingRun]:
         pictures = partial(_pictures, experiment.test.x[:1])
         return [study.trials.of_recipe(one, experiment, seed, pictures) for seed in study.seeds]
 

@@ -16,7 +16,7 @@ from ...system.errors import InputError
 from ...train.fitting import load_task
 from ...train.recipe import Recipe, load_recipe
 from ...train.task import Labelled
-from .trials import Experiment, Trials
+from .trials import Experiment, TrainingRuns
 
 _QUICK_ROWS = 240
 _QUICK_EPOCHS = 2
@@ -24,7 +24,7 @@ _QUICK_EPOCHS = 2
 
 @dataclass(frozen=True)
 class Study:
-    trials: Trials
+    trials: TrainingRuns
     data: Path | None  # None: simulate
     seeds: range
     quick: bool

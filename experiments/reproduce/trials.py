@@ -15,6 +15,7 @@ from safetensors.numpy import save
 
 from ...recordings.samples import Floats
 from ...system.folders import replace_file
+from ...system.progress import Progress, Update
 from ...train.checkpoint import Checkpoint
 from ...train.fitting import Recogniser, fingerprint, fit
 from ...train.recipe import Recipe
@@ -45,27 +46,27 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrainingRun:
     title: str
     key: str  # the same for trials that give the same outcome
     job: Job[Outcome]
 
 
 @dataclass(frozen=True)
-class Trials:
+class TrainingRuns:
     folder: Path
     workers: Workers
-    announce: Callable[[str], None]
+    progress: Progress
 
     def of_recipe(
         self, recipe: Recipe, experiment: Experiment, seed: int, pictures: Pictures | None = None
-    ) -> Trial:
+    ) -> TrainingRun:
         key = trial_key(fingerprint(recipe, experiment.task, seed), *experiment.tests.values())
         checkpoint = Checkpoint(self.folder.resolve() / key, key) if self.workers.local else None
         work = partial(_trained, recipe, seed, checkpoint, pictures)
-        return Trial(f"{recipe.name}, seed {seed}", key, Job(work, experiment))
+        return TrainingRun(f"{recipe.name}, seed {seed}", key, Job(work, experiment))
 
-    def run(self, trials: Mapping[Name, Sequence[Trial]]) -> dict[Name, list[Outcome]]:
+    def run(self, trials: Mapping[Name, Sequence[TrainingRun]]) -> dict[Name, list[Outcome]]:
         """All at once, as far as there are workers."""
         by_key = {trial.key: trial for row in trials.values() for trial in row}
         done = {key: saved for key in by_key if (saved := self._read(key))}
@@ -77,7 +78,7 @@ class Trials:
                 raise type(outcome)(f"{trial.title}: {outcome}")
             self._write(trial.key, outcome)
             done[trial.key] = outcome
-            self.announce(f"{count} of {len(waiting)}: {trial.title}")
+            self.progress(Update(f"{count} of {len(waiting)}: {trial.title}"))
         return {name: [done[trial.key] for trial in row] for name, row in trials.items()}
 
     def _read(self, key: str) -> Outcome | None:

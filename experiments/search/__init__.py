@@ -1,6 +1,6 @@
 """The most accurate model that fits a budget of time and memory, as measured on its machine."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from ...graph.operators import OPERATORS
 from ...graph.run import check_run_destination
 from ...system.errors import CheckError, InputError
 from ...system.folders import beside, resumable
+from ...system.progress import Progress, silent
+from ...system.spelling import option, stored_option
 from ...train.fitting import MAX_VALIDATION_ROWS, fingerprint
 from ...train.forest import Trees
 from ...train.recipe import Recipe
@@ -45,12 +47,14 @@ def search(
     train_where: Sequence[str] = (),
     test_where: Sequence[str] = (),
     max_drop_points: float = MAX_DROP_POINTS,
-    announce: Callable[[str], None] = lambda _: None,
+    progress: Progress = silent,
 ) -> Summary:
     """Reads no test row. The same call goes on after a kill, or with more trials or other limits."""
     variants, aspects = _variants(recipe, variants), sorted(set(vary or ASPECTS))
     if limits.parameters and isinstance(recipe.model, Trees):
-        raise InputError("--max-parameters is for networks; limit trees with --max-memory")
+        raise InputError(
+            f"{option('max_parameters')} is for networks; limit trees with {option('max_memory')}"
+        )
     check_max_drop(max_drop_points)
     folder, bundle = out / "search-trials", out / WINNER
     with resumable(folder, "search"):
@@ -68,11 +72,11 @@ def search(
         )
         about = {
             "another recipe, seed, data or version of radaredge": fingerprint(recipe, task, seed),
-            "another --vary": " ".join(aspects),
+            f"another {stored_option('vary')}": " ".join(aspects),
             "other variants": " ".join(variants),
             "times from another machine": f"{stopwatch.machine.id} {stopwatch.target.name}",
         }
-        state = Search(space, limits, seed, tasks, rows, stopwatch, Ledger(folder, about), announce)
+        state = Search(space, limits, seed, tasks, rows, stopwatch, Ledger(folder, about), progress)
         with open_workers(cluster) as workers:
             state.run(workers, trials)
         summary = Summary(
@@ -99,7 +103,7 @@ def require_winner(summary: Summary) -> None:
     )
     raise CheckError(
         f"none of the {len(summary.trials)} models fits the limits{cost}. "
-        "Raise a limit or --trials, and the search carries on"
+        f"Raise a limit or {option('trials')}, and the search carries on"
     )
 
 
@@ -109,6 +113,6 @@ def _variants(recipe: Recipe, wanted: Sequence[str]) -> list[str]:
     ruled_out = {"fp16", *(OPERATORS["Forest"].rules_out if has_forest else ["treelite"])}
     possible = [name for name, kind in VARIANTS.items() if not {kind.format, kind.precision} & ruled_out]
     if stranger := next((name for name in wanted if name not in possible), None):
-        raise InputError(f"--variant takes {', '.join(possible)} for this recipe, not {stranger!r}")
+        raise InputError(f"{option('variant')} takes {', '.join(possible)} for this recipe, not {stranger!r}")
     usual = "native" if find_spec("halide") else "onnx"
     return [name for name in possible if (name in wanted if wanted else VARIANTS[name].format == usual)]

@@ -23,7 +23,7 @@ from ...train.recipe import Recipe
 from ...train.task import Task
 from .limits import Limits
 
-_SKETCH_ROWS = 16
+_ROWS_FOR_TIMING = 16
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Sketch:
+class UntrainedBundle:
     parameters: int
     files: dict[str, bytes]  # of its bundle; none if it has too many parameters
 
@@ -46,15 +46,15 @@ class Trained:
     accuracies: dict[str, float]  # by variant
 
 
-def sketch(candidate: Candidate, target: Target, limits: Limits, task: Task) -> Sketch:
+def compile_untrained(candidate: Candidate, target: Target, limits: Limits, task: Task) -> UntrainedBundle:
     """A network is as fast before training as after it, so only those that fit need be trained."""
     with _recipe(candidate) as recipe:
         model = untrained(recipe, task, candidate.seed)
         parameters = model.notes.get("parameters", 0)
         if limits.used(parameters=parameters) > 1:
-            return Sketch(parameters, {})
+            return UntrainedBundle(parameters, {})
         training, validation = (
-            part.balanced_subset(_SKETCH_ROWS) for part in (task.training, task.validation)
+            part.balanced_subset(_ROWS_FOR_TIMING) for part in (task.training, task.validation)
         )
         run = run_of(model, replace(task, training=training, validation=validation), Origin())
     if _wants_int8(candidate):
@@ -63,7 +63,9 @@ def sketch(candidate: Candidate, target: Target, limits: Limits, task: Task) -> 
         bundle = Path(scratch) / "bundle"
         write_bundle(run, bundle, lambda _: ({}, True), target, only=candidate.variants, search_vectors=False)
         paths = (path for path in bundle.rglob("*") if path.is_file())
-        return Sketch(parameters, {path.relative_to(bundle).as_posix(): path.read_bytes() for path in paths})
+        return UntrainedBundle(
+            parameters, {path.relative_to(bundle).as_posix(): path.read_bytes() for path in paths}
+        )
 
 
 def train(candidate: Candidate, origin: Origin, checkpoint: Checkpoint | None, task: Task) -> Trained:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...system.errors import InputError
 from ...system.folders import replace_file
+from ...system.spelling import option
 from .limits import Limits
 from .space import Changes, Choices
 
@@ -64,7 +65,9 @@ class Ledger:
         try:
             earlier = json.loads(path.read_bytes()) if path.exists() else about
             if other := [name for name in about if earlier[name] != about[name]]:
-                raise InputError(f"{folder.parent}: holds a search with {other[0]}; choose another --out")
+                raise InputError(
+                    f"{folder.parent}: holds a search with {other[0]}; choose another {option('out')}"
+                )
             while (path := self._path(len(self.trials))).exists():
                 fields = json.loads(path.read_bytes())
                 self.trials.append(Trial(**{**fields, "points": [Point(**one) for one in fields["points"]]}))

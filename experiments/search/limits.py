@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from ...system.errors import InputError
+from ...system.spelling import option
 
 _MICROSECONDS = {"": 1, "us": 1, "µs": 1, "μs": 1, "ns": 1e-3, "ms": 1e3, "s": 1e6}
 _MEGABYTES = {
@@ -23,9 +24,9 @@ class Limits:
     @classmethod
     def parse(cls, latency: str | None, memory: str | None, parameters: str | None) -> "Limits":
         return cls(
-            _amount("--max-latency", latency, _MICROSECONDS, "50us or 1.5ms"),
-            _amount("--max-memory", memory, _MEGABYTES, "4MB"),
-            _amount("--max-parameters", parameters, _COUNTS, "50000 or 50k"),
+            _amount("max_latency", latency, _MICROSECONDS, "50us or 1.5ms"),
+            _amount("max_memory", memory, _MEGABYTES, "4MB"),
+            _amount("max_parameters", parameters, _COUNTS, "50000 or 50k"),
         )
 
     def used(self, latency_us: float = 0, memory_mb: float = 0, parameters: float = 0) -> float:
@@ -34,11 +35,11 @@ class Limits:
         return max((cost / limit for cost, limit in pairs if limit), default=0)
 
 
-def _amount(option: str, text: str | None, units: dict[str, float], example: str) -> float | None:
+def _amount(keyword: str, text: str | None, units: dict[str, float], example: str) -> float | None:
     if text is None:
         return None
     # No commas: 1,500 is one and a half to some, and a thousand times that to others.
     parts = re.fullmatch(r"\s*(\d*\.?\d+(?:e[+-]?\d{1,2})?)\s*([^\W\d]*)\s*", text.lower())
     if not parts or parts[2] not in units or not float(parts[1]) > 0:
-        raise InputError(f"{option} takes an amount above zero, such as {example}, not {text!r}")
+        raise InputError(f"{option(keyword)} takes an amount above zero, such as {example}, not {text!r}")
     return float(parts[1]) * units[parts[2]]

@@ -1,7 +1,7 @@
 """The search's loop. The workers compile or train, and only once all are idle is anything timed."""
 
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
@@ -11,6 +11,7 @@ from ...datasets.splits import Parts
 from ...graph.run import save_run
 from ...system.errors import CheckError, InputError
 from ...system.origin import Origin
+from ...system.progress import Progress, Update
 from ...train.checkpoint import Checkpoint
 from ...train.fitting import fingerprint, load_task
 from ...train.networks.own import OwnModule
@@ -44,7 +45,7 @@ class Search:
     rows: Origin  # how they were chosen, for each run's origin
     stopwatch: Stopwatch
     ledger: Ledger
-    announce: Callable[[str], None]
+    progress: Progress
 
     def recipe(self, trial: Trial) -> Recipe:
         return changed(self.space.recipe, trial.changes)
@@ -79,22 +80,22 @@ class Search:
     def _time(self, workers: Workers, trials: Sequence[Trial]) -> None:
         work = [
             Job(
-                partial(jobs.sketch, self._candidate(trial), self.stopwatch.target, self.limits),
+                partial(jobs.compile_untrained, self._candidate(trial), self.stopwatch.target, self.limits),
                 self.tasks.of(trial.changes),
             )
             for trial in trials
         ]
-        for place, sketch in sorted(workers.run(work), key=lambda pair: pair[0]):  # waits for them all
+        for place, untrained in sorted(workers.run(work), key=lambda pair: pair[0]):  # waits for them all
             trial = trials[place]
-            if isinstance(sketch, Exception):
-                self._fail(trial, sketch)
-            elif not sketch.files:
-                self._save(replace(trial, parameters=sketch.parameters))
-            elif not (report := self.stopwatch.time_files(sketch.files))["results"]:
+            if isinstance(untrained, Exception):
+                self._fail(trial, untrained)
+            elif not untrained.files:
+                self._save(replace(trial, parameters=untrained.parameters))
+            elif not (report := self.stopwatch.time_files(untrained.files))["results"]:
                 self._fail(trial, CheckError("; ".join({**report["skipped"], **report["failed"]}.values())))
             else:
-                points = measured_points(trial.number, sketch.parameters, report)
-                self._save(replace(trial, parameters=sketch.parameters, points=points))
+                points = measured_points(trial.number, untrained.parameters, report)
+                self._save(replace(trial, parameters=untrained.parameters, points=points))
 
     def _train(self, workers: Workers, trials: Sequence[Trial]) -> None:
         work, unfinished = (
@@ -133,7 +134,9 @@ class Search:
             + ("" if point.accuracy is None else f", {point.accuracy:.2%}")
             for point in trial.points
         ]
-        self.announce(f"trial {trial.number} {trial.state(self.limits)}: {trial.fault or '; '.join(facts)}")
+        self.progress(
+            Update(f"trial {trial.number} {trial.state(self.limits)}: {trial.fault or '; '.join(facts)}")
+        )
 
 
 def measured_points(number: int, parameters: int, report: dict[str, Any]) -> list[Point]:

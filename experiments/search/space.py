@@ -9,6 +9,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 from ...recordings.samples import InputSpec
 from ...system.errors import InputError
+from ...system.spelling import option
 from ...train.recipe import Recipe
 
 ASPECTS = ("widths", "depth", "input", "features")
@@ -29,7 +30,7 @@ class Space:
 
     def __post_init__(self) -> None:
         if unknown := set(self.aspects) - set(ASPECTS):
-            raise InputError(f"--vary takes {', '.join(ASPECTS)}, not {min(unknown)!r}")
+            raise InputError(f"{option('vary')} takes {', '.join(ASPECTS)}, not {min(unknown)!r}")
 
     def walk(self, choices: Mapping[str, Any]) -> "Walk":
         """Without `choices`, the recipe's own are taken."""

@@ -17,6 +17,7 @@ from ...edge.manifest import read_manifest
 from ...edge.variants import VARIANTS
 from ...export.native.target import Target, host_target
 from ...system.errors import CheckError, InputError
+from ...system.spelling import option
 
 _SECONDS = 0.5
 
@@ -43,10 +44,10 @@ class Stopwatch:
         if not (board := board or (machine.best_profile if remote else HOST)):
             raise InputError(f"{transport.label}: {machine.remedy}")
         target = board_target(board)
-        if target and not machine.runs(target.arch, target.unit.needs):
+        if target and not machine.runs(target.arch, target.needs):
             raise InputError(
                 f"{transport.label} cannot run code for {board}, and times are measured, not estimated; "
-                "name such a board with --on"
+                f"name such a board with {option('on')}"
             )
         for name in variants:
             if why := install.obstacles.get(VARIANTS[name].format):

@@ -30,7 +30,7 @@ class Summary:
         return [point for trial in self.trials for point in trial.points]
 
     def settings(self, number: int) -> str:
-        """As `--set` takes them."""
+        """As `key=value`, the way that a recipe is overridden."""
         written = {
             key: ",".join(map(str, value)) if isinstance(value, list) else str(value).lower()
             for key, value in self.trials[number].changes.items()

@@ -13,6 +13,7 @@ from ...edge.manifest import owned_files
 from ...export.measured_files import save_measurement
 from ...graph.run import Run, load_run, save_run
 from ...system.folders import beside, replacing_folder
+from ...system.progress import Update
 from ...train.recipe import recipe_text
 from ..result_files import write_result_files
 from .ledger import Point, Trial, front
@@ -28,7 +29,7 @@ def export_winner(search: Search, bundle: Path, max_drop_points: float) -> Point
     fitting = front(point for point in search.ledger.points if point.used(search.limits) <= 1)
     for number in dict.fromkeys(point.trial for point in reversed(fitting)):
         trial = search.ledger.trials[number]
-        search.announce(f"exporting trial {number}")
+        search.progress(Update(f"exporting trial {number}"))
         run = _whole_run(search, trial, max_drop_points)
         with TemporaryDirectory() as scratch:
             folder, draft = Path(scratch, "run"), Path(scratch, "bundle")
@@ -41,7 +42,7 @@ def export_winner(search: Search, bundle: Path, max_drop_points: float) -> Point
                 if point.used(search.limits) <= 1 and variants[point.variant].within_budget
             ]
             if not points:
-                search.announce(f"trial {number} no longer fits, once quantized and timed again")
+                search.progress(Update(f"trial {number} no longer fits, once quantized and timed again"))
                 continue
             if isinstance(search.stopwatch.transport, Ssh):
                 save_measurement(draft, report)

@@ -6,7 +6,7 @@ from scipy.special import softmax
 from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score, confusion_matrix, roc_curve
 
-from radaredge.evaluate.divergence import Yardstick, fit_temperature
+from radaredge.evaluate.divergence import FloatBaseline, fit_temperature
 from radaredge.evaluate.metrics import (
     accuracies,
     confusion,
@@ -86,9 +86,9 @@ def test_divergence_bounds_the_accuracy_that_noise_costs():
         softmax(each, axis=1)
         for each in (logits, logits + np.random.default_rng(1).normal(0, 0.4, logits.shape))
     )
-    yardstick = Yardstick.of(exact, labels, "probabilities")
-    assert yardstick.counts_labels(0.3)
-    assert 1 < yardstick.divergence_points(noisy, exact) / yardstick.drop_points(noisy, 0.3) < 4
+    baseline = FloatBaseline.of(exact, labels, "probabilities")
+    assert baseline.counts_labels(0.3)
+    assert 1 < baseline.divergence_points(noisy, exact) / baseline.drop_points(noisy, 0.3) < 4
 
 
 def test_few_rows_never_lose_less_than_their_table_shows():
@@ -96,13 +96,13 @@ def test_few_rows_never_lose_less_than_their_table_shows():
     exact = np.where(np.eye(2)[labels] > 0, 0.99, 0.01)
     found = exact.copy()
     exact[0], found[0] = (0.501, 0.499), (0.499, 0.501)
-    yardstick = Yardstick.of(exact, labels, "probabilities")
-    assert yardstick.divergence_points(found, exact) < 0.01
-    assert yardstick.drop_points(found, 0.3) == 1
+    baseline = FloatBaseline.of(exact, labels, "probabilities")
+    assert baseline.divergence_points(found, exact) < 0.01
+    assert baseline.drop_points(found, 0.3) == 1
     # A near tie that falls the right way costs nothing.
-    assert Yardstick.of(found, labels, "probabilities").drop_points(exact, 0.3) < 0.01
+    assert FloatBaseline.of(found, labels, "probabilities").drop_points(exact, 0.3) < 0.01
     found[0] = np.nan
-    assert yardstick.drop_points(found, 0.3) == 1
+    assert baseline.drop_points(found, 0.3) == 1
 
 
 def test_added_noise_has_the_power_asked_for():
