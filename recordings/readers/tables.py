@@ -26,8 +26,8 @@ class Table:
     def rows(self, pad_short_rows: bool = False) -> Iterator[Line]:
         """Rows of `width` cells, read on demand, without blank rows, repeats of the header and totals."""
         header = list(self.header or ())
-        records = records(self.path, text_lines(self.path, self.sheet), self.delimiter)
-        for number, cells in _without_totals(records):
+        rows = records(self.path, text_lines(self.path, self.sheet), self.delimiter)
+        for number, cells in _without_totals(rows):
             if number < self.first_line:
                 continue
             # A label or a file's name may begin with # too.
