@@ -13,10 +13,10 @@ from ..boards.timing import Bench, time_variants
 from ..boards.transports import Local, ssh_transport
 from ..boards.upload import uploaded
 from ..edge.manifest import Manifest, read_manifest
-from ..edge.measurements import save_measurement
 from ..edge.model import check_variant
 from ..edge.runtimes.gpu import check_request
 from ..edge.variants import GPU_VARIANT
+from ..export.measured_files import save_measurement
 from ..system.errors import InputError
 from ..system.progress import Progress, Update, silent
 from ..system.spelling import option

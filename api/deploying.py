@@ -17,6 +17,7 @@ from ..boards.upload import uploaded
 from ..edge.manifest import Manifest, read_manifest
 from ..edge.measurements import Measurement, ranked
 from ..system.errors import CheckError, InputError
+from ..system.spelling import option
 
 _TIMING_S = 0.3  # of each variant: enough to rank them
 
@@ -33,11 +34,11 @@ def deploy(
     """With a `source`, also install a service that reads it. What that leaves unset stays as it is."""
     manifest, request = read_manifest(bundle), source or Source()
     if request.path == "":
-        raise InputError("--service is empty; name a device or a named pipe on the board")
+        raise InputError(f"{option('service')} is empty; name a device or a named pipe on the board")
     if request.path and (obstacle := Intake.of(manifest).obstacle(request)):
         raise InputError(f"{bundle}: {obstacle}")
     if request.baud is not None and not is_standard_rate(request.baud):
-        raise InputError(f"--baud {request.baud} is not a standard rate, such as 115200 or 921600")
+        raise InputError(f"{option('baud')} {request.baud} is not a standard rate, such as 115200 or 921600")
 
     def step(shell: Shell, machine: Machine, root: PurePosixPath) -> Report:
         there = request if request.path is None else replace(request, path=machine.path(request.path))
@@ -66,7 +67,7 @@ def _on_each(
 ) -> Iterator[Report]:
     """One at a time, as ssh may ask for passwords. A board that fails does not stop the rest."""
     if not folder:
-        raise InputError("--dir is empty; name a folder on the board")
+        raise InputError(f"{option('dir')} is empty; name a folder on the board")
     for board in boards:
         try:
             with open_shell(board) as shell:
@@ -137,7 +138,7 @@ def _status(shell: Shell, machine: Machine, root: PurePosixPath, restart: bool =
     unit = service.state(shell, live.unit, restart) if live.is_installed else None
     fault = release.pop("fault")
     if unit and not fault and not live.source:
-        fault = f"it has no settings for {live.unit}; deploy it with --service"
+        fault = f"it has no settings for {live.unit}; deploy it with {option('service')}"
     if unit and not fault and not unit["running"]:
         fault = f"{unit['unit']} is not running; see `journalctl --user-unit {unit['unit']}` there"
     if unit and not fault and not unit["starts_at_boot"]:

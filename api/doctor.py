@@ -9,9 +9,10 @@ from ..boards.profile import VECTOR_FEATURE, Profile
 from ..boards.sensors import conditions, parse_readings, troubles, unread
 from ..boards.shell import open_shell
 from ..boards.transports import Local, Ssh
-from ..edge.manifest import VARIANTS, read_manifest
+from ..edge.manifest import read_manifest
 from ..edge.measurements import read_measurement
 from ..edge.runtimes.gpu import PROVIDERS
+from ..edge.variants import VARIANTS
 
 
 def examine(board: Ssh | None, bundle: Path | None = None, python: str = "python3") -> dict[str, Any]:
@@ -38,7 +39,7 @@ def examine(board: Ssh | None, bundle: Path | None = None, python: str = "python
             "glibc": Profile.glibc,
         }
         compiled = build_obstacle(machine, "any board", plainest) if machine.best_profile else machine.remedy
-        found = {name: install.obstacles.get(name.partition("-")[0], compiled) for name in VARIANTS}
+        found = {name: install.obstacles.get(kind.format, compiled) for name, kind in VARIANTS.items()}
     sensed = conditions(readings, 0, float("inf"))
     return {
         "machine": {**machine.summary(), "features": sorted(machine.features)},

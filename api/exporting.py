@@ -11,7 +11,7 @@ from ..datasets.scores import Labels
 from ..edge.dead_sensor import dead_rows
 from ..edge.manifest import read_manifest
 from ..evaluate.chance import validation_size
-from ..evaluate.divergence import Yardstick
+from ..evaluate.divergence import FloatBaseline
 from ..evaluate.metrics import MAX_DROP_POINTS, accuracies, answers_of
 from ..export.bundle import check_bundle_destination, write_bundle
 from ..export.bundle_input import bundle_input
@@ -105,15 +105,15 @@ class Validator:
         if not len(scores):
             return {}, True
         budget = MAX_DROP_POINTS if run.origin.max_drop_points is None else run.origin.max_drop_points
-        yardstick = Yardstick.of_run(run)
-        drop, answers = yardstick.drop_points(scores, budget), answers_of(scores, *unknown[:1])
+        fp32 = FloatBaseline.of_run(run)
+        drop, answers = fp32.drop_points(scores, budget), answers_of(scores, *unknown[:1])
         answers[self._dead_rows] = len(run.classes)
-        if yardstick.labels is None:
-            found = {"agreement": float((answers_of(scores) == answers_of(yardstick.scores)).mean())}
+        if fp32.labels is None:
+            found = {"agreement": float((answers_of(scores) == answers_of(fp32.scores)).mean())}
         else:
             self._baseline = answers if self._baseline is None else self._baseline
-            drop = max(drop, yardstick.measured_points(answers, self._baseline))
-            found = {**accuracies(answers, yardstick.labels), **validation_size(run)}
+            drop = max(drop, fp32.measured_points(answers, self._baseline))
+            found = {**accuracies(answers, fp32.labels), **validation_size(run)}
         found["drop_points"] = drop
         if run.origin.unknown_keep:
             found["kept_share"] = float((unknown[0] <= 0).mean())

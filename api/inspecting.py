@@ -10,6 +10,7 @@ from ..recordings.readers import Reading
 from ..recordings.readers.images import is_sample_sheet
 from ..system.errors import CheckError, InputError
 from ..system.folders import replace_file
+from ..system.spelling import option
 
 
 def inspect_data(
@@ -20,13 +21,15 @@ def inspect_data(
         raise InputError(f"{picture}: the picture's name must end in .png")
     if picture and (picture.exists() or picture.is_symlink()) and not is_sample_sheet(picture):
         raise InputError(
-            f"{picture}: exists, and inspect did not draw it; remove it, or choose another --picture"
+            f"{picture}: exists, and inspect did not draw it; remove it, or choose another {option('picture')}"
         )
     settings = Reading().changed(reading)
     dataset = open_dataset(data, label_column, reading=settings)
     dataset.check_options(reading)
     if picture and data.is_dir() and data.resolve() in picture.resolve().parents[1:]:
-        raise InputError(f"{picture}: would be taken for a sample of {data}; choose another --picture")
+        raise InputError(
+            f"{picture}: would be taken for a sample of {data}; choose another {option('picture')}"
+        )
     inspection = inspect_dataset(dataset, settings)
     if not picture or not inspection.previews:
         return {**inspection.report, "picture": None}

@@ -6,13 +6,13 @@ from functools import partial
 
 from torch import Tensor, nn
 
-from ..evaluate.divergence import Yardstick
+from ..evaluate.divergence import FloatBaseline
 from ..graph.model import Plan
 from ..graph.run import Run
 from ..quantize.budget import Budget, quantize_to_budget
 from ..quantize.calibration import can_quantize
 from ..system.progress import Progress, Update, silent
-from ..train.trainer import Judge, Schedule, optimise
+from ..train.trainer import Schedule, Validation, optimise
 
 _FINE_TUNING = Schedule(epochs=8, batch_size=32, learning_rate=0.05)  # the rate is in int8 steps
 
@@ -22,16 +22,16 @@ def plan_within(run: Run, max_drop_points: float, progress: Progress = silent) -
     if not can_quantize(run.graph):
         return None
     progress(Update("quantize", "calibrating"))
-    kept, yardstick = run.samples, Yardstick.of_run(run)
+    kept, fp32 = run.samples, FloatBaseline.of_run(run)
     budget = Budget(
         max_drop_points,
         kept.validation,
-        lambda scores: yardstick.drop_points(scores, max_drop_points),
-        yardstick.divergence_points,
+        lambda scores: fp32.drop_points(scores, max_drop_points),
+        fp32.divergence_points,
     )
     plan = quantize_to_budget(run.graph, kept.calibration, budget, partial(_train, progress=progress))
-    judged_by = "agreement with fp32" if yardstick.labels is None else "labels"
-    judged_by += "" if yardstick.counts_labels(max_drop_points) else " and divergence"
+    judged_by = "agreement with fp32" if fp32.labels is None else "labels"
+    judged_by += "" if fp32.counts_labels(max_drop_points) else " and divergence"
     return replace(
         plan, notes={**plan.notes, "judged_by": judged_by, "validation_rows": len(kept.validation)}
     )
@@ -50,7 +50,7 @@ def _train(
         rows,
         _FINE_TUNING,
         seed=0,
-        judge=Judge(score, name="agreement with fp32"),
+        validation=Validation(score, name="agreement with fp32"),
         title="int8 fine-tuning",
         progress=progress,
     )

@@ -12,16 +12,17 @@ from numpy.typing import ArrayLike
 
 from ..edge.benchmark import varied_samples
 from ..edge.manifest import INT8_NOTES, Manifest, read_manifest
-from ..edge.measured_files import save_comparison, saved_comparison, saved_timings
 from ..edge.measurements import ranked, read_measurement
 from ..edge.model import open_variant
 from ..edge.runtimes import UnavailableError
 from ..edge.runtimes.native import NativeRuntime
+from ..edge.variants import VARIANTS
 from ..evaluate.comparison import compare
 from ..evaluate.findings import Findings
 from ..evaluate.metrics import true_positive_rates
 from ..evaluate.report import MARK, render
 from ..evaluate.scoring import Scored, score_variants
+from ..export.measured_files import save_comparison, saved_comparison, saved_timings
 from ..system.errors import InputError
 from ..system.folders import beside, replace_file
 from ..system.machine import machine_id
@@ -117,7 +118,8 @@ def _fingerprint(manifest: Manifest) -> str:
 def _shown(scored: Scored) -> list[str]:
     """fp32, and the int8 variant that is the default or comes next in line."""
     order = [*ranked(scored.manifest, read_measurement(scored.bundle)), *scored.models]
-    return [scored.baseline, *[name for name in order if name.endswith("int8") and name in scored.models][:1]]
+    int8 = [name for name in order if name in scored.models and VARIANTS[name].precision == "int8"]
+    return [scored.baseline, *int8[:1]]
 
 
 def _compared(scored: Scored) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from ..datasets import manifest
 from ..datasets.simulators import simulated
 from ..system.errors import InputError
 from ..system.folders import replacing_folder
+from ..system.spelling import option
 
 _NOTICE = "SIMULATED.txt"
 _CHECKSUM = "SHA-256 of the manifest and the recordings: "
@@ -60,7 +61,9 @@ def _owned(folder: Path) -> list[str]:
         return []
     files = [manifest.NAME, *(row.columns["path"] for row in rows)]
     if recorded and recorded != _checksum(folder, files):
-        raise InputError(f"{folder}: has been edited since it was simulated; move it or choose another --out")
+        raise InputError(
+            f"{folder}: has been edited since it was simulated; move it or choose another {option('out')}"
+        )
     return [_NOTICE, *files]
 
 

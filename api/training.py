@@ -13,7 +13,7 @@ from torch import nn
 
 from ..datasets.collection import Dataset
 from ..datasets.splits import Parts
-from ..evaluate.divergence import Yardstick
+from ..evaluate.divergence import FloatBaseline
 from ..export.confidence import with_temperature
 from ..graph.run import Run, check_run_destination
 from ..importers.lightgbm_model import with_booster
@@ -107,8 +107,8 @@ def run_of(trained: Recogniser, task: Task, origin: Origin) -> Run:
         graph = with_booster(trace(trained.front_end, None, shape), trained.classifier, samples.validation)
         return Run(graph, task.classes, task.spec, samples, origin)
     run = Run(trace(trained.front_end, trained.classifier, shape), task.classes, task.spec, samples, origin)
-    yardstick = Yardstick.of(samples.validation_scores, samples.validation_labels, run.scores)
-    return with_temperature(run, yardstick.temperature)
+    fp32 = FloatBaseline.of(samples.validation_scores, samples.validation_labels, run.scores)
+    return with_temperature(run, fp32.temperature)
 
 
 @contextmanager

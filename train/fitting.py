@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from ..datasets.scores import balanced_accuracy
 from ..datasets.splits import Parts
-from ..graph.forest import booster_scores
+from ..graph.lightgbm_reader import booster_scores
 from ..recordings.readers import Reading
 from ..recordings.samples import Floats, InputSpec
 from ..system.errors import InputError
@@ -33,7 +33,7 @@ from .oversampling import oversampled
 from .recipe import Recipe
 from .survey import Survey
 from .task import Labelled, Task, outputs
-from .trainer import History, Judge, optimise, seeded, training_device
+from .trainer import History, Validation, optimise, seeded, training_device
 
 MAX_VALIDATION_ROWS = 4096  # scored after every epoch, and kept in the run folder
 _WIDEST_TIE = 0.005
@@ -66,7 +66,9 @@ def load_task(recipe: Recipe, parts: Parts) -> Task:
             raise InputError(
                 f"{rows[0].name}: has no I and Q, so {option('iq_order')} does not apply; leave it out"
             )
-        takes_rows_as_they_are = isinstance(recipe.front_end, PlainValues) and not recipe.front_end.standardise
+        takes_rows_as_they_are = (
+            isinstance(recipe.front_end, PlainValues) and not recipe.front_end.standardise
+        )
         allow_missing = isinstance(recipe.model, Trees) and takes_rows_as_they_are
         return replace(spec, reading=reading, allow_missing=allow_missing), assumed
 
@@ -196,14 +198,14 @@ def _train_network(
         return balanced_accuracy(logits.argmax(1), validation.y)
 
     # Validation saturates, and a lead of one row is luck. The later epoch has had the lower rate.
-    judge = Judge(accuracy, tie=min(1.5 / len(validation.y), _WIDEST_TIE))
+    each_epoch = Validation(accuracy, tie=min(1.5 / len(validation.y), _WIDEST_TIE))
     return optimise(
         network,
         objective,
         len(labels),
         recipe.training,
         seed=seed,
-        judge=judge,
+        validation=each_epoch,
         checkpoint=checkpoint,
         title=recipe.name,
         progress=progress,

@@ -36,7 +36,7 @@ class Schedule(Settings):
 
 
 @dataclass(frozen=True)
-class Judge:
+class Validation:
     score: Callable[[], float]  # higher is better
     tie: float = 0.0  # a later epoch wins unless it is more than this below the best
     name: str = "validation"  # what the progress line calls the score
@@ -80,7 +80,7 @@ def optimise(
     schedule: Schedule,
     *,
     seed: int,
-    judge: Judge | None = None,
+    validation: Validation | None = None,
     checkpoint: Checkpoint | None = None,
     title: str = "training",
     progress: Progress = silent,
@@ -117,15 +117,15 @@ def optimise(
             if not total.isfinite():
                 raise InputError(f"{title} diverged in epoch {epoch + 1}; lower the learning rate")
             history.loss.append(total.item() / steps)
-            if judge:
-                history.validation.append(judge.score())
-            if not judge or history.validation[-1] >= max(history.validation) - judge.tie:
+            if validation:
+                history.validation.append(validation.score())
+            if not validation or history.validation[-1] >= max(history.validation) - validation.tie:
                 history.chosen_epoch = epoch + 1
                 chosen = {name: tensor.clone() for name, tensor in module.state_dict().items()}
             if checkpoint and time.monotonic() - saved_at >= checkpoint.every_s:
                 _save(module, optimiser, chosen, history, checkpoint)
                 saved_at = time.monotonic()
-            progress(Update(title, _state(history, judge), epoch + 1, schedule.epochs))
+            progress(Update(title, _state(history, validation), epoch + 1, schedule.epochs))
     module.load_state_dict(chosen)
     module.cpu().eval()
     return history
@@ -163,6 +163,6 @@ def _resume(
     return History(**notes), chosen
 
 
-def _state(history: History, judge: Judge | None) -> str:
-    score = f", {judge.name} {history.validation[-1]:.1%}" if judge else ""
+def _state(history: History, validation: Validation | None) -> str:
+    score = f", {validation.name} {history.validation[-1]:.1%}" if validation else ""
     return f"loss {history.loss[-1]:.3f}{score}"

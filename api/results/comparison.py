@@ -6,6 +6,7 @@ from typing import Any
 
 from ...evaluate.chance import Evidence, shortfall
 from ...evaluate.comparison import require_budget
+from ...system.spelling import respelled
 from .tables import Block, Record, Result, Table, one_line, percent, reasons, without_nesting
 
 _CHANGES_SHOWN = 10
@@ -90,7 +91,7 @@ def comparison_summary(report: dict[str, Any]) -> Iterator[Block]:
 def breakdowns(report: dict[str, Any], full_list: str) -> Iterator[Block]:
     """`full_list` is where the reader finds the samples that are not named."""
     results = report["results"]
-    yield from map(one_line, report["passed_over"])
+    yield from (one_line(respelled(line)) for line in report["passed_over"])
     for title, lines in _shares_by_variant(report):
         header = (title, *(row["variant"] for row in results))
         yield from (Table(header, [(name, *map(percent, shares)) for name, shares in lines.items()]), "")

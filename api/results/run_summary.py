@@ -7,7 +7,7 @@ from ...datasets.passed_over import PassedOver
 from ...evaluate.chance import chance_warning
 from ...recordings.samples import InputSpec
 from ...system.origin import Origin, RowCounts
-from ...system.spelling import command, respelled
+from ...system.spelling import option, respelled, stored_option
 from .tables import Block, Table, percent
 
 if TYPE_CHECKING:  # it imports ONNX, which the base install lacks
@@ -25,7 +25,9 @@ def training_summary(name: str, run: "Run") -> Iterator[str]:
 
 
 def class_summary(name: str, run: "Run") -> Iterator[str]:
-    source = f", as named by {respelled(run.origin.classes_from)}" if run.origin.classes_from else ""
+    named_by = run.origin.classes_from
+    named_by = option("classes") if named_by == stored_option("classes") else named_by
+    source = f", as named by {named_by}" if named_by else ""
     yield f"{name}: its columns are the classes {', '.join(run.classes)}{source}"
     yield from data_notes(run.input, run.origin)
     if warning := chance_warning(run):
@@ -36,9 +38,9 @@ def data_notes(spec: InputSpec, origin: Origin) -> Iterator[str]:
     """Whatever was left out of the data, or taken for granted about it."""
     yield from (*spec.reading.column_lines(), *map(respelled, origin.assumed))
     for reason, number in origin.passed_over.items():
-        yield str(PassedOver(reason, number))
+        yield str(PassedOver(respelled(reason), number))
     if origin.passed_over:
-        yield f"{command('inspect')} names them."
+        yield "`radaredge inspect` names them."  # it has no Python form
     if count := origin.rows_without_answer:
         yield f"Samples left out because the model itself gives NaN or infinity on them: {count:,}."
     if not origin.labelled:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...boards.sensors import NO_POWER_SENSOR
 from ...system.errors import CheckError
+from ...system.spelling import respelled
 from .tables import Block, Record, Result, Table, reasons, without_nesting
 
 _LONG_RUN_S = 5  # from here on, the course of the run is shown too
@@ -75,7 +76,7 @@ def _measurements(results: list[Record]) -> Iterator[Block]:
         if row["over_time"][-1]["at_s"] >= _LONG_RUN_S:
             yield from ("", f"{row['variant']}, threads: {row['threads']}")
             yield _table({**_OVER_TIME, **_SENSORS}, row["over_time"])
-    unread = {name: why for row in results for name, why in row["unread"].items()}
+    unread = {name: respelled(why) for row in results for name, why in row["unread"].items()}
     # Most workstations have no power sensor, and need not hear so after every run.
     yield from reasons("was not read", {name: why for name, why in unread.items() if why != NO_POWER_SENSOR})
 

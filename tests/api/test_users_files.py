@@ -8,9 +8,8 @@ import pytest
 from radaredge import api
 from radaredge.api.simulating import simulate
 from radaredge.edge import InputError
-from radaredge.edge.measured_files import save_comparison, saved_comparison, saved_timings
-from radaredge.edge.measurements import save_measurement
 from radaredge.export.bundle import check_bundle_destination
+from radaredge.export.measured_files import save_comparison, save_measurement, saved_comparison, saved_timings
 from radaredge.system.machine import machine_id
 
 TIMINGS = {"machine": {"id": "0123456789ab"}, "results": [], "failed": {}}

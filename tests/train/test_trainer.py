@@ -11,7 +11,7 @@ from radaredge.train.fitting import fingerprint, fit
 from radaredge.train.networks.autoencoder import Autoencoder, Reconstruction
 from radaredge.train.recipe import load_recipe
 from radaredge.train.task import Labelled
-from radaredge.train.trainer import Judge, Schedule, optimise, rate_factor, seeded, training_device
+from radaredge.train.trainer import Schedule, Validation, optimise, rate_factor, seeded, training_device
 
 
 def scores_of(recipe, task, seed=0, checkpoint=None):
@@ -79,7 +79,7 @@ def test_the_best_epoch_is_kept_and_a_tie_goes_to_the_later(scores, chosen):
 
     schedule = Schedule(epochs=len(scores))
     history = optimise(
-        module, lambda *_: module.weight.sum(), 4, schedule, seed=0, judge=Judge(score, tie=0.005)
+        module, lambda *_: module.weight.sum(), 4, schedule, seed=0, validation=Validation(score, tie=0.005)
     )
     assert history.chosen_epoch == chosen
     assert module.weight.item() == weights[chosen - 1] != weights[-1]
@@ -148,10 +148,18 @@ def test_gpus_that_the_driver_cannot_run_are_left_alone(monkeypatch):
         assert training_device().type == "cpu"
 
 
-def test_the_progress_line_names_the_judges_score():
-    layer, judge = torch.nn.Linear(1, 1), Judge(lambda: 0.5, name="agreement")
+def test_the_progress_line_names_the_validation_score():
+    layer, validation = torch.nn.Linear(1, 1), Validation(lambda: 0.5, name="agreement")
     updates, schedule = [], Schedule(epochs=1)
-    optimise(layer, lambda *_: layer.bias.sum(), 2, schedule, seed=0, judge=judge, progress=updates.append)
+    optimise(
+        layer,
+        lambda *_: layer.bias.sum(),
+        2,
+        schedule,
+        seed=0,
+        validation=validation,
+        progress=updates.append,
+    )
     assert "agreement 50.0%" in str(updates[-1])
 
 
