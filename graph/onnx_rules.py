@@ -12,7 +12,7 @@ from onnx import TensorProto
 
 from .builder import Builder, Operand
 from .model import Shape, UnsupportedError
-from .operators import COMPARISONS
+from .operators import COMPARISONS, OPERATORS
 
 Value = str | NDArray[Any]  # the name of a computed value, or a constant
 
@@ -311,8 +311,8 @@ def _spatial(node: OnnxNode) -> list[int]:
 
 
 RULES: dict[str, Callable[[OnnxNode], Value | list[Value]]] = {
-    **dict.fromkeys(("Abs", "Exp", "Log", "Neg", "Relu", "Sigmoid", "Sqrt", "Tanh"), _same),
-    **dict.fromkeys(("Add", "Div", "Mul", "Sub", "Where", *COMPARISONS), _same),
+    # Our element-wise operators are ONNX's own, unless a later row says otherwise.
+    **{op: _same for op, operator in OPERATORS.items() if operator.kind == "elementwise"},
     **dict.fromkeys(("Constant", "Dropout", "Identity"), lambda node: node.inputs[0]),
     **dict.fromkeys(
         ("ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum"),

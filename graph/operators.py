@@ -13,6 +13,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Any, Literal
 
 import numpy as np
@@ -30,6 +31,7 @@ class Operator:
     kind: Kind
     shape: Callable[[Sequence[Shape], Attrs], Shape]
     int8: Int8Rule = None
+    domain: tuple[float, float] = (-inf, inf)  # of its first operand; beyond it lie NaN and infinity
     rules_out: frozenset[str] = frozenset()  # formats and precisions that no graph with it can have
     has_thresholds: bool = False  # the last bit of its input can change its result by a jump
 
@@ -77,13 +79,14 @@ def _padded(shapes: Sequence[Shape], attrs: Attrs) -> Shape:
 
 
 COMPARISONS = ("Equal", "Greater", "GreaterOrEqual")
-_FLOAT_ELEMENTWISE = (
-    *("Abs", "Convert", "Exp", "Log", "Neg", "Sqrt"),
-    *("Div", "Max", "Min", "Pow", "Where"),
-)
+FLUSHED_TO_ZERO = float(np.finfo(np.float32).tiny)  # runtimes may take anything smaller for zero
+_FLOAT_ELEMENTWISE = ("Abs", "Convert", "Div", "Max", "Min", "Neg", "Pow", "Where")
 
 OPERATORS: dict[str, Operator] = {
     **dict.fromkeys(_FLOAT_ELEMENTWISE, Operator("elementwise", _broadcast)),
+    "Exp": Operator("elementwise", _broadcast, domain=(-inf, 88.0)),
+    "Log": Operator("elementwise", _broadcast, domain=(FLUSHED_TO_ZERO, inf)),
+    "Sqrt": Operator("elementwise", _broadcast, domain=(0.0, inf)),
     **dict.fromkeys(COMPARISONS, Operator("elementwise", _broadcast, has_thresholds=True)),
     **dict.fromkeys(("Add", "Sub", "Mul", "Relu"), Operator("elementwise", _broadcast, "measured")),
     **dict.fromkeys(("Sigmoid", "Tanh"), Operator("elementwise", _broadcast, "fixed")),

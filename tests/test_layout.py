@@ -1,6 +1,7 @@
 """Imports point one way, and every package is installed."""
 
 import ast
+import re
 from pathlib import Path
 
 import pytest
@@ -49,3 +50,31 @@ def test_every_package_is_listed_for_the_wheel():
         path.parent.relative_to(ROOT) for package in ALLOWED for path in (ROOT / package).rglob("*.py")
     }
     assert set(listed) == {".".join(("radaredge", *folder.parts)) for folder in folders}
+
+
+def files_that_match(pattern):
+    paths = (path for package in ALLOWED for path in (ROOT / package).rglob("*.py"))
+    return {path.relative_to(ROOT).as_posix() for path in paths if re.search(pattern, path.read_text())}
+
+
+def test_one_module_asks_about_this_machine():
+    questions = (
+        r"import (platform|psutil|resource)\b"
+        r"|from (platform|psutil|resource|dask\.system|distributed\.system) "
+        r"|sys\.platform|os\.(cpu_count|sched_getaffinity|sysconf|uname)|[\"']/proc"
+    )
+    assert files_that_match(questions) == {"system/machine.py"}
+
+
+def test_no_module_parses_the_name_of_a_variant():
+    parsing = (
+        r"(partition|split)\(.-.[,)]"
+        r"|(startswith|endswith|replace|removeprefix|removesuffix)\(.-?(int8|fp16|fp32|native|onnx|tflite)\b"
+    )
+    assert files_that_match(parsing) == set()
+
+
+def test_nothing_that_runs_on_a_board_writes_to_a_bundle():
+    writers = files_that_match(r"system\.folders|\.write_(text|bytes)\(")
+    assert "export/bundle.py" in writers
+    assert not {name for name in writers if name.startswith("edge/")}

@@ -3,12 +3,14 @@
 import shutil
 from pathlib import Path
 
+import lightgbm
 import numpy as np
 import pytest
 from tiny_runs import CLASSES, chips
 
 from radaredge import api
 from radaredge.edge import load
+from radaredge.edge.runtimes import open_runtime
 from radaredge.graph.executor import evaluate
 from radaredge.graph.passes.int8 import apply_plan
 from radaredge.graph.run import load_run, save_run
@@ -53,3 +55,19 @@ def test_an_old_run_folder_is_quantized_again_and_replaced(tmp_path):
     save_run(run, folder)
     assert not (folder / "model.onnx").exists()
     assert load_run(folder).graph.shapes == run.graph.shapes
+
+
+def test_trees_that_were_kept_apart_become_a_node(tmp_path):
+    folder = shutil.copytree(FIXTURES / "trees", tmp_path / "run")
+    booster, run = lightgbm.Booster(model_file=folder / "forest.txt"), load_run(folder)
+    save_run(run, folder)
+    assert not (folder / "forest.txt").exists()
+    rows = np.random.default_rng(0).normal(size=(50, 5)).astype(np.float32)
+    for graph in (run.graph, load_run(folder).graph):
+        np.testing.assert_allclose(evaluate(graph, rows), booster.predict(rows), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["model-fp32.onnx", "model-fp32.tflite"])
+def test_an_unknown_score_that_had_no_name_gets_it(name):
+    outputs = open_runtime(FIXTURES / "with-unknown" / name, 1).run(np.float32([[1, 2, 3]]))
+    assert {name: rows.tolist() for name, rows in outputs.items()} == {"scores": [[1, 2]], "unknown": [[5]]}

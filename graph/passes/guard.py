@@ -11,18 +11,14 @@ from dataclasses import replace
 from functools import reduce
 from math import inf, prod
 
-import numpy as np
-
 from ...system.output_names import SCORES
 from ..builder import Builder
 from ..model import Graph, Node
-from ..operators import COMPARISONS, OPERATORS
+from ..operators import COMPARISONS, FLUSHED_TO_ZERO, OPERATORS
 
 Interval = tuple[float, float]  # an infinite end means finite values without a known bound
 
 _ANY: Interval = (-inf, inf)
-_LARGEST_EXPONENT = 88.0  # exp overflows float32 above it
-_FLUSHED_TO_ZERO = float(np.finfo(np.float32).tiny)
 # These give an infinity a meaning, as in clamp(log(0), min=-80), but may swallow NaN.
 _TAKE_INFINITY = (
     "Exp",
@@ -123,16 +119,11 @@ def _can_fail(node: Node, operands: list[Interval]) -> bool:
     low, high = operands[1] if node.op == "Div" else operands[0]
     match node.op:
         case "Div":
-            return low < _FLUSHED_TO_ZERO and high > -_FLUSHED_TO_ZERO
-        case "Log":
-            return low < _FLUSHED_TO_ZERO
-        case "Sqrt":
-            return low < 0
+            return low < FLUSHED_TO_ZERO and high > -FLUSHED_TO_ZERO
         case "Pow":
-            return low < (0 if operands[1][0] > 0 else _FLUSHED_TO_ZERO)
-        case "Exp":
-            return high > _LARGEST_EXPONENT
-    return False
+            return low < (0 if operands[1][0] > 0 else FLUSHED_TO_ZERO)
+    least, most = OPERATORS[node.op].domain
+    return low < least or high > most
 
 
 def _rounded(graph: Graph, node: Node, bounds: Interval) -> Interval:

@@ -8,7 +8,7 @@ import pytest
 from tiny_runs import CLASSES, chips
 
 from radaredge.edge import InputError, load
-from radaredge.edge.measurements import save_measurement
+from radaredge.export.measured_files import save_measurement
 from radaredge.graph.executor import evaluate
 from radaredge.graph.run import load_run
 from radaredge.system.machine import machine_id

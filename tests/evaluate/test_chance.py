@@ -7,6 +7,7 @@ from tiny_runs import tiny_run
 
 from radaredge.evaluate.chance import beats_chance, chance_warning, evidence_of
 from radaredge.evaluate.independence import cluster_count, design_effect
+from radaredge.system.origin import Origin
 
 
 def recordings(random, shares, classes, windows):
@@ -74,5 +75,5 @@ def test_a_run_at_chance_says_so():
     guessing = replace(run, samples=replace(run.samples, validation_labels=labels))
     assert chance_warning(run) == ""
     assert chance_warning(guessing).startswith("It is no better than chance")
-    assert chance_warning(replace(guessing, origin={"labelled": False})) == ""
-    assert "More held-out recordings" in chance_warning(replace(run, origin={"validation_groups": 2}))
+    assert chance_warning(replace(guessing, origin=Origin(labelled=False))) == ""
+    assert "More held-out recordings" in chance_warning(replace(run, origin=Origin(validation_groups=2)))

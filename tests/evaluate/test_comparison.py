@@ -28,6 +28,7 @@ from radaredge.graph.executor import evaluate
 from radaredge.graph.run import Run, Samples
 from radaredge.recordings.samples import InputSpec
 from radaredge.recordings.windows import Windowing
+from radaredge.system.origin import Origin
 
 
 def bundle_of(run, out):
@@ -50,7 +51,7 @@ def verdict_of(monkeypatch):
 
 @pytest.fixture(scope="module")
 def plain(tmp_path_factory):
-    run = replace(tiny_run(quantized=False), origin={"imported": "a.onnx", "test_where": ["angle=15"]})
+    run = replace(tiny_run(quantized=False), origin=Origin(imported="a.onnx", test_where=("angle=15",)))
     return bundle_of(run, tmp_path_factory.mktemp("plain") / "bundle")
 
 
@@ -205,7 +206,7 @@ def test_the_scoring_of_another_model_is_not_repeated(plain, tmp_path, verdict_o
 
 
 def test_without_labels_nothing_is_called_accuracy(tmp_path, verdict_of, capsys):
-    bundle = bundle_of(replace(tiny_run(), origin={"labelled": False}), tmp_path / "bundle")
+    bundle = bundle_of(replace(tiny_run(), origin=Origin(labelled=False)), tmp_path / "bundle")
     print_blocks(bundle_summary("bundle", manifest := read_manifest(bundle)))
     assert set(manifest.variants["onnx-int8"].validation) == {"agreement", "drop_points"}
     assert "agreement with fp32" in capsys.readouterr().out

@@ -64,7 +64,7 @@ def test_the_winner_is_the_most_accurate_that_fits_and_the_rest_is_not_trained(t
     answers = load(out / "winner", winner["variant"]).scores(kept.validation).argmax(1)
     assert balanced_accuracy_score(kept.validation_labels, answers) == pytest.approx(winner["accuracy"])
     recipe = load_recipe(str(out / "winner.toml")).model_dump(mode="json", exclude_none=True)
-    assert read_manifest(out / "winner").origin["recipe"] == {**recipe, "name": "tabular"}
+    assert read_manifest(out / "winner").origin.recipe == {**recipe, "name": "tabular"}
     with (out / "trials.csv").open() as file:
         assert {row["trial"] for row in csv.DictReader(file)} == set("0123")
     assert (out / "front.png").read_bytes().startswith(b"\x89PNG")

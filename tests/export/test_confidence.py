@@ -99,6 +99,8 @@ def test_networks_of_any_shape_get_an_unknown_score(network):
     run = with_unknown(run, 0.9)
     exact, rounded = run.graph, apply_plan(run.graph, run.plan)
     for each in (exact, rounded):
-        assert (evaluate(each, fresh, 1) <= 0).mean() >= 0.88
-        assert (evaluate(each, fresh + 3, 1) > 0).all()
-    assert not ((evaluate(rounded, validation, 1) > 0) & (evaluate(exact, validation, 1) <= 0)).any()
+        assert (evaluate(each, fresh, "unknown") <= 0).mean() >= 0.88
+        assert (evaluate(each, fresh + 3, "unknown") > 0).all()
+    assert not (
+        (evaluate(rounded, validation, "unknown") > 0) & (evaluate(exact, validation, "unknown") <= 0)
+    ).any()

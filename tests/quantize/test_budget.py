@@ -87,7 +87,7 @@ def test_equalisation_leaves_the_float_result_alone(network):
 
 def test_equalisation_evens_out_the_channels(hard):
     def spread(graph):
-        peaks = evaluate(replace(graph, outputs=("stem",)), hard.samples.calibration).max(axis=(0, 2, 3))
+        peaks = evaluate(graph.ending_at("stem"), hard.samples.calibration).max(axis=(0, 2, 3))
         return peaks.max() / peaks.min()
 
     assert spread(hard.graph) > 50
@@ -120,7 +120,7 @@ def test_logits_are_cut_where_they_decide_nothing():
     )
     whole = extremes(graph, ["classifier"], run.samples.calibration)
     kept = clipped(graph, whole, run.samples.calibration)["percentile"]["classifier"]
-    logits = evaluate(replace(graph, outputs=("classifier",)), run.samples.calibration)
+    logits = evaluate(graph.ending_at("classifier"), run.samples.calibration)
     assert np.ptp(kept) < np.ptp(whole["classifier"]) / 2
     np.testing.assert_array_equal(logits.clip(*kept).argmax(axis=1), logits.argmax(axis=1))
 
@@ -231,5 +231,5 @@ def test_rounding_takes_no_operand_to_zero_that_must_stay_above_it(name):
     samples = random.normal(0, 3, (300, 4)).astype(np.float32)
     plan = calibrate(graph, samples)
     rounded = apply_plan(graph, plan)
-    assert np.isfinite(evaluate(replace(rounded, outputs=(features,)), samples)).all()
+    assert np.isfinite(evaluate(rounded.ending_at(features), samples)).all()
     assert {"first", "last"} <= set(plan.int8_nodes)

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from radaredge.edge import InputError
@@ -82,3 +85,18 @@ def test_a_mount_point_is_refused_before_the_work(tmp_path, monkeypatch):
         folders.check_replaceable(tmp_path, lambda _: [], "thing")
     with folders.resumable(tmp_path / "state", "search"):  # which only adds to its folder
         pass
+
+
+def test_the_lock_dies_with_its_process_and_leaves_no_file(tmp_path):
+    script = (
+        "import pathlib, sys; from radaredge.system.folders import locked\n"
+        "with locked(pathlib.Path(sys.argv[1]), pathlib.Path('out')): print(flush=True); input()"
+    )
+    command = [sys.executable, "-c", script, tmp_path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        holder.stdout.readline()
+        with pytest.raises(InputError, match="another command"), folders.locked(tmp_path, tmp_path):
+            pass
+        holder.kill()
+    with folders.locked(tmp_path, tmp_path):
+        assert not any(tmp_path.iterdir())
