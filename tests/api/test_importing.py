@@ -191,10 +191,10 @@ def test_a_run_imported_with_data_opens_with_its_plan(tmp_path, rows, body):
 def test_calibration_needs_no_labels(tmp_path, rows):
     path = saved(tmp_path, ON_ROWS, f"b = Relu (x) {LAST}", m=(24, 3))
     run = api.import_model(path, rows, tmp_path / "run", classes=["c", "a", "b"]).contents
-    assert run.plan.int8_nodes and run.classes == ("c", "a", "b") and run.origin["labelled"] is False
+    assert run.plan.int8_nodes and run.classes == ("c", "a", "b") and run.origin.labelled is False
     np.savez(tmp_path / "labelled.npz", x=ROWS, y=np.take(run.classes, original_scores(path, ROWS).argmax(1)))
     api.quantize(tmp_path / "run", tmp_path / "labelled.npz")
-    assert load_run(tmp_path / "run").origin["labelled"] is True
+    assert load_run(tmp_path / "run").origin.labelled is True
 
 
 @pytest.mark.parametrize(
@@ -250,7 +250,7 @@ def test_rows_on_which_the_model_gives_nan_are_counted_and_left_out(tmp_path):
     x[:3, 0, 0] = -1
     np.savez(tmp_path / "few.npz", x=x, split=np.where(np.arange(96) < 80, "train", "validation"))
     run = api.import_model(path, tmp_path / "few.npz", tmp_path / "run").contents
-    assert (run.origin["rows_without_answer"], len(run.samples.calibration)) == (3, 77)
+    assert (run.origin.rows_without_answer, len(run.samples.calibration)) == (3, 77)
     np.savez(tmp_path / "all.npz", x=ROWS)
     with pytest.raises(InputError, match=r"all\.npz: the model itself gives NaN or infinity on 100%"):
         api.import_model(path, tmp_path / "all.npz", tmp_path / "run")

@@ -64,8 +64,7 @@ def test_a_recipe_goes_the_whole_way(name, tmp_path):
     write, overrides, variant_count = CASES[name]
     data = write(tmp_path)
     run = api.train(load_recipe(name, overrides), data, tmp_path / "run").contents
-    if run.forest is None:
-        api.quantize(tmp_path / "run", max_drop=5)
+    api.quantize(tmp_path / "run", max_drop=5)
     api.export(tmp_path / "run", tmp_path / "bundle")
     scored = score_variants(tmp_path / "bundle", data)
     assert len(scored.models) == variant_count
@@ -94,9 +93,9 @@ def test_a_recipe_names_the_users_own_module(tmp_path):
     model = '[model]\nkind = "module"\nsource = "nets.py:small"\narguments = { width = 7 }'
     (tmp_path / "mine.toml").write_text(f'extends = "tabular"\n{model}\n[training]\nepochs = 10')
     run = api.train(load_recipe(str(tmp_path / "mine.toml")), table(tmp_path), tmp_path / "run").contents
-    assert run.origin["parameters"] == 3 * 7 + 7 + 7 * 2 + 2
-    assert run.origin["validation_balanced_accuracy"] > 0.9
-    assert run.origin["recipe"]["model"]["source"] == "nets.py:small"
+    assert run.origin.parameters == 3 * 7 + 7 + 7 * 2 + 2
+    assert run.origin.validation_balanced_accuracy > 0.9
+    assert run.origin.recipe["model"]["source"] == "nets.py:small"
     with pytest.raises(InputError, match=r"nets\.py:small: fails .*depth"):
         api.train(
             load_recipe(str(tmp_path / "mine.toml"), ["model.arguments.depth=2"]),

@@ -4,7 +4,6 @@ import subprocess
 import sys
 import time
 
-import lightgbm
 import numpy as np
 import pytest
 from labelled_data import TINY, simulated_archive, tiny_recipe
@@ -23,8 +22,6 @@ def test_the_saved_graph_takes_raw_samples_to_the_trained_models_scores(tmp_path
     api.train(tiny_recipe(name), data, tmp_path / "run")
     run = load_run(tmp_path / "run")
     scores = evaluate(run.graph, run.samples.validation)
-    if run.forest:
-        scores = lightgbm.Booster(model_str=run.forest).predict(scores)
     np.testing.assert_allclose(scores, run.samples.validation_scores, atol=1e-5)
     np.testing.assert_allclose(scores.sum(1), 1, 1e-5)
 
@@ -32,7 +29,7 @@ def test_the_saved_graph_takes_raw_samples_to_the_trained_models_scores(tmp_path
     seen = np.isin(sample_hashes(dataset.load(run.input)), run.samples.seen)
     assert seen.tolist() == [row.split == "train" for row in dataset.rows]
     assert not np.isin(sample_hashes(run.samples.calibration), sample_hashes(run.samples.validation)).any()
-    assert str(tmp_path) not in json.dumps(run.origin)
+    assert str(tmp_path) not in json.dumps(run.origin.to_json())
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted([data.name, "run"])
 
 
@@ -42,7 +39,7 @@ def test_selected_features_learn_the_shapes_and_dropped_ones_are_not_computed(tm
         "hrrp", "features=radial_length,strong_scatterers,dispersion", "epochs=30", "batch_size=32"
     )
     run = api.train(recipe, data, tmp_path / "run").contents
-    assert run.origin["validation_balanced_accuracy"] > 0.7
+    assert run.origin.validation_balanced_accuracy > 0.7
     assert "Log" not in {node.op for node in run.graph.nodes}  # only the entropy needs it
 
 
