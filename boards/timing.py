@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..edge.manifest import RUNNER, Manifest
+from ..system.spelling import current_spelling
 from .probe import INSPECTION, Machine
 from .sensors import SensorReading, conditions, parse_readings, troubles, unread
 from .shell import Shell
@@ -52,17 +53,10 @@ def time_variants(
 
 def _time(bench: Bench, variant: str, threads: int, seconds: float, provider: str) -> dict[str, Any]:
     by_runner = bench.with_runner and bool(bench.manifest.variants[variant].builds)
-    command: list[Any] = [
-        bench.python,
-        "-m",
-        INSPECTION,
-        "measure",
-        bench.folder,
-        variant,
-        threads,
-        seconds,
-        provider,
-    ]
+    command: list[Any] = [bench.python, "-m", INSPECTION, "measure", bench.folder]
+    command += [variant, threads, seconds, provider]
+    if bench.manifest.format > 1:  # a board that loads only format 1 takes no spelling
+        command.append(current_spelling())
     if by_runner:
         options = ["--variant", variant, "--threads", threads, "--seconds", seconds]
         command = [bench.folder / RUNNER, "bench", *options, bench.folder.parent / VARIED_SAMPLES]

@@ -68,7 +68,7 @@ def open_frame(
     labelled: bool,
     reading: Reading,
 ) -> Frame:
-    """`given` has the cells of "label", "group" and "split", as far as the caller gave them."""
+    """`given` has the cells of the columns that the caller gave, such as "label" and "group"."""
     head = _survey(path, table.head(_JUDGED_ROWS))
     columns = {name: _cells(table.iloc[:, place]) for name, place in selectable_columns(head).items()}
     columns |= {"label": [""] * len(table), **given}

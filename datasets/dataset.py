@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -54,10 +54,13 @@ class Source(Protocol):
 @dataclass(frozen=True)
 class Dataset:
     path: Path
-    rows: tuple[Row, ...]
-    source: Source | None = None  # None where each row is a file
+    rows: tuple[Row, ...] = field(repr=False)
+    source: Source | None = field(default=None, repr=False)  # None where each row is a file
     passed_over: tuple[PassedOver, ...] = ()
     reading: Reading = _AS_IS  # that it was opened with
+
+    def __str__(self) -> str:
+        return str(self.path)
 
     @property
     def classes(self) -> tuple[str, ...]:

@@ -47,6 +47,7 @@ def dataset_of(
     *,
     groups: Any = None,
     split: Any = None,
+    columns: Mapping[str, Any] | None = None,
     classes: Sequence[str] | None = None,
     label_column: str | None = None,
     labelled: bool = True,
@@ -56,8 +57,9 @@ def dataset_of(
     """The collection that these would make in an .npz file, or a pandas table in a CSV file.
 
     `y` (words, numbers or one-hot rows), `groups` and `split` have a value for each sample, or name a column
-    of the table. `split` may also be one word for all. `classes` names labels that are numbers.
-    Unless `labelled`, there need be no labels. `name` stands for `x` in messages.
+    of the table. `split` may also be one word for all. `columns` has further such values, to select rows by.
+    `classes` names labels that are numbers. Unless `labelled`, there need be no labels.
+    `name` stands for `x` in messages.
     """
     path, is_table = Path(name), hasattr(x, "iloc") and x.ndim == 2
     given = {"label": label_column if y is None and is_table else y, "group": groups, "split": split}
@@ -66,23 +68,24 @@ def dataset_of(
     named = {role: place for role, place in places.items() if place is not None}
     given |= {role: x.iloc[:, place] for role, place in named.items()}
     one_split = given.pop("split") if isinstance(given.get("split"), str) else None
-    columns = {role: _cells(path, role, value, classes) for role, value in given.items()}
-    if labelled and not is_table and "label" not in columns:
+    given = {column.strip().lower(): value for column, value in (columns or {}).items()} | given
+    cells = {role: _cells(path, role, value, classes) for role, value in given.items()}
+    if labelled and not is_table and "label" not in cells:
         raise InputError(f"{path}: has no labels; give y, with one for each sample")
 
-    samples = x if is_table else _samples(path, x, len(columns.get("label", ())), reading)
+    samples = x if is_table else _samples(path, x, len(cells.get("label", ())), reading)
     if not len(samples):
         raise InputError(f"{path}: holds no samples")
     if one_split:
-        columns["split"] = [one_split] * len(samples)
-    for role, cells in columns.items():
-        if len(cells) != len(samples):
-            raise InputError(f"{path}: has {len(samples):,} samples, but there are {len(cells):,} {role}s")
+        cells["split"] = [one_split] * len(samples)
+    for role, values in cells.items():
+        if len(values) != len(samples):
+            raise InputError(f"{path}: has {len(samples):,} samples, but {len(values):,} values of {role!r}")
     source: Source
     if is_table:
-        source = open_frame(path, x, columns, named, labelled, reading)
+        source = open_frame(path, x, cells, named, labelled, reading)
     else:
-        source = Arrays(tuple(rows_of(path, {"label": [""] * len(samples), **columns})), samples)
+        source = Arrays(tuple(rows_of(path, {"label": [""] * len(samples), **cells})), samples)
     dataset = Dataset(path, tuple(source.rows), source, reading=reading)
     dataset.check_class_names()
     return dataset

@@ -44,8 +44,8 @@ def test_boards_are_identified(found, profile):
 @pytest.mark.parametrize(
     ("found", "reason"),
     [
-        (machine("Raspberry Pi 4", A53), "lacks asimddp; export with --board pi4"),
-        (machine("Raspberry Pi 5", A76, bits=32), "aarch64, not armv7; export with --board pi-armhf"),
+        (machine("Raspberry Pi 4", A53), "lacks asimddp; export with board='pi4'"),
+        (machine("Raspberry Pi 5", A76, bits=32), "aarch64, not armv7; export with board='pi-armhf'"),
         (machine("Raspberry Pi 5", A76, libc="glibc 2.9"), "needs glibc 2.27, and this system has 2.9"),
         (machine("Raspberry Pi 5", A76, libc=""), "has none"),
         (machine("Raspberry Pi Zero W", "vfp", "armv6l", 32), "armv7 with neon"),

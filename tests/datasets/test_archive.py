@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import scipy.io
 from numpy.testing import assert_array_equal
-from recordings import noise, save_hdf5, save_matlab_73
 
 from radaredge.datasets.collection import open_dataset
 from radaredge.edge import InputError, Reading, read_array
+from recordings import noise, save_hdf5, save_matlab_73
 
 X, Y = noise(6, 7, 5), np.array([0, 2, 1, 1, 0, 2])
 NAMES = np.array(["van", "bus", "lorry"])
@@ -97,12 +97,12 @@ def test_classes_keep_their_names(tmp_path, name, arrays):
 
 @pytest.mark.parametrize("name", ["d.npz", "v5.mat", "d.h5"])
 def test_an_option_settles_what_is_ambiguous(tmp_path, name):
-    with pytest.raises(InputError, match="--label-column"):
+    with pytest.raises(InputError, match="label_column="):
         opened(tmp_path, name, {"raw": X, "clean": X + 1, "vehicle": Y, "driver": Y[::-1]})
     with pytest.raises(InputError, match="no array 'vehical'"):
         open_dataset(tmp_path / name, "vehical")
     dataset = open_dataset(tmp_path / name, "vehicle")
-    with pytest.raises(InputError, match="--array"):
+    with pytest.raises(InputError, match="array="):
         check(dataset, NUMBERS)
     check(dataset, NUMBERS, X + 1, array="clean")
     check(dataset, NUMBERS, X + 1j * (X + 1), array="raw,clean")
@@ -111,7 +111,7 @@ def test_an_option_settles_what_is_ambiguous(tmp_path, name):
 def test_matlab_axes_of_one_length_are_not_guessed(tmp_path):
     cube = noise(6, 4, 6)
     dataset = opened(tmp_path, "v5.mat", {"x": cube, "y": Y})
-    with pytest.raises(InputError, match="--stack-axis"):
+    with pytest.raises(InputError, match="`stack_axis`"):
         check(dataset, NUMBERS)
     check(dataset, NUMBERS, np.moveaxis(cube, 2, 0), stack_axis=2)
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from recordings import noise, save_dca1000, save_sigmf, save_wav
 
 from radaredge.datasets.collection import open_dataset
 from radaredge.datasets.splits import split_dataset
 from radaredge.edge import InputError, Reading
+from recordings import noise, save_dca1000, save_sigmf, save_wav
 
 
 def fill(root, *folders, count=3):
@@ -195,6 +195,6 @@ def test_recordings_without_labels_are_taken_only_on_request(tmp_path):
 
 def test_an_option_for_another_format_is_refused(tmp_path):
     dataset = open_dataset(fill(tmp_path, "a", "b"))
-    with pytest.raises(InputError, match="--channel does not apply"):
+    with pytest.raises(InputError, match="`channel` does not apply"):
         dataset.settled(Reading(channel=0))
     assert dataset.settled(Reading(channel=0), options={"time_axis": 1}).channel == 0

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from labelled_data import listed
 from PIL import Image
 
-from radaredge.datasets import collection, manifest
+from radaredge.datasets import manifest
 from radaredge.datasets.collection import open_dataset
 from radaredge.datasets.hashes import sample_hashes
 from radaredge.datasets.rows import sorted_labels
@@ -123,7 +123,7 @@ def test_an_archive_gives_its_other_arrays_as_columns(tmp_path):
 @pytest.mark.parametrize(
     ("arrays", "cause"),
     [
-        ({"data": np.zeros((2, 4, 4))}, "cannot tell which array holds the labels.*--label-column"),
+        ({"data": np.zeros((2, 4, 4))}, "cannot tell which array holds the labels.*label_column="),
         ({"x": np.zeros((2, 4, 4)), "y": np.ones((2, 2))}, r"y has shape \(2, 2\)"),
         ({"x": np.zeros((2, 4, 4)), "y": np.array(["a", "b"], object)}, "pickle"),
         ({"x": np.zeros((2, 4, 4)), "y": [1, np.nan]}, "sample 1 has no label"),
@@ -163,7 +163,7 @@ def test_listing_reads_no_sample_and_loading_names_the_bad_file(tmp_path):
 
 
 def test_limits_are_refused_before_any_sample_is_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(collection, "MAX_BYTES", 100)
+    monkeypatch.setattr("radaredge.datasets.dataset.MAX_BYTES", 100)
     with pytest.raises(InputError, match="select fewer rows"):
         with_manifest(tmp_path, PLAIN).load(SPEC)
     monkeypatch.setattr(manifest, "MAX_ROWS", 1)

@@ -125,7 +125,7 @@ def test_rows_and_files_that_training_would_not_use_are_reported(tmp_path):
     np.save(tmp_path / "new.npy", noise(200))
     examples = [entry["examples"] for entry in inspect_data(tmp_path, {})["passed_over"]]
     assert examples == [("new.npy",), (f"{tmp_path}/40.npy",)]
-    with pytest.raises(InputError, match="--columns does not apply"):
+    with pytest.raises(InputError, match="`columns` does not apply"):
         inspect_data(tmp_path, {"columns": "a"})
 
 

@@ -107,7 +107,7 @@ def test_a_folder_with_the_users_own_recording_is_not_replaced(tmp_path):
     np.save(tmp_path / "mine.npy", np.ones(500))
     with (tmp_path / "manifest.csv").open("a") as file:
         file.write("mine.npy,truck,train\n")
-    with pytest.raises(InputError, match="choose another --out"):
+    with pytest.raises(InputError, match="choose another `out`"):
         simulate("echo", tmp_path, train=[1], test=[1])
     assert (tmp_path / "mine.npy").exists()
 

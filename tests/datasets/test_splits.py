@@ -93,7 +93,7 @@ def test_a_selection_never_trains_on_the_test_rows(where, used, test):
 
 def test_all_rows_are_test_candidates_only_where_there_is_no_split():
     assert places(splits.test_rows(listed(label="ab"))) == [0, 1]
-    with pytest.raises(InputError, match="--test-where"):
+    with pytest.raises(InputError, match="`test_where`"):
         splits.test_rows(listed(label="ab", split=["train", "train"]))
 
 

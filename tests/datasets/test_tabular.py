@@ -104,7 +104,7 @@ def test_the_features_are_printed(tmp_path):
 @pytest.mark.parametrize("doubtful", [np.cumsum(np.abs(C)), CODES + 1])
 def test_a_doubtful_column_gets_a_choice(tmp_path, doubtful):
     path = written(tmp_path / "t.csv", [A, doubtful, B, WORDS], ["a", "w", "b", "label"])
-    with pytest.raises(InputError, match=r"column 2 \('w'\).*--columns 1,3 leaves it out, and --columns 1-3"):
+    with pytest.raises(InputError, match=r"column 2 \('w'\).*columns='1,3' leaves it out, and columns='1-3'"):
         settled(path)
     assert settled(path, columns="1,3").columns == ("a", "b")
     assert settled(path, columns="1 - 3").columns == ("a", "w", "b")
@@ -141,7 +141,7 @@ def test_a_model_without_names_finds_its_columns_or_refuses(tmp_path, trained, g
     reading = settled(path, str(trained.split().index("l") + 1))
     written(path, [columns[key][:rows] for key in LAYOUTS[given].split()])
     if rows == 3 and given == "clock" and "t" not in trained:  # too few rows to tell
-        with pytest.raises(InputError, match="--columns"):
+        with pytest.raises(InputError, match="`columns`"):
             read_array(path, reading)
     else:
         np.testing.assert_array_equal(read_array(path, reading), np.c_[A, B, C][:rows])
@@ -166,7 +166,7 @@ def test_a_header_may_be_added_after_training(tmp_path, columns, header):
 def test_a_table_of_other_columns_is_refused_until_the_user_picks(tmp_path, columns):
     reading = settled(written(tmp_path / "t.csv", [A, B, C, CODES]), "4")
     path = written(tmp_path / "p.csv", columns)
-    with pytest.raises(InputError, match=r"p\.csv: cannot tell which .* --columns"):
+    with pytest.raises(InputError, match=r"p\.csv: cannot tell which .* `columns`"):
         read_array(path, reading)
     assert read_array(path, reading.changed({"columns": "2,1,2"}))[0, 1] == columns[0][0]
 

@@ -79,7 +79,7 @@ def test_smoothing_does_not_depend_on_how_bytes_arrive(model, size, smooth, as_t
 def test_an_encoding_makes_a_file_raw_whatever_its_name(model, tmp_path):
     FRAMES.tofile(tmp_path / "a.bin")
     check_answers(stream(model, tmp_path / "a.bin", encoding="float32"))
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="`encoding`"):
         stream(model, tmp_path / "a.bin")
 
 
@@ -116,7 +116,7 @@ def test_what_is_not_raw_frames_is_refused(model):
     np.save(packed := io.BytesIO(), FRAMES)
     for content, cause in (
         (packed.getvalue(), "content is .npy"),
-        ("\n".join(LINES).encode(), "--encoding text"),
+        ("\n".join(LINES).encode(), "encoding='text'"),
     ):
         with pytest.raises(InputError, match=cause):
             list(stream(model, io.BytesIO(content)))
@@ -194,11 +194,11 @@ def test_udp_accounts_for_every_frame_of_a_flood(model):
     [
         ("udp://", {}, "udp://:PORT"),
         ("udp://:70000", {}, "udp://:PORT"),
-        ("udp://:0", {"queue": 0}, "--queue"),
+        ("udp://:0", {"queue": 0}, "`queue`"),
         ("absent.raw", {}, "No such file"),
-        ([], {"smooth": 0}, "--smooth"),
-        ([], {"encoding": "f5"}, "--encoding"),
-        ([], {"frame_shape": (9, 9)}, "--frame-shape"),
+        ([], {"smooth": 0}, "`smooth`"),
+        ([], {"encoding": "f5"}, "`encoding`"),
+        ([], {"frame_shape": (9, 9)}, "`frame_shape`"),
     ],
 )
 def test_bad_settings(model, source, options, cause):

@@ -10,9 +10,9 @@ import pytest
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
-from recordings import WRITERS, cfg_text, noise, phoenix_bytes, save_sigmf
 
 from radaredge.edge import InputError, read_array
+from recordings import WRITERS, cfg_text, noise, phoenix_bytes, save_sigmf
 
 each_format = pytest.mark.parametrize("name", WRITERS)
 

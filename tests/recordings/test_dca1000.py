@@ -48,7 +48,7 @@ def test_the_layout_is_remembered_and_a_contrary_one_refused(tmp_path):
     reading = remember(path)
     path.with_suffix(".cfg").unlink()
     assert_array_equal(read_array(path, reading), frames)
-    with pytest.raises(InputError, match="--cfg"):
+    with pytest.raises(InputError, match="`cfg`"):
         read_array(path)
     path.with_suffix(".cfg").write_text(cfg_text(2, 4, 8))
     with pytest.raises(InputError, match=r"a\.cfg describes other frames"):

@@ -71,7 +71,7 @@ def test_long_recordings_are_sliced_in_any_order(tmp_path, name, order):
 def test_several_arrays_are_listed_and_one_is_picked(tmp_path, name):
     path, left, right = tmp_path / name, noise(4, 6), noise(4, 6, seed=1)
     CONTAINERS[name](path, {"left": left, "right": right, "rate": 5.0})
-    with pytest.raises(InputError, match=rf"{name}.*'left' \(4, 6\), 'right' \(4, 6\);.*--array"):
+    with pytest.raises(InputError, match=rf"{name}.*'left' \(4, 6\), 'right' \(4, 6\);.*array='NAME'"):
         read_array(path)
     with pytest.raises(InputError, match=r"no array named 'lift'.*'left'"):
         read_array(path, Reading(array="lift"))
@@ -178,7 +178,7 @@ def test_wav_is_read_at_the_depth_and_rate_of_training(tmp_path, subtype):
     soundfile.write(tmp_path / "a.wav", noise(50) / 2**15, 8000, subtype)
     assert_allclose(read_array(tmp_path / "a.wav", reading), noise(50), atol=0.01)
     soundfile.write(tmp_path / "a.wav", noise(50) / 2**15, 44_100, subtype)
-    with pytest.raises(InputError, match=r"44100 Hz, not at 8000 Hz.*--sample-rate"):
+    with pytest.raises(InputError, match=r"44100 Hz, not at 8000 Hz.*sample_rate_hz=44100"):
         read_array(tmp_path / "a.wav", reading)
 
 

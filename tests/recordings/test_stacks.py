@@ -63,14 +63,14 @@ def test_oblong_chips_are_found_by_the_size_of_the_training_chips(layout, count)
     ],
 )
 def test_an_ambiguous_shape_names_the_choice(shape, spec, name):
-    with pytest.raises(InputError, match=r"a\.\w+: shape .* --stack-axis"):
+    with pytest.raises(InputError, match=r"a\.\w+: shape .* stack_axis="):
         samples(noise(*shape), spec, name)
 
 
 def test_a_cube_of_smooth_chips_is_cut_along_the_first_axis_but_never_across_them():
     chips = noise(20, 1, 1) + noise(20, 20, 20) / 10
     assert_array_equal(samples(chips, GREY)[:, 0], chips[:, 2:-2, 2:-2])
-    with pytest.raises(InputError, match="--stack-axis 2"):
+    with pytest.raises(InputError, match="stack_axis=2"):
         samples(chips.transpose(1, 2, 0), GREY)
     assert_array_equal(
         samples(chips.transpose(1, 2, 0), replace(GREY, stacked="last"))[:, 0], chips[:, 2:-2, 2:-2]

@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 from radaredge.edge import InputError, Reading, open_recording, read_array
 from radaredge.recordings.readers import remember
 from radaredge.recordings.readers.columns import category_codes, places_of
-from radaredge.recordings.readers.tables import read_table
+from radaredge.recordings.readers.table_layout import read_table
 from recordings import noise
 
 ROWS = [[1.5, -2.0], [3.0, 4.25]]
@@ -99,7 +99,7 @@ def test_columns_are_picked_and_remembered(tmp_path):
     reading = remember(path)
     for text in ("c,x,a,b\n3,0,1,2\n", "1,2,3\n"):
         assert read_array(saved(tmp_path, text), reading).tolist() == [[1, 2, 3]]
-    with pytest.raises(InputError, match=r"no column 'c'.*--columns"):
+    with pytest.raises(InputError, match=r"no column 'c'.*`columns`"):
         read_array(saved(tmp_path, "a,b,d\n1,2,3\n"), reading)
 
 
@@ -204,7 +204,7 @@ def test_a_ramp_is_kept_beside_its_time_axis(tmp_path):
 
 def test_a_first_column_that_rises_erratically_gets_a_choice(tmp_path):
     path = written(tmp_path / "a.csv", [np.cumsum(np.abs(B)), A], ["w", "a"])
-    with pytest.raises(InputError, match="--columns 2 leaves it out, and --columns 1-2 keeps it"):
+    with pytest.raises(InputError, match="columns='2' leaves it out, and columns='1-2' keeps it"):
         read_array(path)
     assert_array_equal(read_array(path, Reading(columns=("2",))), A)
 
@@ -240,7 +240,7 @@ def test_names_match_however_they_were_typed():
     assert places_of([0, 1], reading, "frame") == [0, 1]
     with pytest.raises(InputError, match="frame: has no column 'speed'"):
         places_of(["range m", "rcs"], reading, "frame")
-    with pytest.raises(InputError, match="--columns"):
+    with pytest.raises(InputError, match="`columns`"):
         places_of(["1", "2", "3"], reading, "frame")
 
 
@@ -278,7 +278,7 @@ def test_a_workbooks_table_is_found_wherever_it_lies(tmp_path):
     assert_array_equal(read_array(path), [*ROWS, [5, np.nan]])
     book.copy_worksheet(sheet)["C4"] = 9
     book.save(path)
-    with pytest.raises(InputError, match="'Take 1', 'Take 1 Copy' with --array"):
+    with pytest.raises(InputError, match="'Take 1', 'Take 1 Copy' with array='NAME'"):
         read_array(path)
     assert read_array(path, Reading(array="take 1 copy"))[0, 0] == 9
     path.write_bytes(path.read_bytes()[:300])

@@ -65,7 +65,7 @@ def test_one_sample_or_a_stack(shape, spec, places):
     ("array", "spec", "cause"),
     [
         (noise(3, 2), InputSpec((4, 2), window=Windowing(4, 1)), "3 frames .* needs 4"),
-        (noise(2, 50), InputSpec((4, 2), window=Windowing(4, 1)), "--time-axis"),
+        (noise(2, 50), InputSpec((4, 2), window=Windowing(4, 1)), "`time_axis`"),
         (noise(9, 3, 2), InputSpec((4, 2, 3), window=Windowing(4, 1)), r"frames of shape \(2, 3\)"),
         (noise(9, dtype=complex), InputSpec((4,), window=Windowing(4, 1)), "is complex"),
         (np.r_[np.ones(7), np.nan], InputSpec((4,), window=Windowing(4, 2)), "from frame 4 holds NaN"),

@@ -121,7 +121,7 @@ def magnitude_profiles():
 def test_real_profiles_are_taken_in_their_own_unit_or_the_user_is_asked(unit, form):
     task, design = profile_task(unit(magnitude_profiles())), tiny_recipe("hrrp").front_end
     if form is None:
-        with pytest.raises(InputError, match=r"--set front_end\.input=profile-db"):
+        with pytest.raises(InputError, match=r"'front_end\.input': 'profile-db'"):
             design.fit(task, 0)
     else:
         _, notes = design.fit(task, 0)

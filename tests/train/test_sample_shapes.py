@@ -85,17 +85,22 @@ def test_stacks_are_stacks_and_channels_are_channels(tmp_path, name, shapes, lay
 @pytest.mark.parametrize(
     ("name", "shape", "named", "choices"),
     [
-        ("sar", (9, 16, 16), "front_end.channels=9", {"channels=1": (1, 16, 16), "channels=9": (9, 16, 16)}),
-        ("sar", (16, 16, 16), "--stack-axis 2", {"reading.stack_axis=2": (1, 16, 16)}),
+        (
+            "sar",
+            (9, 16, 16),
+            "'front_end.channels': 9",
+            {"channels=1": (1, 16, 16), "channels=9": (9, 16, 16)},
+        ),
+        ("sar", (16, 16, 16), "stack_axis=2", {"reading.stack_axis=2": (1, 16, 16)}),
         (
             "echo",
             (100, 40),
-            "--stack-axis 1",
+            "stack_axis=1",
             {"reading.stack_axis=0": (40,), "reading.stack_axis=1": (100,)},
         ),
-        ("echo", (100, 3), "--stack-axis 1", {"reading.stack_axis=1": (100,)}),
-        ("tabular", (30, 5), "front_end.stacks=true", {"stacks=true": (5,), "stacks=false": (30, 5)}),
-        ("doppler", (3, 600), "--time-axis 1", {"reading.time_axis=1": (576, 3)}),
+        ("echo", (100, 3), "stack_axis=1", {"reading.stack_axis=1": (100,)}),
+        ("tabular", (30, 5), "'front_end.stacks': True", {"stacks=true": (5,), "stacks=false": (30, 5)}),
+        ("doppler", (3, 600), "time_axis=1", {"reading.time_axis=1": (576, 3)}),
     ],
 )
 def test_an_ambiguous_shape_names_a_choice_that_works(tmp_path, name, shape, named, choices):
@@ -122,7 +127,8 @@ def test_following_the_advice_for_small_samples_trains_a_model(tmp_path, name, s
     folders(tmp_path, shapes)
     with pytest.raises(InputError) as refusal:
         task_of(load_recipe(name), tmp_path)
-    advice = re.findall(r"--set ([\w.]+=\w+)", str(refusal.value))
+    advice = re.findall(r"'([\w.]+)': (\w+)", str(refusal.value))
+    advice = [f"{key}={value}" for key, value in advice]
     recipe = load_recipe(name, [*advice, "epochs=1", *["model.pretraining.epochs=1"] * (name == "sar-dsae")])
     task = task_of(recipe, tmp_path)
     assert np.isfinite(fit(recipe, task, 0).scores(task.validation.x)).all()
@@ -132,7 +138,7 @@ def test_a_file_that_the_first_look_missed_gets_the_same_advice(tmp_path):
     folders(tmp_path, [(20, 20)], files=60)
     for number in (20, 21):
         np.save(tmp_path / "b" / f"{number}.npy", np.eye(34 - number))
-    with pytest.raises(InputError, match=r"13x13 .* --set front_end\.size=9$"):
+    with pytest.raises(InputError, match=r"13x13 .* settings={'front_end\.size': 9}$"):
         task_of(recipe_of("sar-dsae"), tmp_path)
 
 
