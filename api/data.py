@@ -37,9 +37,7 @@ def data_of(
     parts = {**_parts(data), **more}
     own = {name: parts.pop(name) for name in (*_PARTS, "classes") if name in parts}
     label = str(label_column) if label_column else None
-    return dataset_of(
-        **own, **({"columns": parts} if parts else {}), label_column=label, labelled=labelled, reading=reading
-    )
+    return dataset_of(**own, columns=parts, label_column=label, labelled=labelled, reading=reading)
 
 
 def _parts(data: Any) -> dict[str, Any]:

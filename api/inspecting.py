@@ -21,7 +21,8 @@ def inspect_data(
         raise InputError(f"{picture}: the picture's name must end in .png")
     if picture and (picture.exists() or picture.is_symlink()) and not is_sample_sheet(picture):
         raise InputError(
-            f"{picture}: exists, and inspect did not draw it; remove it, or choose another {option('picture')}"
+            f"{picture}: exists, and inspect did not draw it; remove it, "
+            f"or choose another {option('picture')}"
         )
     settings = Reading().changed(reading)
     dataset = open_dataset(data, label_column, reading=settings)

@@ -1,17 +1,24 @@
-"""A trained torch module, as the ONNX model that its owner would have exported."""
+"""A user's torch module, as the ONNX model that they would have exported."""
 
-from collections.abc import Sequence
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, suppress
 from pathlib import Path
 
 import onnx
+import torch
 from torch import nn
 
 from ..datasets.collection import Dataset, open_dataset
+from ..graph.model import UnsupportedError
 from ..importers.torch_module import exported
 from ..recordings.readers import Reading
+from ..system.chatter import errors_only
 from ..system.errors import InputError
 from ..system.spelling import option
-from ..train.networks.own import accepted_shape, name_of, working_copy
+from ..train.networks.own import Fitted, fitted_to, name_of, working_copy
+
+_BATCH_SIZES = (1, -1, None)  # as people write them at the front of a shape
 
 
 def sample_shape(data: Path | Dataset | None, reading: Reading, label_column: str | None) -> tuple[int, ...]:
@@ -21,32 +28,60 @@ def sample_shape(data: Path | Dataset | None, reading: Reading, label_column: st
             f"a torch module does not say what it takes; give {option('data')}, "
             f"or the shape of one sample, such as {option('input_shape', (1, 64, 64))}"
         )
-    first = next(open_dataset(data, label_column, labelled=False, reading=reading).recordings(reading))
-    return (*first.shape[reading.stack_axis is not None :], *[2] * (first.dtype.kind == "c"))
+    dataset = open_dataset(data, label_column, labelled=False, reading=reading)
+    first = next(dataset.recordings(reading))
+    shape = (*first.shape, 2) if first.dtype.kind == "c" else first.shape
+    if isinstance(data, Dataset) and len(data.rows) == 1:
+        raise InputError(
+            f"one sample is too few to calibrate on; give more, or only {option('input_shape', shape)}"
+        )
+    is_stack_file = reading.stack_axis is not None and dataset.source is None
+    return shape[1:] if is_stack_file else shape
 
 
 def onnx_of(module: nn.Module, input_shape: Sequence[int]) -> onnx.ModelProto:
     """`module` itself is not touched."""
     shape = tuple(input_shape)
     try:
-        copied = working_copy(module)
-        shape, _ = accepted_shape(copied, shape)
+        fitted = _without_batch_axis(working_copy(module), shape)
     except Exception as error:  # the user's code may raise anything
         raise InputError(
             f"{name_of(module)}: fails on samples of shape {shape} ({_gist(error)}); "
-            f"give the shape of one sample, without the batch axis, as {option('input_shape')}"
+            f"give the shape of one sample as {option('input_shape')}"
         ) from None
-    try:
-        model: onnx.ModelProto = exported(copied, shape).model_proto
-    except Exception as error:  # and so may torch's exporter, which runs it
-        raise InputError(
-            f"{name_of(module)}: torch cannot export it to ONNX ({_gist(error.__cause__ or error)}); "
-            "it must be an ordinary nn.Module that does not branch on its input's values"
-        ) from None
+    with explaining_export(name_of(module)):
+        model: onnx.ModelProto = exported(fitted.module, fitted.shape).model_proto
     return model
 
 
+@contextmanager
+def explaining_export(name: str) -> Iterator[None]:
+    """One line in place of the pages that torch prints and raises when it cannot export a module."""
+    try:
+        with errors_only("torch.fx.experimental.symbolic_shapes"), redirect_stderr(io.StringIO()):
+            yield
+    except UnsupportedError as error:
+        raise InputError(f"{name}: {error}") from None
+    except torch.onnx.OnnxExporterError as error:
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        raise InputError(
+            f"{name}: torch cannot export it ({_gist(cause)}); "
+            "it may use only what ONNX can express, and no `if` on its input's values"
+        ) from None
+
+
+def _without_batch_axis(module: nn.Module, shape: tuple[int, ...]) -> Fitted:
+    """A leading 1 is a channel if the module then gives a row of scores for each sample, else a batch."""
+    if len(shape) < 2 or shape[0] not in _BATCH_SIZES:
+        return fitted_to(module, shape)
+    with suppress(Exception):
+        if (fitted := fitted_to(module, shape)).output.dim() <= 2:
+            return fitted
+    return fitted_to(module, shape[1:])
+
+
 def _gist(error: BaseException) -> str:
-    """torch's errors run to pages."""
     first_line = str(error).strip().partition("\n")[0]
     return f"{type(error).__name__}: {first_line[:200]}"

@@ -15,6 +15,7 @@ from ..datasets.collection import Dataset
 from ..datasets.splits import Parts
 from ..evaluate.divergence import FloatBaseline
 from ..export.confidence import with_temperature
+from ..graph.model import Graph
 from ..graph.run import Run, check_run_destination
 from ..importers.lightgbm_model import with_booster
 from ..importers.torch_module import trace
@@ -23,7 +24,7 @@ from ..system.folders import locked
 from ..system.origin import Origin, RowCounts
 from ..system.progress import Progress, silent
 from ..train.checkpoint import Checkpoint
-from ..train.fitting import Recogniser, fingerprint, fit, load_task
+from ..train.fitting import Recogniser, fingerprint, fit, load_task, untrained
 from ..train.networks.own import OwnModule
 from ..train.recipe import Recipe
 from ..train.task import Task
@@ -32,6 +33,7 @@ from .data import DataArgument, data_of
 from .kept_samples import kept_samples, split_as_for_training
 from .recipes import RecipeArgument, SettingsArgument, recipe_of
 from .results.trained_run import TrainedRun
+from .torch_modules import explaining_export
 
 
 def train(
@@ -66,6 +68,8 @@ def train(
     task = load_task(chosen, parts)
     # A module in memory has no source file to show that it is still the one in the checkpoint.
     can_resume = not (isinstance(chosen.model, OwnModule) and chosen.model.is_in_memory)
+    if not can_resume:  # so one that cannot be exported is refused before it is trained
+        _traced(untrained(chosen, task, seed), task)
     with _checkpoint_folder(folder) if folder else nullcontext() as place:
         checkpoint = Checkpoint(place, fingerprint(chosen, task, seed)) if place and can_resume else None
         trained = fit(chosen, task, seed, checkpoint, progress or silent)
@@ -102,13 +106,20 @@ def origin_of(recipe: Recipe, seed: int, rows: Origin) -> Origin:
 
 def run_of(trained: Recogniser, task: Task, origin: Origin) -> Run:
     samples = kept_samples(task.training, task.validation, trained.scores)
-    origin, shape = origin.with_notes(trained.notes), task.spec.float_shape
+    origin = origin.with_notes(trained.notes)
     if not isinstance(trained.classifier, nn.Module):
-        graph = with_booster(trace(trained.front_end, None, shape), trained.classifier, samples.validation)
+        graph = with_booster(_traced(trained, task), trained.classifier, samples.validation)
         return Run(graph, task.classes, task.spec, samples, origin)
-    run = Run(trace(trained.front_end, trained.classifier, shape), task.classes, task.spec, samples, origin)
+    run = Run(_traced(trained, task), task.classes, task.spec, samples, origin)
     fp32 = FloatBaseline.of(samples.validation_scores, samples.validation_labels, run.scores)
     return with_temperature(run, fp32.temperature)
+
+
+def _traced(trained: Recogniser, task: Task) -> Graph:
+    """Of trees, only the front end."""
+    network = trained.classifier if isinstance(trained.classifier, nn.Module) else None
+    with explaining_export("the model"):
+        return trace(trained.front_end, network, task.spec.float_shape)
 
 
 @contextmanager

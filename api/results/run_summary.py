@@ -7,7 +7,7 @@ from ...datasets.passed_over import PassedOver
 from ...evaluate.chance import chance_warning
 from ...recordings.samples import InputSpec
 from ...system.origin import Origin, RowCounts
-from ...system.spelling import option, respelled, stored_option
+from ...system.spelling import command, current_spelling, option, respelled, stored_option
 from .tables import Block, Table, percent
 
 if TYPE_CHECKING:  # it imports ONNX, which the base install lacks
@@ -39,8 +39,8 @@ def data_notes(spec: InputSpec, origin: Origin) -> Iterator[str]:
     yield from (*spec.reading.column_lines(), *map(respelled, origin.assumed))
     for reason, number in origin.passed_over.items():
         yield str(PassedOver(respelled(reason), number))
-    if origin.passed_over:
-        yield "`radaredge inspect` names them."  # it has no Python form
+    if origin.passed_over and current_spelling() == "command-line":  # `inspect` has no Python form
+        yield f"{command('inspect')} names them."
     if count := origin.rows_without_answer:
         yield f"Samples left out because the model itself gives NaN or infinity on them: {count:,}."
     if not origin.labelled:

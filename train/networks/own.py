@@ -6,8 +6,9 @@ import inspect
 import runpy
 from collections import OrderedDict
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import torch
 from pydantic import Field, PrivateAttr, field_serializer
@@ -47,15 +48,17 @@ class OwnModule(Settings):
     def build(self, shape: tuple[int, ...], class_count: int) -> nn.Module:
         """The class or function also gets `shape` and `num_classes` if it has parameters of those names."""
         try:
-            network = self._made({"shape": shape, "num_classes": class_count})
-            taken, output = accepted_shape(network, shape)
+            network, taken, output = fitted_to(
+                self._made({"shape": shape, "num_classes": class_count}), shape
+            )
+            found = tuple(output.shape)
         except InputError:
             raise
         except Exception as error:  # the user's code may raise anything
             raise InputError(
                 f"{self.source}: fails on a batch of shape {shape} ({type(error).__name__}: {error})"
             ) from None
-        if (found := tuple(output.shape)) != (2, class_count):
+        if found != (2, class_count):
             raise InputError(
                 f"{self.source}: gives shape {found} for two samples, not logits of shape (2, {class_count})"
             )
@@ -90,13 +93,27 @@ def working_copy(module: nn.Module) -> nn.Module:
     return copy.deepcopy(module).cpu().float().eval()
 
 
-def accepted_shape(module: nn.Module, shape: tuple[int, ...]) -> tuple[tuple[int, ...], Tensor]:
-    """`shape`, or else that with a channel axis of one; and the module's output for two such samples."""
+class Fitted(NamedTuple):
+    module: nn.Module
+    shape: tuple[int, ...]  # of one sample that it takes
+    output: Tensor  # for two samples
+
+
+def fitted_to(module: nn.Module, shape: tuple[int, ...]) -> Fitted:
+    """It may want a channel axis of one that the samples lack, or their I and Q as complex numbers."""
+    forms = [module]
+    if shape[-1] == 2:
+        forms.append(nn.Sequential(OrderedDict(as_complex=_AsComplex(), module=module)).eval())
     faults = []
-    for tried in (shape, (1, *shape)):
+    for form, tried in product(forms, (shape, (1, *shape))):
         try:
             with torch.no_grad():
-                return tried, module(torch.zeros(2, *tried))
+                return Fitted(form, tried, form(torch.zeros(2, *tried)))
         except Exception as error:  # the user's code may raise anything
             faults.append(error)
     raise faults[0]
+
+
+class _AsComplex(nn.Module):
+    def forward(self, pairs: Tensor) -> Tensor:
+        return torch.view_as_complex(pairs.contiguous())
