@@ -72,7 +72,7 @@ class Origin:
         if isinstance(saved, Origin):  # SHIM
             return saved  # SHIM
         saved = {**saved, **saved.get("notes", {})}  # SHIM
-        known = _known(cls, saved)
+        known = _known(cls, {**saved, "notes": None})
         for name, kind in (("rows", RowCounts), ("history", TrainingHistory)):
             if name in known:
                 known[name] = kind(**_known(kind, known[name]))

@@ -54,7 +54,9 @@ def test_a_stated_order_that_the_answers_contradict_is_refused(tmp_path, in_file
         picker(tmp_path, metadata={"classes": str(wrong)} if in_file else {}),
         None if in_file else wrong,
     )
-    with pytest.raises(InputError, match=r"data\.npz: contradicts .* --classes walk,run,sit,fall$"):
+    with pytest.raises(
+        InputError, match=r"data\.npz: contradicts .* classes=\['walk', 'run', 'sit', 'fall'\]$"
+    ):
         api.import_model(path, labelled(tmp_path, OWN), tmp_path / "run", classes=classes)
     assert not (tmp_path / "run").exists()
     assert (
@@ -156,7 +158,7 @@ def test_fuller_data_names_the_remaining_column(tmp_path):
 
 
 def test_no_order_is_guessed_for_a_model_at_chance(tmp_path):
-    with pytest.raises(InputError, match=r"better than chance.*--classes"):
+    with pytest.raises(InputError, match=r"better than chance.*classes="):
         api.import_model(picker(tmp_path), labelled(tmp_path, OWN, strength=0), tmp_path / "run")
 
 

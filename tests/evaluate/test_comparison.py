@@ -236,7 +236,7 @@ def test_the_remembered_selection_is_stated_and_binds_only_data_that_it_fits(pla
         print(Comparison(report := compare(score_variants(plain, tmp_path))))
         assert report["rows"] == rows
         assert ("15 left out as not angle=15" in capsys.readouterr().out) == (rows == 15)
-    with pytest.raises(InputError, match="--channel does not apply"):
+    with pytest.raises(InputError, match="`channel` does not apply"):
         score_variants(plain, tmp_path, reading={"channel": 0})
 
 

@@ -80,9 +80,9 @@ def test_bad_requests_change_nothing(table, tmp_path):
     (tmp_path / "mine/front.png").write_text("mine")
     for name, out, options, cause in [
         ("tabular", "mine", {}, "holds front.png"),
-        ("tabular", "out", {"vary": ["colour"]}, "--vary takes"),
-        ("tabular-trees", "out", {"variants": ["native-int8"]}, "--variant takes"),
-        ("tabular", "out", {"board": "pi5"}, "name such a board with --on"),
+        ("tabular", "out", {"vary": ["colour"]}, "`vary` takes"),
+        ("tabular-trees", "out", {"variants": ["native-int8"]}, "`variant` takes"),
+        ("tabular", "out", {"board": "pi5"}, "name such a board with `on`"),
         ("tabular", "out", {"train_where": ["site=3"]}, "has no column"),
         ("sar", "out", {}, "is not a chip"),
     ]:

@@ -38,7 +38,7 @@ def test_limits_are_read_as_people_type_them(texts, expected):
 
 @pytest.mark.parametrize("text", ["", "fast", "0ms", "-1", "1,500", "4MB", "nan", "1e999"])
 def test_other_latencies_are_refused(text):
-    with pytest.raises(InputError, match="--max-latency"):
+    with pytest.raises(InputError, match="max_latency"):
         Limits.parse(text, None, None)
 
 
