@@ -1,6 +1,5 @@
 """Board profiles: what code for a board may count on. Ours are in profiles/; users bring their own."""
 
-import platform
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import tomli
 
 from ..system.errors import InputError
-from ..system.machine import cpu_features, cpuinfo
+from ..system.machine import architecture, cpu_features, cpuinfo
 
 HOST = "host"
 # Each architecture, and the feature without which there are no kernels for it.
@@ -38,7 +37,7 @@ def load_profile(board: str) -> Profile:
     """`board` is the name of a built-in profile, or a TOML file."""
     if board == HOST:
         features = tuple(sorted(cpu_features(cpuinfo())))
-        return Profile(HOST, platform.machine(), features, **_read(_FOLDER / f"{HOST}.toml"))
+        return Profile(HOST, architecture(), features, **_read(_FOLDER / f"{HOST}.toml"))
     path = _FOLDER / f"{board}.toml" if board in _names() else Path(board)
     if path.suffix != ".toml":
         raise InputError(f"unknown board {board!r}; choose from {', '.join(_names())}, or give a .toml file")

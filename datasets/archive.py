@@ -1,7 +1,7 @@
 """Samples and their labels as arrays: in one .npz, MATLAB or HDF5 file, or in X.npy and y.npy."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,10 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..recordings.readers import Reading, as_numbers, check_options, format_of
-from ..recordings.readers.arrays import npy_entry, npz_entries
 from ..recordings.readers.choice import Entry, choose, listed
-from ..recordings.readers.hdf5 import hdf5_entries
-from ..recordings.readers.matlab import matlab_entries
 from ..recordings.readers.recording import Array, blaming
 from ..system.errors import InputError
 from ..system.spelling import option
@@ -20,12 +17,6 @@ from .archive_labels import is_vector
 from .archive_names import of_split, split_and_stem
 from .rows import MAX_BYTES, MAX_ROWS, Row
 
-_ENTRIES: dict[str, Callable[[Path], dict[str, Entry]]] = {
-    ".npy": lambda path: {path.stem: npy_entry(path)},
-    ".npz": npz_entries,
-    "MATLAB": lambda path: matlab_entries(path, with_labels=True),
-    "HDF5": hdf5_entries,
-}
 _KEPT_BYTES = 2**27  # samples up to this size are read once, and not again for each split
 
 
@@ -46,6 +37,10 @@ class Archive:
     _kept: dict[tuple[Path, Reading], Array] = field(default_factory=dict, compare=False, repr=False)
 
     holds_arrays = True
+
+    @property
+    def is_of_class_stacks(self) -> bool:
+        return any(part.axis is not None for part in self.parts)
 
     def check_options(self, options: Mapping[str, Any]) -> None:
         # `array` picks among .npy files as it does among the arrays of one file.
@@ -71,7 +66,7 @@ class Archive:
 
 def is_archive(path: Path) -> bool:
     entry = format_of(path)
-    return entry is not None and entry.name in _ENTRIES
+    return entry is not None and bool(entry.lister)
 
 
 def unlabelled_count(source: Path, entry: Entry, reading: Reading) -> int:
@@ -155,4 +150,4 @@ def entries_in(path: Path) -> dict[str, Entry]:
     entry = format_of(path)
     assert entry
     with blaming(path, f"is not a whole {entry.name} file"):
-        return _ENTRIES[entry.name](path)
+        return entry.entries(path)

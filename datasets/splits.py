@@ -26,6 +26,7 @@ class Parts:
     training: Dataset
     validation: Dataset
     test: Dataset  # may be empty
+    unused_rows: int = 0
 
     @property
     def passed_over(self) -> tuple[PassedOver, ...]:
@@ -94,7 +95,10 @@ def split_dataset(
         test = _hold_out(training, test_share * len(pool) / len(training), copies)
         training = _without(training, test)
     accounted = replace(dataset, passed_over=dataset.passed_over + tally(unused))
-    return Parts(*map(accounted.subset, (training, validation, test)))
+    unused_rows = len(dataset.rows) - len({*training, *validation, *test})
+    return Parts(
+        accounted.subset(training), accounted.subset(validation), accounted.subset(test), unused_rows
+    )
 
 
 def _as_samples(dataset: Dataset, pool: Sequence[Row]) -> Dataset | None:

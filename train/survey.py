@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from ..datasets.archive import Archive
 from ..datasets.collection import Dataset
 from ..recordings.readers import Reading
 from ..recordings.stacks import End, Shape, differs_most_along_first_axis
@@ -26,6 +28,7 @@ class Recorded:
 class Survey:
     rows: Sequence[Recorded]
     iq_order: str | None = None
+    guessed_stack: Path | None = None  # a class's only file, if the rows are its parts and nobody said so
 
     @classmethod
     def of(cls, dataset: Dataset, reading: Reading, with_values: bool) -> "Survey":
@@ -44,7 +47,9 @@ class Survey:
             )
             for row, found in zip(dataset.rows, dataset.recordings(reading), strict=True)
         ]
-        return cls(rows, reading.iq_order)
+        is_unstacked = isinstance(dataset.source, Archive) and dataset.source.is_of_class_stacks
+        is_guess = is_unstacked and reading.stack_axis is None
+        return cls(rows, reading.iq_order, dataset.rows[0].path if is_guess else None)
 
     def pair_assumption(self, is_iq: bool) -> list[str]:
         """Two receivers are recorded just as I and Q are, so only the user can tell them apart."""

@@ -31,10 +31,10 @@ def read_npz(path: Path, reading: Reading) -> Recording:
     return choose(path, npz_entries(path), reading.array)
 
 
-def npy_entry(path: Path) -> Entry:
+def npy_entries(path: Path) -> dict[str, Entry]:
     with path.open("rb") as file:
         shape, _, dtype = read_header(file)
-    return Entry(shape, dtype, partial(read_npy, path, Reading()))
+    return {path.stem: Entry(shape, dtype, partial(read_npy, path, Reading()))}
 
 
 def npz_entries(path: Path) -> dict[str, Entry]:

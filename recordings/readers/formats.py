@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ...system.errors import InputError
 from ...system.spelling import option
+from .choice import Entry
 from .reading import Reading
 from .recording import Recording, blaming
 
@@ -18,19 +19,27 @@ class Format(NamedTuple):
     reader: str  # module.function, imported when a file needs it
     marks: tuple[bytes, ...] = ()  # how its files begin
     options: tuple[str, ...] = ()  # the settings that bear on it, besides those for every format
+    lister: str = ""  # module.function, if its files hold arrays by name and so can be a whole collection
 
     def read(self, path: Path, reading: Reading) -> Recording:
-        module, function = self.reader.split(".")
-        return getattr(import_module(f".{module}", __package__), function)(path, reading)
+        return _imported(self.reader)(path, reading)
+
+    def entries(self, path: Path) -> dict[str, Entry]:
+        return _imported(self.lister)(path)
+
+
+def _imported(name: str) -> Any:
+    module, function = name.split(".")
+    return getattr(import_module(f".{module}", __package__), function)
 
 
 _NUMBERED = ".000"  # stands for any suffix of three or four digits
 _ARRAYS = ("array", "time_axis")
 FORMATS = (
-    Format(".npy", ".npy", "arrays.read_npy", (b"\x93NUMPY",), ("time_axis",)),
-    Format(".npz", ".npz", "arrays.read_npz", (b"PK\x03\x04",), _ARRAYS),
-    Format("MATLAB", ".mat", "matlab.read_matlab", (b"MATLAB ",), _ARRAYS),
-    Format("HDF5", ".h5 .hdf5 .hdf", "hdf5.read_hdf5", (b"\x89HDF",), _ARRAYS),
+    Format(".npy", ".npy", "arrays.read_npy", (b"\x93NUMPY",), ("time_axis",), "arrays.npy_entries"),
+    Format(".npz", ".npz", "arrays.read_npz", (b"PK\x03\x04",), _ARRAYS, "arrays.npz_entries"),
+    Format("MATLAB", ".mat", "matlab.read_matlab", (b"MATLAB ",), _ARRAYS, "matlab.matlab_entries"),
+    Format("HDF5", ".h5 .hdf5 .hdf", "hdf5.read_hdf5", (b"\x89HDF",), _ARRAYS, "hdf5.hdf5_entries"),
     Format("CSV", ".csv .tsv .txt .dat", "columns.read_columns", (), ("columns", "time_axis")),
     Format("Excel", ".xlsx", "columns.read_columns", (b"PK\x03\x04",), ("columns", *_ARRAYS)),
     Format(

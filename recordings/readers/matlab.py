@@ -19,13 +19,13 @@ _UNREAD, _LABELS = ("function", "object", "opaque", "sparse"), ("cell", "char", 
 
 
 def read_matlab(path: Path, reading: Reading) -> Recording:
-    recording = choose(path, matlab_entries(path), reading.array)
+    recording = choose(path, matlab_entries(path, with_labels=False), reading.array)
     if recording.ndim == 2 and recording.shape[1] == 1:
         return recording.mapped(lambda piece: piece[:, 0])
     return recording
 
 
-def matlab_entries(path: Path, with_labels: bool = False) -> dict[str, Entry]:
+def matlab_entries(path: Path, with_labels: bool = True) -> dict[str, Entry]:
     """`with_labels` adds what labels may be saved as up to version 7: flags, text, and cells of text."""
     with path.open("rb") as file:
         if file.read(10).startswith(_HDF5_MARKS):

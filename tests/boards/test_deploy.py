@@ -88,13 +88,13 @@ def test_a_folder_with_someone_elses_releases_is_left_alone(board, tiny_bundle):
     ("change", "reason"),
     [
         ({"arch": "aarch64"}, "architecture is aarch64"),
-        ({"needs": "sse9"}, "lacks sse9"),
+        ({"needs": ("sse9",)}, "lacks sse9"),
         ({"glibc": "2.99"}, "glibc"),
     ],
 )
 def test_code_for_another_machine_is_not_uploaded(board, bundle_copy, change, reason):
     variants = {
-        name: replace(entry, builds={key: build | change for key, build in entry.builds.items()})
+        name: replace(entry, builds={key: replace(build, **change) for key, build in entry.builds.items()})
         for name, entry in read_manifest(bundle_copy).variants.items()
     }
     result = board.command("deploy", reseal(bundle_copy, variants=variants))

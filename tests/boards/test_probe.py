@@ -5,9 +5,10 @@ import pytest
 from command_line import radaredge
 
 from radaredge.boards.probe import build_obstacle, parse_facts, without_radaredge
+from radaredge.edge.manifest import Build
 
 A53, A76 = "fp asimd crc32", "fp asimd fphp asimdhp asimddp"
-PI5_BUILD = {"arch": "aarch64", "needs": "asimd asimddp", "glibc": "2.27"}
+PI5_BUILD = Build("a.so", "aarch64", ("asimd", "asimddp"), "2.27", "cortex-a76")
 
 
 def machine(model, features, kernel="aarch64", bits=64, compatible="", libc="glibc 2.36"):

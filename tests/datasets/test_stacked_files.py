@@ -30,6 +30,7 @@ def test_one_stack_for_each_class_is_split_in_runs(tmp_path, name, axis, count):
     parts = parts_of(tmp_path)
     sides = (parts.training, parts.validation, parts.test)
     assert len({row.name for side in sides for row in side.rows}) == 90 + (count or 100)
+    assert parts.unused_rows == 0
     for side in sides:
         assert side.classes == ("tank", "truck")
         assert np.array_equal(

@@ -88,7 +88,7 @@ def test_a_beat_signal_and_its_ready_made_profiles_give_one_result():
 def test_real_samples_with_negative_values_are_not_taken_for_magnitudes(tmp_path):
     np.savez(tmp_path / "d.npz", x=noise(16, 32), y=[0, 1] * 8)
     task = task_of(tiny_recipe("hrrp"), tmp_path / "d.npz")
-    with pytest.raises(InputError, match=r"front_end\.input=beat"):
+    with pytest.raises(InputError, match=r"'front_end\.input': 'beat'"):
         tiny_recipe("hrrp").front_end.fit(task, 0)
     assert outputs(tiny_recipe("hrrp", "input=beat").front_end.fit(task, 0)[0], task.training.x).shape == (
         12,

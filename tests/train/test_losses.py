@@ -4,7 +4,7 @@ import pytest
 import torch
 from scipy.special import expit, softmax
 
-from radaredge.graph.forest import booster_scores
+from radaredge.graph.lightgbm_reader import booster_scores
 from radaredge.system.errors import InputError
 from radaredge.train.forest import Trees, grow_forest
 from radaredge.train.losses import Loss, balancing_weights, sample_losses

@@ -134,6 +134,12 @@ def test_following_the_advice_for_small_samples_trains_a_model(tmp_path, name, s
     assert np.isfinite(fit(recipe, task, 0).scores(task.validation.x)).all()
 
 
+def test_the_only_recording_of_a_class_is_not_cut_across_time(tmp_path):
+    folders(tmp_path, [(300, 256)], files=1)
+    with pytest.raises(InputError, match="may be one long recording or a stack"):
+        task_of(recipe_of("doppler"), tmp_path)
+
+
 def test_a_file_that_the_first_look_missed_gets_the_same_advice(tmp_path):
     folders(tmp_path, [(20, 20)], files=60)
     for number in (20, 21):

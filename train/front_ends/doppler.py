@@ -42,6 +42,11 @@ class Doppler(Settings):
 
     def input_spec(self, survey: Survey) -> tuple[InputSpec, list[str]]:
         first = survey.rows[0]
+        if survey.guessed_stack:
+            raise InputError(
+                f"{survey.guessed_stack}: may be one long recording or a stack of them; save a long one as "
+                f"several files, or name the axis that counts recordings with {option('stack_axis')}"
+            )
         if first.is_stack:
             raise InputError(
                 f"{first.source}: is one recording for this recipe; "
