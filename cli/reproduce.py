@@ -37,7 +37,7 @@ def reproduce(
         quick=quick,
         epochs=epochs,
         cluster=Cluster(cluster, workers),
-        announce=print_progress,
+        progress=print_progress,
     )
     if as_json:
         print_json(results.as_json())

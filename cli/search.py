@@ -82,7 +82,7 @@ def search(
         train_where=train_where or (),
         test_where=test_where or (),
         max_drop_points=max_drop,
-        announce=print_progress,
+        progress=print_progress,
     )
     if as_json:
         print_json(summary.as_json())

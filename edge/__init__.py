@@ -6,14 +6,6 @@ from ..recordings.as_read import open_recording, read_array
 from ..recordings.readers import Reading
 from ..system.errors import CheckError, InputError, NoAnswerError
 from .model import Model, Prediction, load
-from . import manifest as _m  # SHIM
-from ..system.origin import Origin as _O  # SHIM
-_init = _m.Manifest.__init__  # SHIM
-def _typed(self, *a, **k):  # SHIM
-    _init(self, *a, **k)  # SHIM
-    object.__setattr__(self, "origin", _O.from_json(self.origin))  # SHIM
-_m.Manifest.__init__ = _typed  # SHIM
-if not hasattr(_m.Manifest, "to_json"): _m.Manifest.to_json = lambda s: {**_m.asdict(s), "origin": s.origin.to_json()}  # SHIM
 
 if TYPE_CHECKING:
     from .streams import Answer, BadFrames, Dropped, stream

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..system.folders import replace_file
 from ..system.machine import machine_id
 from .manifest import MEASUREMENTS, Manifest
 from .variants import VARIANTS
@@ -13,22 +12,6 @@ from .variants import VARIANTS
 class Measurement(NamedTuple):
     rows: list[dict[str, Any]]  # each passed the test vectors on that machine before it was timed
     failed: dict[str, str]  # variant -> why
-
-
-def save_measurement(bundle: Path, report: dict[str, Any]) -> None:
-    """New rows replace those of the same variant and thread count; the others stay."""
-    path = measurement_file(bundle, report["machine"]["id"])
-    old_rows, old_failures = _read(path)
-    passed, failed = {row["variant"] for row in report["results"]}, report.get("failed", {})
-    rows = {
-        (row["variant"], row["threads"]): row
-        for row in (*old_rows, *report["results"])
-        if row["variant"] not in failed
-    }
-    failures = {**{name: why for name, why in old_failures.items() if name not in passed}, **failed}
-    path.parent.mkdir(exist_ok=True)
-    merged = {**report, "results": list(rows.values()), "failed": failures}
-    replace_file(path, json.dumps(merged, indent=1).encode())
 
 
 def read_measurement(bundle: Path, machine: str | None = None) -> Measurement:

@@ -95,6 +95,3 @@ class FloatBaseline:
         # Divergence misses near ties. A few changed labels are luck, but of the rest half may be losses.
         from_changes = (int((answers != baseline).sum()) - _LUCKY_LABELS) / len(found) * 50
         return max(measured, from_changes, self.divergence_points(found, self.scores))
-
-
-Yardstick = FloatBaseline  # SHIM

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from ..recordings.samples import Floats
 from ..system.output_names import SCORES
-from ..system.output_names import UNKNOWN as UNKNOWN  # SHIM
 
 Shape = tuple[int, ...]
 # Only the network is quantized. The head turns logits into scores.

@@ -218,9 +218,9 @@ def test_a_variant_is_within_budget_only_if_its_figure_is():
     scores = run.samples.validation_scores.copy()
     scores[0] = (0.4999, 0.4998, 0.0003)
     validator = Validator(replace(run, samples=replace(run.samples, validation_scores=scores)))
-    assert validator([scores])[1]
+    assert validator({"scores": scores})[1]
     flipped = np.r_[scores[:1, [1, 0, 2]], scores[1:]]
-    measured, within = validator([flipped])
+    measured, within = validator({"scores": flipped})
     expected = balanced_accuracy_score(run.samples.validation_labels, flipped.argmax(axis=1))
     assert (measured["drop_points"], within) == (pytest.approx(100 - 100 * expected), False)
 
