@@ -86,15 +86,14 @@ def chosen_rows(
 ) -> tuple[Parts, Origin]:
     """The split, and what a run's origin says of it."""
     reading = Reading().changed(recipe.reading)
-    dataset, parts = split_as_for_training(data, recipe.data, train_where, test_where, reading)
-    counts = {name: len(part.rows) for name, part in vars(parts).items()}
+    _, parts = split_as_for_training(data, recipe.data, train_where, test_where, reading)
     # Rows of one group are near copies, so they are not so many tests of a model.
     held_out = parts.validation.rows
     groups = {(row.group, row.label) if row.group else row for row in held_out}
     return parts, Origin(
         train_where=tuple(train_where),
         test_where=tuple(test_where),
-        rows=RowCounts(**counts, unused=len(dataset.rows) - sum(counts.values())),
+        rows=RowCounts(len(parts.training.rows), len(held_out), len(parts.test.rows), parts.unused_rows),
         validation_groups=len(groups) if any(row.group for row in held_out) else None,
         passed_over={entry.reason: entry.number for entry in parts.passed_over},
     )
