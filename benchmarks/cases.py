@@ -13,8 +13,9 @@ from radaredge.api.training import origin_of
 from radaredge.graph.executor import evaluate
 from radaredge.graph.passes.sections import split_front_end
 from radaredge.graph.run import Run, load_run, save_run
-from radaredge.quantize.calibration import calibrate
+from radaredge.quantize.calibration import calibrate, can_quantize
 from radaredge.recordings.samples import InputSpec
+from radaredge.system.origin import Origin
 from radaredge.train.recipe import load_recipe
 
 FOLDER = Path("build/bench")
@@ -57,14 +58,16 @@ def run_of(name: str) -> Run:
         key: getattr(run.samples, key)[:0] for key in ("validation", "validation_labels", "validation_scores")
     }
     run = replace(run, samples=replace(run.samples, calibration=run.samples.calibration[:64], **nothing))
-    return run if run.forest else replace(run, plan=calibrate(run.graph, run.samples.calibration))
+    return (
+        replace(run, plan=calibrate(run.graph, run.samples.calibration)) if can_quantize(run.graph) else run
+    )
 
 
 def _outdated(name: str, folder: Path) -> bool:
     if name not in RECIPES:
         return False
     recipe = load_recipe(name, RECIPES[name][1])
-    return load_run(folder).origin["recipe"] != origin_of(recipe, 0, {})["recipe"]
+    return load_run(folder).origin.recipe != origin_of(recipe, 0, Origin()).recipe
 
 
 def network_alone(run: Run) -> Run:

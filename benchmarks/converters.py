@@ -97,8 +97,8 @@ def main(python: str, pairs: list[str]) -> None:
     cases = {}
     for folder, data in zip(map(Path, pairs[::2]), map(Path, pairs[1::2]), strict=True):
         run = load_run(folder)
-        rows = test_rows(open_dataset(data), run.origin["test_where"])
-        cases[run.origin["recipe"]["name"]] = run, Labelled.of(rows, run.input, run.classes)
+        rows = test_rows(open_dataset(data), run.origin.test_where)
+        cases[run.origin.recipe["name"]] = run, Labelled.of(rows, run.input, run.classes)
     cases["built to quantize badly"] = hard_run(), Labelled(*textures(6000, 3))
     results = []
     for name, (run, test) in cases.items():

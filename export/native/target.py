@@ -1,10 +1,9 @@
 """What the kernels and the linker need to know about a CPU."""
 
-import platform
 from dataclasses import dataclass, replace
 from typing import Literal, cast
 
-from ...system.machine import cpu_features, cpuinfo
+from ...system.machine import architecture, cpu_features, cpuinfo
 from .arithmetic import Arithmetic
 
 Arch = Literal["x86_64", "aarch64", "armv7"]
@@ -114,7 +113,4 @@ class Target:
 
 
 def host_target() -> Target:
-    return Target(_HOST, cast(Arch, platform.machine()), cpu_features(cpuinfo()))
-
-
-Unit, UNITS, Target.unit = ISA, ISAS, Target.isa  # until the callers have moved
+    return Target(_HOST, cast(Arch, architecture()), cpu_features(cpuinfo()))

@@ -128,7 +128,7 @@ def test_varied_kernels_stay_within_their_needs(target, tmp_path):
     def check(graph):
         library, archive = tmp_path / "model.so", tmp_path / "model.a"
         archive.unlink(missing_ok=True)
-        classes = ["x"] * int(np.prod(graph.shapes[graph.outputs[0]]))
+        classes = ["x"] * int(np.prod(graph.shapes[graph.scores]))
         compile_library(graph, target, classes, library, archive=archive)
         # Only an archive still tells 32-bit ARM's instructions from the constants between them.
         assert beyond(archive if target.arch == "armv7" else library, target.arch, target.isa.needs) == []

@@ -72,7 +72,7 @@ def size_of(graph, names):
 def write(kind, graph, folder, target=HOST):
     path = Path(folder, f"model.{'so' if kind == 'native' else kind}")
     if kind == "native":
-        compile_library(graph, target, ["x"] * size_of(graph, graph.outputs[:1]), path)
+        compile_library(graph, target, ["x"] * size_of(graph, [graph.scores]), path)
     else:
         path.write_bytes(to_onnx(graph).SerializeToString() if kind == "onnx" else to_tflite(graph))
     return path
@@ -85,14 +85,14 @@ def run_in(kind, graph, samples, target=HOST):
         if kind == "native" and target.arch != HOST.arch:
             found = np.frombuffer(_emulate(path, target, samples.tobytes()), np.float32)
         else:
-            found = open_runtime(path, 1).run(samples)[0]
-    return found.reshape(len(samples), *graph.shapes[graph.outputs[0]][1:])
+            found = open_runtime(path, 1).run(samples)["scores"]
+    return found.reshape(len(samples), *graph.shapes[graph.scores][1:])
 
 
 def run_native_int8(graph, samples, given, target=HOST):
     """A row for each sample: its scores, what it was quantized to, and the int8 results of `given`."""
     inputs, outputs = size_of(graph, int8_inputs(graph)), size_of(graph, int8_outputs(graph))
-    scores = size_of(graph, graph.outputs[:1])
+    scores = size_of(graph, [graph.scores])
     row = np.dtype(
         [
             ("scores", np.float32, (scores,)),
@@ -115,7 +115,7 @@ def run_native_int8(graph, samples, given, target=HOST):
                 *(sample.ctypes, own.ctypes, quantized.ctypes, size(inputs), results.ctypes, size(outputs)),
                 *(np.empty(scores, np.float32).ctypes, arena.ctypes, size(arena.size)),
             )
-        rows["scores"] = open_runtime(path, 1).run(samples)[0]
+        rows["scores"] = open_runtime(path, 1).run(samples)["scores"]
     return rows
 
 

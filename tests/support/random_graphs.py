@@ -82,6 +82,11 @@ def _gate(draw, builder, x, _):
     )
 
 
+def _smooth_activation(draw, builder, x, random):
+    x = draw(st.sampled_from([_convolution, _depthwise]))(draw, builder, x, random)
+    return builder.add("Mul", x, builder.add("Sigmoid", x)) if draw(st.booleans()) else builder.add("Tanh", x)
+
+
 def _arithmetic(draw, builder, x, random):
     shape = [size if draw(st.booleans()) else 1 for size in builder.shapes[x][draw(st.integers(1, 3)) :]]
     return builder.add(draw(st.sampled_from(["Add", "Mul", "Max", "Div"])), x, random.uniform(0.5, 2, shape))
@@ -123,7 +128,7 @@ def _product(draw, builder, x, random):
 
 LAYERS = (
     *(_convolution, _depthwise, _separable, _pool, _pooled_convolution, _residual, _gate),
-    *(_arithmetic, _concat, _slice, _transpose, _reshape, _product),
+    *(_smooth_activation, _arithmetic, _concat, _slice, _transpose, _reshape, _product),
 )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from ....edge.dead_sensor import DEAD, LIVE
 from ....recordings.input_spec import InputSpec
 from ....recordings.samples import MAX_MAGNITUDE
+from ....system.output_names import UNKNOWN
 from ..lowering.memory import ALIGNMENT, View, aligned
 from ..lowering.program import Boundary, InputCheck, Program
 from ..templates import render
@@ -24,9 +25,9 @@ def write_driver(
     spec: InputSpec | None,
 ) -> Path:
     graph, sample = program.graph, program.views[program.graph.input].buffer
-    outputs = [program.views[name] for name in graph.outputs]
+    outputs = {name: program.views[value] for name, value in graph.outputs.items()}
     weights, weight_offsets = bytearray(), {}
-    for view in (*(view for call in calls for view in call.arguments), *outputs):
+    for view in (*(view for call in calls for view in call.arguments), *outputs.values()):
         if view.buffer.data is not None and view.buffer not in weight_offsets:
             weight_offsets[view.buffer] = len(weights)
             weights += view.buffer.data.tobytes().ljust(aligned(view.buffer.data.nbytes), b"\0")
@@ -51,7 +52,7 @@ def write_driver(
         int8_outputs=_end_to_end(program.int8_outputs),
         classes=classes,
         sample_floats=sample.size,
-        extra_count=sum(prod(graph.shapes[name]) for name in graph.outputs[1:]) or int(bool(dead_sensor)),
+        extra_count=int(UNKNOWN in graph.outputs or bool(dead_sensor)),
         dead_sensor=dead_sensor,
         alignment=ALIGNMENT,
         limit_bits=int(np.float32(MAX_MAGNITUDE).view(np.uint32)),

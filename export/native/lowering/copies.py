@@ -35,10 +35,13 @@ def with_copies(graph: Graph, isa: ISA) -> tuple[Graph, frozenset[str]]:
         inputs = [operand(node, name) for name in node.inputs]
         renamed[node.name] = builder.copy(node, inputs, graph.scales.get(node.name))
     builder.section = "head"
-    outputs = [
-        copy(name) if isa.half or _is_strided(graph, name) else renamed[name] for name in graph.outputs
-    ]
-    return builder.finish(*outputs), frozenset(name for (_, widen, _), name in shared.items() if widen)
+
+    def as_output(name: str) -> str:
+        return copy(name) if isa.half or _is_strided(graph, name) else renamed[name]
+
+    return builder.finish_like(graph, as_output), frozenset(
+        name for (_, widen, _), name in shared.items() if widen
+    )
 
 
 def _needs_widening(graph: Graph, node: Node, isa: ISA) -> bool:
@@ -65,4 +68,4 @@ def _needs_own_buffer(graph: Graph, node: Node, name: str) -> bool:
         for reader in graph.readers[name]
         if reader.op == "Reshape" or any(reader.attrs.get("pads", ()))
     }
-    return maker is None or maker.op in VIEWS or name in graph.outputs or len(others) > 1
+    return maker is None or maker.op in VIEWS or graph.is_output(name) or len(others) > 1

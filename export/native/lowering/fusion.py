@@ -43,7 +43,7 @@ def fuse(graph: Graph, isa: ISA) -> list[Group]:
         if node.op in (*VIEWS, "Concat"):
             continue
         homes = {home.get(reader.name, "") for reader in graph.readers[node.name]}
-        last = homes.pop() if len(homes) == 1 and node.name not in graph.outputs else ""
+        last = homes.pop() if len(homes) == 1 and not graph.is_output(node.name) else ""
         home[node.name] = last if last and _can_join(graph, node, groups[last], isa) else node.name
         groups.setdefault(home[node.name], []).append(node)
     return [_classified(graph, tuple(reversed(nodes))) for nodes in reversed(groups.values())]

@@ -27,7 +27,8 @@ def lower(graph: Graph, isa: ISA, check_input: bool = True) -> Program:
     checks = [InputCheck(sample, View(Buffer(np.dtype(np.uint32), 1), 0, (1,)))] if check_input else []
     steps = (*checks, *_with_border_fills(fuse(graph, isa), views))
 
-    uses = [*(_buffers(step, views) for step in steps), [views[name].buffer for name in graph.outputs]]
+    outputs = [views[value].buffer for value in graph.outputs.values()]
+    uses = [*(_buffers(step, views) for step in steps), outputs]
     offsets, arena_bytes = plan_arena(
         [[buffer for buffer in buffers if buffer.data is None and buffer is not sample] for buffers in uses]
     )
@@ -49,13 +50,12 @@ def _conversions(graph: Graph) -> list[Node]:
 def _channels_last(graph: Graph) -> tuple[Graph, list[Permutation]]:
     """Also returns, for each of `_conversions`, the transpose that restores its order of axes."""
     # Outputs keep their order of axes. So as an output, a conversion gains just that transpose.
-    count, names = len(graph.outputs), [node.name for node in _conversions(graph)]
-    graph = channels_last(replace(graph, outputs=(*graph.outputs, *names)))
-    permutations = [
-        graph.makers[name].attrs.get("perm", tuple(range(len(graph.shapes[name]))))
-        for name in graph.outputs[count:]
-    ]
-    return Builder.extending(graph).finish(*graph.outputs[:count]), permutations
+    extra = {f"conversion/{node.name}": node.name for node in _conversions(graph)}
+    turned = channels_last(replace(graph, outputs={**graph.outputs, **extra}))
+    restored = [turned.makers[turned.outputs[name]] for name in extra]
+    permutations = [node.attrs.get("perm", tuple(range(len(turned.shapes[node.name])))) for node in restored]
+    outputs = {name: value for name, value in turned.outputs.items() if name not in extra}
+    return Builder.extending(turned).finish(**outputs), permutations
 
 
 def _with_border_fills(groups: Sequence[Group], views: Mapping[str, View]) -> Iterator[Step]:

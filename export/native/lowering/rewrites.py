@@ -49,7 +49,7 @@ def rewritten(graph: Graph, isa: ISA) -> Graph:
         site = Site(graph, node, isa, builder, [renamed[name] for name in node.inputs])
         results = (rule.result for rule in REWRITES if rule.op == node.op and rule.pattern(site))
         renamed[node.name] = next(results, _unchanged)(site)
-    return builder.finish(*(renamed[name] for name in graph.outputs))
+    return builder.finish_like(graph, renamed.__getitem__)
 
 
 def _always(_: Site) -> bool:

@@ -127,7 +127,7 @@ def test_only_the_network_is_kept_in_float16():
         return builder.add("Dense", x, np.ones((3, 5)), np.ones(3))
 
     program = lower(graph_of((5,), layers)[0], replace(NEON, half=True))
-    types = [program.views[name].buffer.dtype for name in ("abs", "dense", *program.graph.outputs)]
+    types = [program.views[name].buffer.dtype for name in ("abs", "dense", program.graph.scores)]
     assert types == [np.float32, np.float16, np.float32]
 
 

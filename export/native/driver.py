@@ -1,1 +1,0 @@
-from .templates import render  # noqa: F401

@@ -1,1 +1,0 @@
-from .lowering.memory import Buffer, plan_arena  # noqa: F401
