@@ -29,6 +29,10 @@ class Parts:
     unused_rows: int = 0
 
     @property
+    def sides(self) -> tuple[Dataset, Dataset, Dataset]:
+        return self.training, self.validation, self.test
+
+    @property
     def passed_over(self) -> tuple[PassedOver, ...]:
         """The files, and the rows, that are in no part although no selection left them out."""
         return self.training.passed_over

@@ -55,7 +55,7 @@ def test_splits_with_longer_names_are_no_classes(tmp_path, names):
 def test_eval_validates_where_there_is_a_test_split(tmp_path):
     fill(tmp_path, *(f"{name}/{label}" for name in ("train", "eval", "test") for label in "ab"))
     parts = split(open_dataset(tmp_path))
-    assert [{row.split for row in part.rows} for part in vars(parts).values()] == [
+    assert [{row.split for row in part.rows} for part in parts.sides] == [
         {"train"},
         {"eval"},
         {"test"},
@@ -189,7 +189,7 @@ def test_recordings_without_labels_are_taken_only_on_request(tmp_path):
         open_dataset(fill(tmp_path, ".", count=20))
     dataset = open_dataset(tmp_path, labelled=False)
     assert not dataset.is_labelled
-    assert [len(part.rows) for part in vars(split(dataset)).values()] == [14, 2, 4]
+    assert [len(part.rows) for part in split(dataset).sides] == [14, 2, 4]
     assert open_dataset(fill(tmp_path / "other", "a", "b"), labelled=False).classes == ("a", "b")
 
 

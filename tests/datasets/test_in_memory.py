@@ -26,7 +26,7 @@ CLASSES = np.array(["car", "tank", "truck"])
 
 def sides(dataset):
     parts = split_dataset(dataset, validation_share=0.1, test_share=0.2)
-    return [[row.index for row in part.rows] for part in (parts.training, parts.validation, parts.test)]
+    return [[row.index for row in part.rows] for part in parts.sides]
 
 
 def values(dataset, reading):

@@ -30,9 +30,7 @@ def test_every_class_is_shared_out_in_proportion(sizes):
         *range(sum(sizes))
     ]
     for label, size in enumerate(sizes):
-        training, validation, test = (
-            Counter(r.label for r in part.rows)[str(label)] for part in vars(parts).values()
-        )
+        training, validation, test = (Counter(r.label for r in part.rows)[str(label)] for part in parts.sides)
         assert training and validation
         assert abs(validation - 0.1 * size) <= 3
         assert abs(test - 0.2 * size) <= 5
@@ -43,7 +41,7 @@ def test_every_class_is_shared_out_in_proportion(sizes):
 def test_no_group_is_on_two_sides(extra):
     cells = [(label, group) for label in range(3) for group in (20, 21, 22)] + extra
     parts = split(listed(label=[label for label, _ in cells], group=[group for _, group in cells]))
-    groups = [{row.group for row in part.rows} for part in vars(parts).values()]
+    groups = [{row.group for row in part.rows} for part in parts.sides]
     assert sum(map(len, groups)) == len(set.union(*groups))
     assert parts.training.classes == parts.validation.classes == ("0", "1", "2")
 
@@ -57,7 +55,7 @@ def test_neighbours_are_held_out_in_runs():
 
 def test_named_splits_are_obeyed_and_others_left_alone():
     dataset = listed(label="ababababab", split=["train"] * 4 + ["val"] * 2 + ["test"] * 2 + ["extra", ""])
-    assert [places(part) for part in vars(split(dataset)).values()] == [[0, 1, 2, 3], [4, 5], [6, 7]]
+    assert [places(part) for part in split(dataset).sides] == [[0, 1, 2, 3], [4, 5], [6, 7]]
     assert [(entry.number, entry.examples) for entry in split(dataset).passed_over] == [
         (1, ("listed[8]",)),
         (1, ("listed[9]",)),
@@ -142,7 +140,7 @@ def save_rows(folder, form, x, y):
 def test_equal_rows_stay_on_one_side(tmp_path, form):
     originals = np.random.default_rng(0).permutation(np.arange(90) % 30)
     parts = split(save_rows(tmp_path, form, noise(30, 4)[originals], originals % 2))
-    sides = [{recording[:].tobytes() for recording in part.recordings()} for part in vars(parts).values()]
+    sides = [{recording[:].tobytes() for recording in part.recordings()} for part in parts.sides]
     assert [len(side) for side in sides] in ([20, 4, 6], [22, 2, 6])
     assert len(set.union(*sides)) == 30
 
@@ -157,9 +155,7 @@ def test_copies_tie_groups_and_leave_a_named_validation_split(tmp_path):
     assert [entry.examples for entry in parts.passed_over] == [(f"{tmp_path}/named.npz[20]",)]
     np.savez(tmp_path / "grouped.npz", x=x, y=[0, 1] * 12, group=groups)
     tied = {0, 1, 4, 5, 8, 9, 20, 21}
-    assert any(
-        tied <= set(places(part)) for part in vars(split(open_dataset(tmp_path / "grouped.npz"))).values()
-    )
+    assert any(tied <= set(places(part)) for part in split(open_dataset(tmp_path / "grouped.npz")).sides)
 
 
 def test_a_class_of_one_repeated_sample_can_be_trained(tmp_path):

@@ -28,10 +28,9 @@ def test_one_stack_for_each_class_is_split_in_runs(tmp_path, name, axis, count):
     for label, chips in CHIPS.items():
         save(tmp_path, name.format(label), np.moveaxis(chips[:count], 0, axis))
     parts = parts_of(tmp_path)
-    sides = (parts.training, parts.validation, parts.test)
-    assert len({row.name for side in sides for row in side.rows}) == 90 + (count or 100)
+    assert len({row.name for side in parts.sides for row in side.rows}) == 90 + (count or 100)
     assert parts.unused_rows == 0
-    for side in sides:
+    for side in parts.sides:
         assert side.classes == ("tank", "truck")
         assert np.array_equal(
             side.load(InputSpec((8, 8))), [CHIPS[row.label][row.index] for row in side.rows]
