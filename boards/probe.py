@@ -11,7 +11,7 @@ from ..edge.variants import VARIANTS
 from ..system.machine import cpu_features, cpuinfo, identity
 from ..system.spelling import option
 from ..system.wheels import OLDEST_PYTHON, System, install_advice, installed_arch, version
-from .profile import HOST, VECTOR_FEATURE, built_in_profiles
+from .profile import HOST, VECTOR_FEATURE, Profile, built_in_profiles
 from .shell import Shell
 
 INSPECTION = "radaredge.edge.inspection"
@@ -129,6 +129,14 @@ def build_obstacle(machine: Machine, board: str, build: Build) -> str | None:
     if not machine.glibc or version(machine.glibc) < version(build.glibc):
         return f"it needs glibc {build.glibc}, and this system has {machine.glibc or 'none'}"
     return None
+
+
+def export_obstacle(machine: Machine) -> str | None:
+    """Why not even the plainest code that could be compiled for it would run there."""
+    if not machine.best_profile:
+        return machine.remedy
+    plainest = Build("", machine.arch, (VECTOR_FEATURE[machine.arch],), Profile.glibc, "")
+    return build_obstacle(machine, "any board", plainest)
 
 
 def obstacles(manifest: Manifest, machine: Machine, python: Python, any_build: bool) -> dict[str, str | None]:
