@@ -4,8 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..boards.probe import build_obstacle, obstacles, probe_machine, probe_python
-from ..boards.profile import VECTOR_FEATURE, Profile
+from ..boards.probe import export_obstacle, obstacles, probe_machine, probe_python
 from ..boards.sensors import conditions, parse_readings, troubles, unread
 from ..boards.shell import open_shell
 from ..boards.transports import Local, Ssh
@@ -33,12 +32,7 @@ def examine(board: Ssh | None, bundle: Path | None = None, python: str = "python
         }
         found |= {name: f"it is not in the bundle ({why})" for name, why in manifest.left_out.items()}
     else:
-        plainest = {
-            "arch": machine.arch,
-            "needs": VECTOR_FEATURE.get(machine.arch, ""),
-            "glibc": Profile.glibc,
-        }
-        compiled = build_obstacle(machine, "any board", plainest) if machine.best_profile else machine.remedy
+        compiled = export_obstacle(machine)
         found = {name: install.obstacles.get(kind.format, compiled) for name, kind in VARIANTS.items()}
     sensed = conditions(readings, 0, float("inf"))
     return {
