@@ -248,7 +248,7 @@ class _Writer:
         subgraph, model = schema.SubGraphT(), schema.ModelT()
         subgraph.inputs = [self.value(self.graph.input)]
         subgraph.outputs = [self.value(value) for value in self.graph.outputs.values()]
-        for name, index in zip(self.graph.outputs.keys(), subgraph.outputs, strict=True):
+        for name, index in zip(self.graph.outputs, subgraph.outputs, strict=True):
             if index not in subgraph.inputs:  # a front end may hand its input on as it is
                 self.tensors[index].name = name
         subgraph.tensors, subgraph.operators, subgraph.name = self.tensors, self.operators, "main"

@@ -98,9 +98,8 @@ class Builder:
         """With the outputs of `graph`, under their names. `rewritten` says what has become of a value."""
         return self.finish(**{name: rewritten(value) for name, value in graph.outputs.items()})
 
-    def finish(self, scores: str, *old: str, **others: str) -> Graph:
+    def finish(self, scores: str, **others: str) -> Graph:
         """The graph of all that these outputs need."""
-        others |= {"unknown" if i == 1 else f"output_{i}": value for i, value in enumerate(old, 1)}  # SHIM
         outputs = {SCORES: scores, **others}
         needed = {self.input, *outputs.values()}
         for node in reversed(self.nodes.values()):

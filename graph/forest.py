@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -74,7 +74,8 @@ class NodeTable:
             np.zeros(count, bool),
             np.empty(0, np.int64),
         )
-        ends, keys = list(range(1, count + 1)), []  # `ends` is where each node's subtree ends
+        ends = list(range(1, count + 1))  # where each node's subtree ends
+        keys: list[int] = []
         for place, node in reversed(list(enumerate(nodes))):
             if not isinstance(node, Split):
                 table.values[place] = node
@@ -130,7 +131,8 @@ class Forest:
     @cached_property
     def trees(self) -> tuple[Tree, ...]:
         """As linked objects, which writers find easier than the table."""
-        table, subtrees = self.table, []
+        table = self.table
+        subtrees: list[Tree] = []
         categories: dict[int, list[int]] = {}
         for key in table.left_categories.tolist():
             categories.setdefault(key // _CATEGORY_LIMIT, []).append(key % _CATEGORY_LIMIT)
@@ -228,11 +230,3 @@ def threshold_rows(forest: Forest, count: int, seed: int = 0) -> Floats:
         )
     odd = np.array([np.nan, np.nan, 0.0, -0.0, ZERO, -ZERO, -0.5, -1, 3e9, np.inf, -np.inf], np.float32)
     return np.where(random.random(rows.shape) < 0.1, random.choice(odd, rows.shape), rows)
-
-
-def __getattr__(name: str) -> Any:  # SHIM
-    if name not in ("booster_scores", "load_booster", "parse_forest"):
-        raise AttributeError(name)
-    from . import lightgbm_reader
-
-    return getattr(lightgbm_reader, name)

@@ -17,17 +17,6 @@ Shape = tuple[int, ...]
 Section = Literal["front_end", "network", "head"]
 
 
-class _OldTuple(dict):  # SHIM
-    def __iter__(self):
-        return iter(self.values())
-
-    def __contains__(self, name):
-        return name in self.values() or name in self.keys()
-
-    def __getitem__(self, key):
-        return super().__getitem__(key) if isinstance(key, str) else tuple(self.values())[key]
-
-
 class UnsupportedError(Exception):
     """A graph that one reader or writer cannot represent. The message names the operator."""
 
@@ -88,11 +77,6 @@ class Graph:
     constants: Mapping[str, Floats]
     shapes: Mapping[str, Shape]
     scales: Mapping[str, Scale] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:  # SHIM
-        names = (SCORES, "unknown", *(f"output_{i}" for i in range(2, len(self.outputs))))
-        pairs = self.outputs.items() if isinstance(self.outputs, dict) else zip(names, self.outputs)
-        object.__setattr__(self, "outputs", _OldTuple(pairs))
 
     @property
     def scores(self) -> str:

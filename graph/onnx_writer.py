@@ -19,7 +19,7 @@ OPSET = 18
 
 
 def to_onnx(graph: Graph) -> onnx.ModelProto:
-    graph = with_free_names(graph, graph.outputs.keys())
+    graph = with_free_names(graph, graph.outputs)
     writer = _Writer(graph)
     for node in graph.nodes:
         writer.write(node)

@@ -45,16 +45,8 @@ class Run:
     input: InputSpec
     samples: Samples
     origin: Origin = field(default_factory=Origin)
-    forest: str | None = None  # SHIM
     scores: str = "probabilities"  # or "logits"
     plan: Plan | None = None  # written by `quantize`
-
-    def __post_init__(self) -> None:  # SHIM
-        object.__setattr__(self, "origin", Origin.from_json(self.origin))
-        if self.forest:
-            forest = format_1.parse_forest(format_1.load_booster(self.forest))
-            object.__setattr__(self, "graph", format_1.with_forest(self.graph, forest))
-            object.__setattr__(self, "forest", None)
 
 
 def check_run_destination(out: Path) -> None:
@@ -109,7 +101,7 @@ def load_run(folder: Path) -> Run:
         else:
             graph = load_graph(files[0].read_bytes(), files[1].read_bytes())
         spec, origin = InputSpec.from_json(header["input"]), Origin.from_json(header["origin"])
-        run = Run(graph, tuple(header["classes"]), spec, samples, origin, scores=header["scores"], plan=plan)
+        run = Run(graph, tuple(header["classes"]), spec, samples, origin, header["scores"], plan)
         if run.plan:
             apply_plan(run.graph, run.plan)  # fails on scales of another model
         return run

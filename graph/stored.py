@@ -29,7 +29,7 @@ def dump_graph(graph: Graph) -> tuple[str, bytes]:
     structure = {
         "input": graph.input,
         "shape": graph.shapes[graph.input],
-        "outputs": dict(graph.outputs.items()),
+        "outputs": dict(graph.outputs),
         "constants": list(graph.constants),
         "nodes": nodes,
         "scales": {name: vars(scale) for name, scale in graph.scales.items()},

@@ -69,9 +69,6 @@ class Origin:
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Origin":
-        if isinstance(saved, Origin):  # SHIM
-            return saved  # SHIM
-        saved = {**saved, **saved.get("notes", {})}  # SHIM
         known = _known(cls, {**saved, "notes": None})
         for name, kind in (("rows", RowCounts), ("history", TrainingHistory)):
             if name in known:
@@ -90,17 +87,6 @@ class Origin:
     def with_notes(self, notes: Mapping[str, Any]) -> "Origin":
         """With more of its JSON, such as what training reports."""
         return Origin.from_json({**self.to_json(), **notes})
-
-    def __getattr__(self, name: str) -> Any:  # SHIM
-        if name in ("get", "keys", "items"):  # SHIM
-            return getattr(self.to_json(), name)  # SHIM
-        raise AttributeError(name)  # SHIM
-
-    def __getitem__(self, name: str) -> Any:  # SHIM
-        return self.to_json()[name]  # SHIM
-
-    def __contains__(self, name: str) -> bool:  # SHIM
-        return name in self.to_json()  # SHIM
 
 
 def _known(kind: type, saved: Mapping[str, Any]) -> dict[str, Any]:
