@@ -1,7 +1,6 @@
 """A run -> a bundle."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -10,6 +9,7 @@ from ..boards.profile import HOST, load_profile
 from ..datasets.scores import Labels
 from ..edge.dead_sensor import dead_rows
 from ..edge.manifest import read_manifest
+from ..edge.runtimes import Outputs
 from ..evaluate.chance import validation_size
 from ..evaluate.divergence import FloatBaseline
 from ..evaluate.metrics import MAX_DROP_POINTS, accuracies, answers_of
@@ -18,7 +18,7 @@ from ..export.bundle_input import bundle_input
 from ..export.confidence import with_unknown
 from ..export.native.target import Arch, Target
 from ..graph.run import Run
-from ..recordings.samples import Floats
+from ..system.output_names import SCORES, UNKNOWN
 from ..system.progress import Progress, Update, silent
 from .arguments import KEEP, PathArgument, path_of
 from .data import DataArgument
@@ -100,13 +100,13 @@ class Validator:
         self._dead_rows = dead_rows(spec.as_recorded(run.samples.validation), spec)
         self._baseline: Labels | None = None
 
-    def __call__(self, outputs: Sequence[Floats]) -> tuple[dict[str, float], bool]:
-        run, (scores, *unknown) = self._run, outputs
+    def __call__(self, outputs: Outputs) -> tuple[dict[str, float], bool]:
+        run, scores = self._run, outputs[SCORES]
         if not len(scores):
             return {}, True
         budget = MAX_DROP_POINTS if run.origin.max_drop_points is None else run.origin.max_drop_points
         fp32 = FloatBaseline.of_run(run)
-        drop, answers = fp32.drop_points(scores, budget), answers_of(scores, *unknown[:1])
+        drop, answers = fp32.drop_points(scores, budget), answers_of(scores, outputs.get(UNKNOWN))
         answers[self._dead_rows] = len(run.classes)
         if fp32.labels is None:
             found = {"agreement": float((answers_of(scores) == answers_of(fp32.scores)).mean())}
@@ -116,5 +116,5 @@ class Validator:
             found = {**accuracies(answers, fp32.labels), **validation_size(run)}
         found["drop_points"] = drop
         if run.origin.unknown_keep:
-            found["kept_share"] = float((unknown[0] <= 0).mean())
+            found["kept_share"] = float((outputs[UNKNOWN] <= 0).mean())
         return found, drop <= budget and found.get("kept_share", 1) >= (run.origin.unknown_keep or 0)

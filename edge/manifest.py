@@ -10,8 +10,7 @@ from typing import Any
 from ..recordings.samples import InputSpec
 from ..system.errors import InputError
 from ..system.origin import Origin
-from ..system.spelling import command, option
-from .measured_files import MEASUREMENTS, measured_files
+from ..system.spelling import command
 from .tolerance import Tolerance
 
 FORMAT = 2  # goes up when a reader that ignored the new fields would give wrong answers
@@ -19,19 +18,8 @@ NAME = "manifest.json"
 SEEN = "seen.npy"  # hashes of the training and validation samples
 INT8_NOTES = "int8.json"  # how the accuracy budget was met, and each layer's error
 RUNNER = "bin/radaredge-run"  # built for the bundle's board, if it has compiled variants
+MEASUREMENTS = "measurements"  # a folder outside the checksums
 RUNNER_CHOICE = f"{MEASUREMENTS}/runner-default"  # the name of the variant that deploy chose for it
-# Until a machine has been measured, the first of these that runs on it is the default.
-VARIANTS = (
-    "native-int8",
-    "native-fp16",
-    "native-fp32",
-    "treelite",
-    "tflite-fp32",
-    "onnx-fp32",
-    "tflite-int8",
-    "onnx-int8",
-)
-GPU_VARIANT = "onnx-fp32"
 
 
 @dataclass(frozen=True)
@@ -50,7 +38,9 @@ class Recording:
     """The variant's scores for the test vectors are what its own runtime answered at export."""
 
     runtime: str  # its release, and the kind of machine
-    steady_vectors: list[int]  # those that any other release or machine is held to
+    # Elsewhere, only these vectors count: all within the variant's tolerance, most within this.
+    steady_vectors: list[int]
+    usual: Tolerance
 
 
 @dataclass(frozen=True)
@@ -80,22 +70,8 @@ class Manifest:
     format: int = FORMAT  # of the file that was read
     reached_classes: list[str] | None = None  # by the test vectors; format 1 does not say
 
-
-def precision_of(variant: str) -> str:
-    return "fp32" if variant == "treelite" else variant.partition("-")[2]
-
-
-def write_manifest(manifest: Manifest, folder: Path) -> None:
-    """Seal the folder as it now stands."""
-    paths = sorted(path for path in folder.rglob("*") if path.is_file() and path != folder / NAME)
-    files = {path.relative_to(folder).as_posix(): _digest(path.read_bytes()) for path in paths}
-    fields = {
-        "format": manifest.format,
-        **asdict(manifest),
-        "origin": manifest.origin.to_json(),
-        "files": files,
-    }
-    (folder / NAME).write_text(json.dumps({**fields, "checksum": _seal(fields)}, indent=1), encoding="utf-8")
+    def to_json(self) -> dict[str, Any]:
+        return {**asdict(self), "origin": self.origin.to_json()}
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -110,7 +86,7 @@ def read_manifest(folder: Path) -> Manifest:
             raise InputError(
                 f"{path}: bundle format {fields['format']} is newer than {FORMAT}; upgrade radaredge"
             )
-        intact = fields.pop("checksum") == _seal(fields)
+        intact = fields.pop("checksum") == checksum_of(fields)
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, RecursionError):
@@ -119,7 +95,7 @@ def read_manifest(folder: Path) -> Manifest:
         raise InputError(f"{path}: is damaged, edited or not a bundle's; copy or export the bundle again")
     for name, digest in fields["files"].items():
         file = folder / name
-        if not file.is_file() or _digest(file.read_bytes()) != digest:
+        if not file.is_file() or sha256_of(file.read_bytes()) != digest:
             cause = "does not match its checksum" if file.exists() else "is missing"
             raise InputError(f"{file}: {cause}, so the bundle is damaged; copy or export it again")
     variants = {name: _variant(entry) for name, entry in fields["variants"].items()}
@@ -131,11 +107,19 @@ def read_manifest(folder: Path) -> Manifest:
 def _variant(entry: dict[str, Any]) -> Variant:
     recording = entry.get("recording")
     parts = {
-        "tolerance": Tolerance(**_known(Tolerance, entry["tolerance"])),
+        "tolerance": _tolerance(entry["tolerance"]),
         "builds": {board: _build(build) for board, build in entry["builds"].items()},
-        "recording": Recording(**_known(Recording, recording)) if recording else None,
+        "recording": _recording(recording) if recording else None,
     }
     return Variant(**{**_known(Variant, entry), **parts})
+
+
+def _tolerance(entry: dict[str, Any]) -> Tolerance:
+    return Tolerance(**_known(Tolerance, entry))
+
+
+def _recording(entry: dict[str, Any]) -> Recording:
+    return Recording(**{**_known(Recording, entry), "usual": _tolerance(entry["usual"])})
 
 
 def _build(entry: dict[str, Any]) -> Build:
@@ -145,34 +129,15 @@ def _build(entry: dict[str, Any]) -> Build:
     )
 
 
-def owned_files(folder: Path) -> list[str]:
-    """What export may replace, in a bundle that may well be damaged."""
-    try:
-        fields = json.loads((folder / NAME).read_bytes())
-        if "variants" not in fields or fields["format"] > FORMAT:
-            return []
-        digests = dict(fields["files"])
-    except (OSError, ValueError, KeyError, TypeError):
-        return []
-    for name, digest in digests.items():
-        # A model or a library that differs is damaged. C source that differs is somebody's work.
-        file = folder / name
-        if file.suffix in (".c", ".h") and file.is_file() and _digest(file.read_bytes()) != digest:
-            raise InputError(
-                f"{folder}: its {name} has been edited; move that file or choose another {option('out')}"
-            )
-    return [NAME, *digests, RUNNER_CHOICE, *measured_files(folder)]
-
-
 def _known(kind: type, fields: dict[str, Any]) -> dict[str, Any]:
     """Without the fields that a later release added to the same format."""
     names = {known.name for known in dataclasses.fields(kind)}
     return {name: value for name, value in fields.items() if name in names}
 
 
-def _seal(fields: dict[str, Any]) -> str:
-    return _digest(json.dumps(json.loads(json.dumps(fields)), sort_keys=True).encode())
+def checksum_of(fields: dict[str, Any]) -> str:
+    return sha256_of(json.dumps(json.loads(json.dumps(fields)), sort_keys=True).encode())
 
 
-def _digest(content: bytes) -> str:
+def sha256_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()

@@ -2,8 +2,6 @@
 
 import math
 import os
-import platform
-from collections.abc import Sequence
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,15 +14,15 @@ from ..recordings.overrides import Overrides
 from ..recordings.readers import open_recording
 from ..recordings.samples import Floats, check_values, fit, samples_in
 from ..system.errors import CheckError, InputError, NoAnswerError
-from ..system.machine import cpu_has
+from ..system.machine import architecture, cpu_has
+from ..system.output_names import SCORES, UNKNOWN
 from . import self_test
 from .dead_sensor import DEAD, LIVE, dead_rows
 from .manifest import Manifest, Variant, read_manifest
 from .measurements import ranked, read_measurement
-from .runtimes import BadSampleError, Runtime, UnavailableError, open_runtime
+from .runtimes import BadSampleError, Outputs, Runtime, UnavailableError, open_runtime
 from .variants import GPU_VARIANT
 
-UNKNOWN = "unknown"
 NO_ANSWER = "makes NaN or infinity inside the model, as by a division by zero, so it has no answer"
 _LIVE = np.array([LIVE], np.float32)
 
@@ -80,16 +78,17 @@ class Model:
 
     def scores(self, batch: ArrayLike) -> Floats:
         """(n, *input_shape) -> (n, classes)"""
-        return self._outputs(self._floats(batch))[0]
+        return self._outputs(self._floats(batch))[SCORES]
 
     def assess(self, batch: ArrayLike) -> tuple[Floats, Floats | None]:
         """Probabilities (n, classes), and unknown scores (n,) unless none is given: above 0 is unknown."""
         floats = self._floats(batch)
-        scores, *extras = self._outputs(floats)
+        outputs = self._outputs(floats)
+        scores = outputs[SCORES]
         if self.manifest.scores == "logits":
             scores = np.exp(scores - scores.max(axis=1, keepdims=True))
             scores /= scores.sum(axis=1, keepdims=True)
-        unknown_scores = extras[0][:, 0] if extras else None
+        unknown_scores = outputs[UNKNOWN][:, 0] if UNKNOWN in outputs else None
         if self._spec.dead_period and not self._runtime.checks_values:
             if unknown_scores is None:
                 unknown_scores = _LIVE.repeat(len(floats))
@@ -113,9 +112,9 @@ class Model:
             return np.ascontiguousarray(batch)
         return fit(for_model(batch, self._spec) if self._needs_origin else batch, self._spec, "input")
 
-    def _outputs(self, floats: Floats) -> Sequence[Floats]:
+    def _outputs(self, floats: Floats) -> Outputs:
         if not len(floats):
-            return [np.empty((0, len(self.classes)), np.float32)]
+            return {SCORES: np.empty((0, len(self.classes)), np.float32)}
         if not self._runtime.checks_values:
             check_values(floats, self._spec, "input")
         try:
@@ -124,8 +123,8 @@ class Model:
             check_values(floats, self._spec, "input")
             raise
         # Quicker than NumPy for one sample. A sum of finite scores is finite.
-        if len(floats) > 1 or not math.isfinite(sum(outputs[0].tolist()[0])):
-            _check_answered(outputs[0])
+        if len(floats) > 1 or not math.isfinite(sum(outputs[SCORES].tolist()[0])):
+            _check_answered(outputs[SCORES])
         return outputs
 
     def passes_self_test(self) -> bool:
@@ -183,15 +182,15 @@ def default_order(folder: Path, manifest: Manifest) -> list[str]:
 
 def open_variant(folder: Path, variant: Variant, threads: int) -> Runtime:
     if not variant.builds:
-        signed_is_exact = platform.machine() == "aarch64" or cpu_has("AVX512VNNI")
+        signed_is_exact = architecture() == "aarch64" or cpu_has("AVX512VNNI")
         file = variant.signed_file if variant.signed_file and signed_is_exact else variant.file
         return open_runtime(folder / file, threads)
     fault = UnavailableError(
-        f"it is built for {', '.join(variant.builds)}, not for this {platform.machine()} machine"
+        f"it is built for {', '.join(variant.builds)}, not for this {architecture()} machine"
     )
     for build in variant.builds.values():
         # A 32-bit system may run on a 64-bit ARM kernel.
-        if (build.arch == "x86_64") == (platform.machine() == "x86_64"):
+        if (build.arch == "x86_64") == (architecture() == "x86_64"):
             try:
                 return open_runtime(folder / build.file, threads)
             except UnavailableError as error:

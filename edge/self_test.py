@@ -41,7 +41,10 @@ def passes(
         return bool(tolerance.agreeing(found, expected).all())
     if variant.recording.runtime == runtime_identity(VARIANTS[name]):
         return few_stray(SAME_RUNTIME.agreeing(found, expected))
-    return few_stray(tolerance.agreeing(found, expected)[variant.recording.steady_vectors])
+    found, expected = (scores[variant.recording.steady_vectors] for scores in (found, expected))
+    return bool(tolerance.agreeing(found, expected).all()) and few_stray(
+        variant.recording.usual.agreeing(found, expected)
+    )
 
 
 def _is_bit_exact(

@@ -17,12 +17,13 @@ from ..datasets.hashes import sample_hashes
 from ..datasets.rows import Row
 from ..datasets.scores import Labels
 from ..edge.manifest import SEEN, Manifest, read_manifest
-from ..edge.model import UNKNOWN, Model
+from ..edge.model import Model
 from ..edge.runtimes import UnavailableError
 from ..edge.variants import VARIANTS
 from ..recordings.overrides import Overrides
 from ..recordings.samples import Floats, InputSpec
 from ..system.errors import InputError, NoAnswerError
+from ..system.output_names import UNKNOWN
 from .background import ChipSample
 from .metrics import answers_of
 from .noise import with_noise

@@ -12,15 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..edge import vectors
-from ..edge.manifest import INT8_NOTES, SEEN, Manifest, Variant, owned_files, write_manifest
+from ..edge.manifest import INT8_NOTES, SEEN, Manifest, Variant
+from ..edge.runtimes import Outputs
 from ..edge.variants import VARIANTS, Kind, Precision
 from ..graph.model import Graph, UnsupportedError
 from ..graph.operators import WEIGHTED
 from ..graph.passes.input_layout import taking_recorded
 from ..graph.run import Run
-from ..recordings.samples import Floats
 from ..system.folders import check_replaceable, replacing_folder
 from ..system.progress import Progress, Update, silent
+from .bundle_files import owned_files, write_manifest
 from .bundle_input import bundle_input
 from .native.target import Target, host_target
 from .reference import Reference, references
@@ -37,7 +38,7 @@ _TOOLS = {
 _EMULATED_OPERATIONS, _EMULATED_ROWS = 10**8, (8, 512)  # for each variant
 
 # A variant's outputs for the validation rows -> its measured accuracy, and whether that is within budget.
-Judge = Callable[[Sequence[Floats]], tuple[dict[str, float], bool]]
+Judge = Callable[[Outputs], tuple[dict[str, float], bool]]
 # A bundle, its manifest and a folder of test vectors -> the variants that passed under an emulator.
 Emulator = Callable[[Path, Manifest, Path], Collection[str]]
 
@@ -80,7 +81,9 @@ def write_bundle(
                 left_out[kind.name] = str(error)
                 continue
             validation = slice(len(test_vectors), len(test_vectors) + len(run.samples.validation))
-            accuracy, within_budget = judge([output[validation] for output in checked.outputs])
+            accuracy, within_budget = judge(
+                {name: rows[validation] for name, rows in checked.outputs.items()}
+            )
             variants[kind.name] = replace(
                 checked.variant, validation=accuracy, within_budget=within_budget or kind.precision == "fp32"
             )

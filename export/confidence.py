@@ -10,7 +10,6 @@ from scipy.stats import binom, nct, norm
 from sklearn.covariance import ledoit_wolf
 
 from ..datasets.scores import Labels
-from ..edge.model import UNKNOWN
 from ..graph.builder import Builder
 from ..graph.executor import evaluate
 from ..graph.model import Graph, Node
@@ -19,6 +18,7 @@ from ..graph.passes.int8 import apply_plan
 from ..graph.run import Run
 from ..recordings.samples import Floats
 from ..system.errors import InputError
+from ..system.output_names import UNKNOWN
 from ..system.spelling import command, option
 
 _MOST_DIRECTIONS = 192

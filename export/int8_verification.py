@@ -15,9 +15,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..edge.runtimes import open_runtime
+from ..edge.manifest import Recording
+from ..edge.runtimes import Outputs, open_runtime
 from ..edge.runtimes.native import NativeRuntime
-from ..edge.self_test import quantized_alike
+from ..edge.self_test import quantized_alike, runtime_identity
 from ..edge.tolerance import Tolerance
 from ..edge.variants import Kind
 from ..graph.builder import Builder
@@ -36,7 +37,8 @@ _STRAY_SHARE = 0.01  # of the samples: a counted feature may fall the other way
 # In steps, from the exact result. Rounding takes half a step, and TFLite's rounding twice a quarter more.
 _LAYER_STEPS = 0.8
 _OTHER_STEPS = 1.5  # sums, means and tables, which runtimes compute with few bits to spare
-_OUTPUT_STEPS, _LEAST_DISTANCE = 4, 0.25
+_USUAL_STEPS, _WIDE_DISTANCE = 3.5, 0.2  # of the int8 logits, and in log probability
+_MOSTLY = 0.9
 _TIE_STEPS, _TIE_TRIALS, _FEWEST_STEADY = 0.02, 4, 4
 
 
@@ -46,7 +48,7 @@ class ExactAnswers:
 
     inputs: NDArray[np.int8]  # as the library quantized them
     outputs: NDArray[np.int8]  # by the integer reference
-    floats: list[Floats]  # the graph's outputs, by the executor from those
+    floats: Outputs  # the graph's outputs, by the executor from those
 
 
 def exact_answers(
@@ -60,18 +62,22 @@ def exact_answers(
         if not np.array_equal(run.outputs[rows], run_int8(graph, run.quantized[rows], arithmetic)):
             raise CheckError(f"{name} disagrees with the integer reference; no bundle was written")
         values = _float_values(graph, samples[rows], _dequantized(graph, exits, run.outputs[rows]))
-        floats.append([_flat(values[output]) for output in graph.outputs.values()])
+        floats.append({output: _flat(values[value]) for output, value in graph.outputs.items()})
         expected = [
             graph.scales[entry].quantize(_flat(values[graph.makers[entry].inputs[0]])) for entry in entries
         ]
         alike.append(quantized_alike(run.quantized[rows], np.hstack(expected)))
     _require_few_strays(np.concatenate(alike), f"what {name} quantizes")
-    return ExactAnswers(run.quantized, run.outputs, [np.vstack(parts) for parts in zip(*floats, strict=True)])
+    return ExactAnswers(run.quantized, run.outputs, _stacked(floats))
 
 
 def _batches(graph: Graph, count: int) -> Iterator[slice]:
     size = min(rows_at_once(graph), _MOST_ROWS_AT_ONCE)
     return (slice(start, start + size) for start in range(0, count, size))
+
+
+def _stacked(batches: Sequence[Outputs]) -> Outputs:
+    return {name: np.vstack([batch[name] for batch in batches]) for name in batches[0]}
 
 
 def _flat(value: Tensor) -> Floats:
@@ -104,7 +110,7 @@ def _require_few_strays(agreeing: NDArray[np.bool_], who: str) -> None:
 
 
 @torch.no_grad()
-def layer_by_layer(kind: Kind, graph: Graph, samples: Floats) -> list[Floats]:
+def layer_by_layer(kind: Kind, graph: Graph, samples: Floats) -> Outputs:
     """Fails unless each int8 layer, fed the runtime's own input to it, is within a step of the reference.
 
     Returns the graph's outputs as the executor makes them of the runtime's int8 values.
@@ -127,10 +133,11 @@ def layer_by_layer(kind: Kind, graph: Graph, samples: Floats) -> list[Floats]:
         file = write_variant(kind.name, _showing(graph, layers), Path(folder), [], [])[0]
         runtime = open_runtime(Path(folder, file), 1)
     for rows in _batches(graph, len(samples)):
-        found.update(zip(layers, runtime.run(samples[rows]), strict=True))
+        shown = runtime.run(samples[rows])
+        found.update({name: shown[f"layer/{name}"] for name in layers})
         values = execute(graph, constants, {graph.input: as_input(samples[rows])}, compare_and_replace)
         outputs = {name: _flat(value) for name, value in values if graph.is_output(name)}
-        floats.append([outputs[name] for name in graph.outputs.values()])
+        floats.append({name: outputs[value] for name, value in graph.outputs.items()})
     for name, parts in errors.items():
         op, steps = graph.makers[name].op, np.concatenate(parts)
         if op == "Convert":
@@ -140,17 +147,18 @@ def layer_by_layer(kind: Kind, graph: Graph, samples: Floats) -> list[Floats]:
                 f"{kind.name} disagrees with its reference in the layer {name}, "
                 f"by up to {steps.max():.3g} steps; no bundle was written"
             )
-    return [np.vstack(parts) for parts in zip(*floats, strict=True)]
+    return _stacked(floats)
 
 
 def _showing(graph: Graph, names: Sequence[str]) -> Graph:
-    """With those int8 values as its outputs, each a row of floats."""
+    """With those int8 values as further outputs, each a row of floats."""
     builder = Builder.extending(graph)
     builder.section = "head"
-    first, *others = (
-        builder.reshape(builder.add("Convert", name), (1, prod(graph.shapes[name]))) for name in names
-    )
-    return builder.finish(first, **{f"layer{place}": row for place, row in enumerate(others)})
+    rows = {
+        f"layer/{name}": builder.reshape(builder.add("Convert", name), (1, prod(graph.shapes[name])))
+        for name in names
+    }
+    return builder.finish(graph.scores, **rows)
 
 
 def _steps_apart(graph: Graph, node: Node, found: Tensor, exact: Tensor) -> Floats:
@@ -162,17 +170,33 @@ def _steps_apart(graph: Graph, node: Node, found: Tensor, exact: Tensor) -> Floa
     return (found / step - (exact / step).clamp(low, high)).abs().flatten(1).amax(1).numpy()
 
 
-def tolerance_elsewhere(graph: Graph, temperature: float, logits: bool) -> Tolerance:
-    """For recorded answers on another CPU or release of the runtime: a few steps of the int8 logits."""
-    last = next(
-        (node for node in reversed(graph.nodes) if node.op in WEIGHTED and node.section == "network"), None
+def rules_elsewhere(
+    kind: Kind, graph: Graph, vectors: Floats, temperature: float, logits: bool
+) -> tuple[Recording, Tolerance]:
+    """What another CPU or release of the runtime is held to, and the tolerance that no vector may exceed.
+
+    It may round any near-tie the other way. Vectors that this moves too far are passed over.
+    """
+    moved = _moved_by_ties(graph, vectors, logits)
+    usual = _USUAL_STEPS * _logit_step(graph) / temperature
+    wide = max(usual, _WIDE_DISTANCE)
+    if np.mean(moved < usual) < _MOSTLY:  # a deep network, or logits that stay float
+        usual = wide
+    steady = moved < usual
+    steady[np.argsort(moved)[:_FEWEST_STEADY]] = True
+    recording = Recording(
+        runtime_identity(kind), np.flatnonzero(steady).tolist(), tolerance_within(usual, logits)
     )
-    step = float(graph.scales[last.name].steps(0)) if last and last.name in graph.scales else 0.0
-    return tolerance_within(max(_OUTPUT_STEPS * step / temperature, _LEAST_DISTANCE), logits)
+    return recording, tolerance_within(2 * wide, logits)
 
 
-def steady_vectors(graph: Graph, vectors: Floats, tolerance: Tolerance, logits: bool) -> list[int]:
-    """Those that stay within the tolerance however near-ties are rounded, or else the few that move least."""
+def _logit_step(graph: Graph) -> float:
+    layers = [node.name for node in graph.nodes if node.op in WEIGHTED and node.section == "network"]
+    return float(graph.scales[layers[-1]].steps(0)) if layers and layers[-1] in graph.scales else 0.0
+
+
+def _moved_by_ties(graph: Graph, vectors: Floats, logits: bool) -> Floats:
+    """(n,): the furthest that each vector's scores go in a few trials."""
     scores, random = evaluate(graph, vectors), torch.Generator().manual_seed(0)
 
     def nudge(node: Node, value: Tensor) -> Tensor:
@@ -180,7 +204,5 @@ def steady_vectors(graph: Graph, vectors: Floats, tolerance: Tolerance, logits: 
         shifts = torch.rand(len(value), *[1] * (value.ndim - 1), generator=random) * 2 - 1
         return value + shifts * (_TIE_STEPS * step)
 
-    trials = [evaluate(graph, vectors, adjust=nudge) for _ in range(_TIE_TRIALS)]
-    steady = np.all([tolerance.agreeing(trial, scores) for trial in trials], axis=0)
-    steady[np.argsort(sum(distances(trial, scores, logits) for trial in trials))[:_FEWEST_STEADY]] = True
-    return np.flatnonzero(steady).tolist()
+    trials = (evaluate(graph, vectors, adjust=nudge) for _ in range(_TIE_TRIALS))
+    return np.max([distances(trial, scores, logits) for trial in trials], axis=0)

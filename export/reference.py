@@ -9,7 +9,7 @@ from ..edge.tolerance import Tolerance
 from ..edge.variants import Precision
 from ..graph.executor import evaluate
 from ..graph.model import Graph, UnsupportedError
-from ..graph.operators import COMPARISONS
+from ..graph.operators import OPERATORS
 from ..graph.passes.guard import with_guard
 from ..graph.passes.int8 import apply_plan
 from ..graph.passes.sections import split_front_end
@@ -52,8 +52,9 @@ def references(run: Run) -> dict[Precision, Reference]:
 
 def _halves(graph: Graph) -> tuple[Graph | None, Graph]:
     """A reference's `front_end` and `classifier`."""
-    early = {node.op for node in graph.nodes if node.section == "front_end"}
-    if early.intersection(COMPARISONS) or (early and graph.nodes_of("Forest")):
+    early = {node.name for node in graph.nodes if node.section == "front_end"}
+    deciding = (node for node in graph.nodes if OPERATORS[node.op].has_thresholds)
+    if any(early & {node.name, *node.inputs} for node in deciding):
         # The branches of an imported model may leave its front end at several points.
         with suppress(UnsupportedError):
             return split_front_end(graph)

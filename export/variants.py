@@ -1,7 +1,5 @@
 """Each format's files for one graph."""
 
-import platform
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
@@ -11,7 +9,9 @@ from ..edge.manifest import Build
 from ..edge.variants import VARIANTS, Kind
 from ..graph.model import Graph, UnsupportedError
 from ..graph.onnx_writer import to_onnx
+from ..graph.operators import ruled_out
 from ..recordings.input_spec import InputSpec
+from ..system import machine
 from .native.target import Target
 from .tflite import to_tflite
 from .unsigned_weights import with_unsigned_weights
@@ -19,12 +19,11 @@ from .unsigned_weights import with_unsigned_weights
 
 def applies_to(kind: Kind, graph: Graph, board: Target) -> bool:
     """Whether there is such a variant of the fp32 `graph` at all. If so, its absence needs a reason."""
-    has_forest = bool(graph.nodes_of("Forest"))
-    if kind.format == "treelite":
-        return has_forest
-    if kind.format == "tflite" or kind.precision != "fp32":
-        return not has_forest and (kind.precision != "fp16" or board.computes_in_half)
-    return True
+    if kind.format == "treelite" and not graph.nodes_of("Forest"):
+        return False
+    if kind.precision == "fp16" and not board.computes_in_half:
+        return False
+    return not {kind.format, kind.precision} & ruled_out(graph)
 
 
 def signed_file(kind: Kind) -> str | None:
@@ -69,10 +68,10 @@ def _compile(
     spec: InputSpec | None,
 ) -> dict[str, Build]:
     for package in ("halide", "tl2cgen") if kind.format == "treelite" else ("halide",):
-        if sys.platform != "linux" or not find_spec(package):
+        if not machine.is_linux() or not find_spec(package):
             raise UnsupportedError(
                 f"it needs {package}, on x86-64 Linux with Python 3.13 or older, and this is "
-                f"{platform.machine()} {platform.system()} with Python {platform.python_version()}"
+                f"{machine.description()}"
             )
     from .native.library import compile_library
 

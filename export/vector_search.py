@@ -25,7 +25,7 @@ from .synthetic import CoarseStatistics, random_waves
 _LEAD = 1.5  # of the wanted class's logit over the next: safe from rounding, and far from a flat softmax
 _GOOD_ENOUGH, _POOR, _WRONG_CLASS = 0.6, 1.2, 100  # losses
 _CLIPPING_WEIGHT = 15.0
-_WORK = 1e9  # for each of the two methods, in values computed
+_WORK = 7e8  # for each of the two methods, in values computed
 _MACS_PER_VALUE, _VALUES_PER_NODE = 30, 50_000  # what takes as long as a value, and as torch's overhead
 _MOST_STEPS, _MOST_GENERATIONS, _CHILDREN = 60, 60, 8
 _LEAST_GAIN, _PATIENCE = 0.05, 8  # of the mean loss, within so many rounds
@@ -196,7 +196,7 @@ def _descend(problem: _Problem, wanted: Tensor, best: _Best) -> None:
 def _evolve(problem: _Problem, wanted: Tensor, best: _Best, random: np.random.Generator) -> None:
     """A child is its parent plus some of a new wave or of another parent, at another strength."""
     shape = best.candidates.shape[1:]
-    affordable_rows = problem.affordable_passes(len(wanted)) * len(wanted)
+    affordable_rows = problem.affordable_passes(len(wanted) * _CHILDREN) * len(wanted) * _CHILDREN
     for places in best.rounds(_MOST_GENERATIONS, _POOR if problem.is_differentiable else _GOOD_ENOUGH):
         count = len(places) * _CHILDREN
         affordable_rows -= count

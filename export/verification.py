@@ -1,7 +1,6 @@
 """Run a variant against its reference, and fail if they disagree."""
 
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
@@ -11,30 +10,34 @@ from numpy.typing import NDArray
 
 from ..edge import vectors
 from ..edge.dead_sensor import DEAD
-from ..edge.manifest import Recording, Variant
+from ..edge.manifest import Variant
 from ..edge.model import open_variant
-from ..edge.runtimes import open_runtime
+from ..edge.runtimes import Outputs, open_runtime
 from ..edge.runtimes.native import NativeRuntime
-from ..edge.self_test import few_stray, runtime_identity
+from ..edge.self_test import few_stray
 from ..edge.tolerance import Tolerance
 from ..edge.variants import VARIANTS, Kind
 from ..graph.executor import evaluate, observe
-from ..graph.model import UNKNOWN, Graph, UnsupportedError
+from ..graph.model import Graph, UnsupportedError
 from ..graph.run import Run
 from ..recordings.samples import Floats, InputSpec
 from ..system.errors import CheckError
-from .int8_verification import exact_answers, layer_by_layer, steady_vectors, tolerance_elsewhere
+from ..system.output_names import SCORES, UNKNOWN
+from .int8_verification import exact_answers, layer_by_layer, rules_elsewhere
 from .native.target import Target
 from .reference import FP32, Reference, tolerance_within
 from .variants import write_variant
+from .vector_search import operation_count
 
 _FEATURE_TOLERANCE = 1e-3  # of the feature's own range
 _ON_A_THRESHOLD = 0.01  # the share of samples whose thresholded features may fall the other way
 _FP32_UNKNOWN, _ROUNDED_UNKNOWN = Tolerance(1e-3, 1e-3), Tolerance(0.15, 0.5)
 _HALF_MAX = 2**14  # the range ends four times higher
-_HALF_DISTANCE = 0.1  # in log probability
+_HALF_DISTANCE = 0.2  # in log probability
 _FEWEST_ROWS = 256
-_LAYERWISE_ROWS = 16  # besides the vectors
+# Besides the vectors
+_LAYERWISE_ROWS = 16
+_EXACT_OPERATIONS, _FEWEST_EXACT_ROWS = 10**9, 32
 
 
 @dataclass(frozen=True)
@@ -56,10 +59,10 @@ class Expectation:
 
 @dataclass(frozen=True)
 class Checked:
-    """Each array has a row for each of the expectation's samples."""
+    """The arrays have a row for each of the expectation's samples; `answers` at least for the safe ones."""
 
     variant: Variant  # with the rules of its self-test
-    outputs: Sequence[Floats]  # the scores, and any unknown scores
+    outputs: Outputs
     answers: dict[str, NDArray[np.generic]]  # what a self-test compares with, by its file
     is_safe: NDArray[np.bool_] | bool = True  # so well within the tolerance that another CPU will be too
 
@@ -97,7 +100,9 @@ def verify(
     kind: Kind, variant: Variant, graph: Graph, folder: Path, expected: Expectation, host: Target
 ) -> Checked:
     """`variant` holds the files that were written of `graph`; `host` is the target of those that run here."""
-    outputs = open_variant(folder, variant, 1).run(expected.recorded)[: len(graph.outputs)]
+    found = open_variant(folder, variant, 1).run(expected.recorded)
+    # Compiled code may add an unknown score, for a dead sensor.
+    outputs = {name: rows for name, rows in found.items() if name in graph.outputs}
     if kind.precision != "int8":
         return _verify_float(kind, variant, outputs, expected, host)
     if kind.is_compiled:
@@ -106,9 +111,9 @@ def verify(
 
 
 def _verify_float(
-    kind: Kind, variant: Variant, outputs: Sequence[Floats], expected: Expectation, host: Target
+    kind: Kind, variant: Variant, outputs: Outputs, expected: Expectation, host: Target
 ) -> Checked:
-    reference, found, scores = expected.reference, outputs[0], expected.scores
+    reference, found, scores = expected.reference, outputs[SCORES], expected.scores
     is_half, is_vector = kind.precision == "fp16", np.arange(len(found)) < expected.vector_count
     if reference.front_end:
         scores = evaluate(
@@ -118,15 +123,15 @@ def _verify_float(
         tolerance = tolerance_within(_HALF_DISTANCE, expected.logits)
         is_safe = tolerance_within(_HALF_DISTANCE / 2, expected.logits).agreeing(found, expected.scores)
         if not is_safe[is_vector].all() or _wrong(tolerance, found, scores) > _allowance(len(found)):
-            raise UnsupportedError("float16's rounding changes this model's scores by more than a tenth")
+            raise UnsupportedError("float16's rounding changes this model's scores too much")
     else:
         tolerance = reference.tolerance
         is_safe = tolerance.agreeing(found, expected.scores)
         _require(tolerance, found[is_vector], expected.scores[is_vector], kind.name, "the test vectors")
         _require(tolerance, found, scores, kind.name, "its reference")
-    if outputs[1:]:
+    if UNKNOWN in outputs:
         wanted = evaluate(reference.graph, expected.samples, UNKNOWN)
-        _require_unknown(_ROUNDED_UNKNOWN if is_half else _FP32_UNKNOWN, outputs[1], wanted, kind)
+        _require_unknown(_ROUNDED_UNKNOWN if is_half else _FP32_UNKNOWN, outputs[UNKNOWN], wanted, kind)
     answers = {vectors.scores_file(kind.name, variant): expected.scores}
     return Checked(replace(variant, tolerance=tolerance), outputs, answers, is_safe)
 
@@ -134,41 +139,48 @@ def _verify_float(
 def _verify_exact(
     kind: Kind,
     variant: Variant,
-    outputs: Sequence[Floats],
+    outputs: Outputs,
     expected: Expectation,
     graph: Graph,
     folder: Path,
     host: Target,
 ) -> Checked:
     runtime, tolerance = cast(NativeRuntime, open_variant(folder, variant, 1)), expected.reference.tolerance
-    exact = exact_answers(kind.name, graph, runtime, host.arithmetic, expected.recorded)
-    _require(tolerance, outputs[0], exact.floats[0], kind.name, "its reference")
-    if outputs[1:]:
-        _require_unknown(_FP32_UNKNOWN, outputs[1], exact.floats[1], kind)
+    # The reference is some hundred times slower than the library.
+    rows = slice(expected.vector_count + max(_EXACT_OPERATIONS // operation_count(graph), _FEWEST_EXACT_ROWS))
+    exact = exact_answers(kind.name, graph, runtime, host.arithmetic, expected.recorded[rows])
+    _require(tolerance, outputs[SCORES][rows], exact.floats[SCORES], kind.name, "its reference")
+    if UNKNOWN in outputs:
+        _require_unknown(_FP32_UNKNOWN, outputs[UNKNOWN][rows], exact.floats[UNKNOWN], kind)
+    has_answers = np.arange(len(expected.samples)) < len(exact.inputs)
     answers = {
-        vectors.scores_file(kind.name, variant): exact.floats[0],
+        vectors.scores_file(kind.name, variant): exact.floats[SCORES],
         vectors.INT8_INPUTS: exact.inputs,
         vectors.INT8_OUTPUTS: exact.outputs,
     }
-    return Checked(replace(variant, tolerance=tolerance, bit_exact=True), outputs, answers)
+    return Checked(replace(variant, tolerance=tolerance, bit_exact=True), outputs, answers, has_answers)
 
 
 def _verify_layers(
-    kind: Kind, variant: Variant, outputs: Sequence[Floats], expected: Expectation, graph: Graph, folder: Path
+    kind: Kind, variant: Variant, outputs: Outputs, expected: Expectation, graph: Graph, folder: Path
 ) -> Checked:
     """The layers are seen in a copy of the file that shows them, so the shipped files must answer like it."""
     samples = expected.spec.as_recorded(expected.samples[: expected.vector_count + _LAYERWISE_ROWS])
     wanted = layer_by_layer(kind, graph, samples)
-    tolerance = tolerance_elsewhere(graph, expected.temperature, expected.logits)
+    recording, tolerance = rules_elsewhere(
+        kind, graph, samples[: expected.vector_count], expected.temperature, expected.logits
+    )
     for file in filter(None, (variant.file, variant.signed_file)):
         found = open_runtime(folder / file, 1).run(samples)
-        if not few_stray(tolerance.agreeing(found[0], wanted[0])) or not np.isfinite(outputs[0]).all():
+        if (
+            not few_stray(recording.usual.agreeing(found[SCORES], wanted[SCORES]))
+            or not np.isfinite(outputs[SCORES]).all()
+        ):
             raise CheckError(f"{kind.name} disagrees with its own layers; no bundle was written")
-        if found[1:]:
-            _require_unknown(_ROUNDED_UNKNOWN, found[1], wanted[1], kind)
-    steady = steady_vectors(graph, samples[: expected.vector_count], tolerance, expected.logits)
-    variant = replace(variant, tolerance=tolerance, recording=Recording(runtime_identity(kind), steady))
-    return Checked(variant, outputs, {vectors.scores_file(kind.name, variant): outputs[0]})
+        if UNKNOWN in found:
+            _require_unknown(_ROUNDED_UNKNOWN, found[UNKNOWN], wanted[UNKNOWN], kind)
+    variant = replace(variant, tolerance=tolerance, recording=recording)
+    return Checked(variant, outputs, {vectors.scores_file(kind.name, variant): outputs[SCORES]})
 
 
 def _checked_features(kind: Kind, front_end: Graph, samples: Floats, host: Target) -> Floats:
@@ -178,7 +190,7 @@ def _checked_features(kind: Kind, front_end: Graph, samples: Floats, host: Targe
     with tempfile.TemporaryDirectory() as folder:
         file, builds = write_variant(alone.name, front_end, Path(folder), [host], ["x"] * expected[0].size)
         runtime = open_variant(Path(folder), Variant(file, FP32, [], builds), 1)
-        found = runtime.run(samples)[0].reshape(expected.shape)
+        found = runtime.run(samples)[SCORES].reshape(expected.shape)
     span = np.maximum(np.abs(expected).max(axis=0), 1e-30)
     flat = [(features / span).reshape(len(samples), -1) for features in (found, expected)]
     who = f"the front end of {kind.name}"

@@ -17,9 +17,10 @@ import numpy as np
 from ...recordings.samples import Floats
 from ...system.errors import CheckError, InputError
 from ...system.machine import has_nvidia_driver, is_jetson
+from ...system.output_names import SCORES
 from ..tolerance import Tolerance
 from ..variants import GPU_VARIANT
-from . import UnavailableError
+from . import Outputs, UnavailableError
 from .onnx import OnnxRuntime, import_onnxruntime
 from .probe import loading
 
@@ -81,16 +82,16 @@ class GpuRuntime(OnnxRuntime):
             self._session = onnxruntime.InferenceSession(str(path), options, providers=chain)
             self._session.disable_fallback()  # or a later failure would quietly move it to the CPU
             (first,) = self._session.get_inputs()
-            self._input = first.name
+            self._read_names()
             # A provider whose libraries are missing is dropped with only a warning, and one that
             # loads may still decline every node. Only the profile of a call shows what ran where.
             super().run(np.zeros((1, *first.shape[1:]), np.float32))
             events = json.loads(Path(self._session.end_profiling()).read_bytes())
         self.providers = _placement(events, chain[0][0], path)
 
-    def run(self, batch: Floats) -> Sequence[Floats]:
+    def run(self, batch: Floats) -> Outputs:
         outputs = super().run(batch)
-        if not np.isfinite(outputs[0]).all():
+        if not np.isfinite(outputs[SCORES]).all():
             raise CheckError(
                 "the input overflows on the GPU; TensorRT's fp16 has less range than cuda or cpu"
             )

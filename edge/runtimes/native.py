@@ -4,7 +4,7 @@ import ctypes
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from ...recordings.samples import Floats
 from ...system.machine import cpu_features, cpuinfo
-from . import BadSampleError, UnavailableError
+from ...system.output_names import SCORES, UNKNOWN
+from . import BadSampleError, Outputs, UnavailableError
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
@@ -53,16 +54,16 @@ class _Workspace(threading.local):
     def __init__(self, model: _Description) -> None:
         self.arena = np.empty(model.arena_bytes, np.uint8)
         sample = np.empty(model.sample_floats, np.float32)
-        outputs = [
-            np.empty((1, count), np.float32) for count in (model.class_count, model.extra_count) if count
-        ]
+        counts = {SCORES: model.class_count, UNKNOWN: model.extra_count}
+        outputs = {name: np.empty((1, count), np.float32) for name, count in counts.items() if count}
         self.single = (sample, outputs, _arguments(sample, 1, outputs, self.arena))
 
 
-def _arguments(batch: Floats, count: int, outputs: Sequence[Floats], arena: np.ndarray) -> tuple[object, ...]:
+def _arguments(batch: Floats, count: int, outputs: Outputs, arena: np.ndarray) -> tuple[object, ...]:
     # Converted here, so that ctypes has nothing left to do at each call.
     address, size = c_void_p.from_param, c_size_t.from_param
-    scores, extras = (*(address(output.ctypes.data) for output in outputs), None)[:2]
+    scores = address(outputs[SCORES].ctypes.data)
+    extras = address(outputs[UNKNOWN].ctypes.data) if UNKNOWN in outputs else None
     return (
         address(batch.ctypes.data),
         size(count),
@@ -112,21 +113,20 @@ class NativeRuntime:
             self._pools = {process: ThreadPoolExecutor(self._threads - 1)}
         return self._pools[process]
 
-    def run(self, batch: Floats) -> Sequence[Floats]:
+    def run(self, batch: Floats) -> Outputs:
         sample, outputs, arguments = self._workspace.single
         if len(batch) == 1:
             sample[:] = batch.ravel()
             if self._call(*arguments) == _BAD_SAMPLE:
                 raise BadSampleError
-            return [output.copy() for output in outputs]
-        results = [np.empty((len(batch), output.size), np.float32) for output in outputs]
+            return {name: output.copy() for name, output in outputs.items()}
+        results = {name: np.empty((len(batch), output.size), np.float32) for name, output in outputs.items()}
         share = -(-len(batch) // self._threads)
 
         def score(start: int) -> int:
             part = batch[start : start + share]
-            return self._call(
-                *_arguments(part, len(part), [result[start:] for result in results], self._workspace.arena)
-            )
+            rest = {name: result[start:] for name, result in results.items()}
+            return self._call(*_arguments(part, len(part), rest, self._workspace.arena))
 
         others = [self._pool.submit(score, start) for start in range(share, len(batch), share)]
         if _BAD_SAMPLE in [score(0), *(other.result() for other in others)]:
@@ -149,10 +149,10 @@ class NativeRuntime:
             try:
                 sample, copy_output, run = bound.single
             except AttributeError:
-                flat, (output, *_), arguments = workspace.single
+                flat, outputs, arguments = workspace.single
                 sample, copy_output, run = (
                     flat.view(dtype).reshape(shape),
-                    output.copy,
+                    outputs[SCORES].copy,
                     partial(call, *arguments),
                 )
                 bound.single = sample, copy_output, run

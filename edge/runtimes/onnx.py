@@ -1,6 +1,5 @@
 """ONNX Runtime."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from ...recordings.samples import Floats
 from ...system.machine import cpu_has
 from ...system.telemetry import without_telemetry
+from . import Outputs, output_names
 from .forks import never_close_in_a_child
 from .probe import import_first, loading
 
@@ -37,8 +37,13 @@ class OnnxRuntime:
     def __init__(self, path: Path, threads: int) -> None:
         with loading(path, import_onnxruntime()):
             self._session = open_session(path, threads)
-        self._input = self._session.get_inputs()[0].name
+        self._read_names()
 
-    def run(self, batch: Floats) -> Sequence[Floats]:
+    def _read_names(self) -> None:
+        self._input = self._session.get_inputs()[0].name
+        self._outputs = output_names([output.name for output in self._session.get_outputs()])
+
+    def run(self, batch: Floats) -> Outputs:
         rows = [self._session.run(None, {self._input: sample}) for sample in batch[:, None]]
-        return rows[0] if len(rows) == 1 else [np.concatenate(output) for output in zip(*rows, strict=True)]
+        arrays = rows[0] if len(rows) == 1 else map(np.concatenate, zip(*rows, strict=True))
+        return dict(zip(self._outputs, arrays, strict=True))

@@ -2,7 +2,6 @@
 
 import os
 import threading
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from ...recordings.samples import Floats
 from ...system.chatter import without_chatter
+from . import Outputs, output_names
 from .forks import never_close_in_a_child
 from .probe import import_first
 
@@ -31,13 +31,13 @@ class TfliteRuntime:
         self._model, self._threads = path.read_bytes(), threads
         self._interpreter, self._process = open_interpreter(self._model, threads), os.getpid()
         self._input = self._interpreter.get_input_details()[0]["index"]
-        self._outputs = [
-            (output["index"], output["shape"][1:]) for output in self._interpreter.get_output_details()
-        ]
+        details = self._interpreter.get_output_details()
+        self._outputs = dict(zip(output_names([output["name"] for output in details]), details, strict=True))
+        self._shapes = {name: tuple(output["shape"][1:]) for name, output in self._outputs.items()}
         self._lock = threading.Lock()
 
-    def run(self, batch: Floats) -> Sequence[Floats]:
-        results = [np.empty((len(batch), *shape), np.float32) for _, shape in self._outputs]
+    def run(self, batch: Floats) -> Outputs:
+        results = {name: np.empty((len(batch), *shape), np.float32) for name, shape in self._shapes.items()}
         with self._lock:
             # In a forked child, tflite-runtime would wait for threads that only the parent has.
             if self._threads > 1 and self._process != os.getpid():
@@ -46,6 +46,6 @@ class TfliteRuntime:
             for row, sample in enumerate(batch[:, None]):
                 interpreter.set_tensor(self._input, sample)
                 interpreter.invoke()
-                for result, (index, _) in zip(results, self._outputs, strict=True):
-                    result[row] = interpreter.get_tensor(index)[0]
+                for name, output in self._outputs.items():
+                    results[name][row] = interpreter.get_tensor(output["index"])[0]
         return results

@@ -9,7 +9,7 @@ from ... import api
 from ...api.int8_planning import plan_within
 from ...api.kept_samples import kept_samples
 from ...boards.transports import Ssh
-from ...edge.manifest import owned_files
+from ...export.bundle_files import owned_files
 from ...export.measured_files import save_measurement
 from ...graph.run import Run, load_run, save_run
 from ...system.folders import beside, replacing_folder

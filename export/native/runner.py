@@ -11,11 +11,12 @@ import numpy as np
 
 from ...edge import self_test, vectors
 from ...edge.manifest import RUNNER, RUNNER_CHOICE, Variant
-from ...edge.model import NO_ANSWER, UNKNOWN
+from ...edge.model import NO_ANSWER
 from ...edge.streams import raw
 from ...edge.variants import VARIANTS
 from ...recordings.samples import MAX_MAGNITUDE, InputSpec
 from ...recordings.windows import Windowing
+from ...system.output_names import UNKNOWN
 from .target import Target
 from .templates import HEADER, render
 from .toolchain import cc

@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 from board_rig import qemu, spoil_scores
 from command_line import radaredge
+from tiny_runs import chips, tiny_run
 
 from radaredge.api.exporting import board_target
 from radaredge.boards.emulation import board_builds, verify_if_possible
 from radaredge.boards.profile import built_in_profiles, load_profile
 from radaredge.edge import CheckError, load, vectors
 from radaredge.edge.manifest import RUNNER, read_manifest
+from radaredge.export.bundle import write_bundle
 from radaredge.export.native.toolchain import cc
 
 pytestmark = pytest.mark.slow
@@ -32,7 +34,7 @@ def test_every_board_passes_under_qemu_and_needs_only_an_old_glibc(exported, mod
     builds = board_builds(manifest)
     assert len(builds) >= 2 and all("qemu" in manifest.variants[name].verified for name in builds)
     assert load(bundle, "native-fp32").passes_self_test()
-    for file in (RUNNER, *(build["file"] for build in builds.values())):
+    for file in (RUNNER, *(build.file for build in builds.values())):
         facts = subprocess.check_output(["readelf", "-W", "-d", "-V", "-l", bundle / file], text=True)
         assert all(int(minor) <= 27 for minor in re.findall(r"GLIBC_2\.(\d+)", facts))
         assert all(
@@ -110,3 +112,31 @@ def test_without_qemu_nothing_is_claimed(exported, monkeypatch):
 def test_a_pi_bundle_is_not_deployed_to_a_pc(exported, board):
     result = board.command("deploy", exported("network", "pi5"))
     assert result.returncode == 1 and "architecture is aarch64, not x86_64" in result.stderr
+
+
+@pytest.mark.parametrize("board", ["pi4", "pi5", "pi-armhf"])
+def test_the_workstation_gives_the_int8_answers_of_the_board(exported, board):
+    bundle, batch = exported("network", board), chips(200, seed=7)[0]
+    command = [*emulator_of(board), bundle / RUNNER, "classify", "--variant", "native-int8"]
+    lines = subprocess.run(command, input=batch.tobytes(), capture_output=True, check=True).stdout
+    on_board = [json.loads(line)["scores"] for line in lines.splitlines()]
+    # One step of a logit is far more than this.
+    np.testing.assert_allclose(load(bundle, "native-int8").scores(batch), on_board, rtol=1e-5)
+
+
+def test_qemu_runs_the_validation_rows_too(tmp_path):
+    emulator_of("pi4")
+    run, emulated = tiny_run(), []
+
+    def emulate(bundle, manifest, folder):
+        emulated.append((folder / vectors.SAMPLES).read_bytes())
+        assert verify_if_possible(bundle, manifest, folder) == ["native-int8"]
+        outputs = np.fromfile(folder / vectors.INT8_OUTPUTS, np.int8)
+        outputs[-1] ^= 1
+        outputs.tofile(folder / vectors.INT8_OUTPUTS)
+        return verify_if_possible(bundle, manifest, folder)
+
+    target = board_target("pi4")
+    with pytest.raises(CheckError, match="native-int8: 1 of"):
+        write_bundle(run, tmp_path / "b", lambda _: ({}, True), target, emulate=emulate, only=["native-int8"])
+    assert all(row.tobytes() in emulated[0] for row in run.samples.validation)

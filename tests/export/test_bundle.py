@@ -24,7 +24,7 @@ def contents(folder):
 def test_the_manifest_has_its_fixed_fields_and_no_recordings(tiny_bundle, tiny_run_folder):
     manifest = json.loads((tiny_bundle / "manifest.json").read_text())
     assert (manifest["format"], manifest["classes"], len(manifest["variants"])) == (
-        1,
+        2,
         ["car", "tank", "truck"],
         6,
     )
@@ -102,7 +102,7 @@ def test_other_peoples_files_are_never_replaced(tiny_run_folder, bundle_copy):
     (bundle_copy / "lib" / "notes.txt").write_text("mine")
     before = contents(bundle_copy)
     for out in (bundle_copy, bundle_copy / "lib", bundle_copy / "lib" / "notes.txt", tiny_run_folder):
-        with pytest.raises(InputError, match="choose another --out"):
+        with pytest.raises(InputError, match="choose another `out`"):
             api.export(tiny_run_folder, out)
     assert contents(bundle_copy) == before
 

@@ -71,7 +71,8 @@ def test_extreme_sums_are_exact_on_a_cpu_without_vnni(kind, tmp_path):
     script = (
         "import sys, pathlib, numpy, onnxruntime, ai_edge_litert.interpreter;"
         "from radaredge.edge.runtimes import open_runtime;"
-        "numpy.save('out.npy', open_runtime(pathlib.Path(sys.argv[1]), 1).run(numpy.load('in.npy'))['scores'])"
+        "runtime = open_runtime(pathlib.Path(sys.argv[1]), 1);"
+        "numpy.save('out.npy', runtime.run(numpy.load('in.npy'))['scores'])"
     )
     command = [
         "qemu-x86_64",

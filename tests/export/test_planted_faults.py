@@ -5,15 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from labelled_data import TINY, simulated_archive, task_of
-from planted_faults import Saboteur, compile_each_kernel_once, faulty_graphs
+from planted_faults import Saboteur, compile_each_kernel_once, faulty_graphs, layers_of, with_layer_fault
+from tiny_runs import tiny_run
 
 from radaredge.api.training import run_of
 from radaredge.export.bundle import write_bundle
 from radaredge.export.reference import references
+from radaredge.graph.builder import Builder
 from radaredge.quantize.calibration import calibrate
 from radaredge.system.origin import Origin
 from radaredge.train.fitting import fit
-from radaredge.train.recipe import load_recipe
+from radaredge.train.recipe import built_in_recipes, load_recipe
 
 pytestmark = pytest.mark.slow
 
@@ -52,7 +54,7 @@ RECIPES = {
 }
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", built_in_recipes())
 def test_the_self_test_catches_every_planted_fault(name, tmp_path, monkeypatch):
     write, overrides = RECIPES[name]
     recipe = load_recipe(name, overrides)
@@ -67,3 +69,27 @@ def test_the_self_test_catches_every_planted_fault(name, tmp_path, monkeypatch):
     assert saboteur.verdicts(graph) == (True, True)
     faulty = faulty_graphs(graph, run.samples.validation)
     assert [fault for fault, graph in faulty.items() if any(saboteur.verdicts(graph))] == []
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_the_self_test_of_float_code_catches_a_lost_bias(precision, tmp_path, monkeypatch):
+    run, variant = tiny_run(quantized=False), f"native-{precision}"
+    compile_each_kernel_once(monkeypatch)
+    write_bundle(run, tmp_path / "bundle", lambda _: ({}, True), only=[variant])
+    saboteur = Saboteur(tmp_path / "bundle", variant)
+    assert saboteur.verdicts(run.graph) == (True, True)
+    for layer in layers_of(run.graph).values():
+        faulty = with_layer_fault(run.graph, layer, "lost bias", run.samples.validation)
+        assert saboteur.verdicts(faulty) == (False, False), layer.name
+
+
+@pytest.mark.parametrize(("steps", "passes"), [(0.002, True), (-0.5, False), (1, False)])
+def test_a_front_end_may_round_a_tie_the_other_way_and_no_more(steps, passes, bundle_copy):
+    graph = references(tiny_run())["int8"].graph
+    builder = Builder.after(graph)
+    for node in graph.nodes:
+        inputs, scale = node.inputs, graph.scales.get(node.name)
+        if node.op == "Convert" and scale:
+            inputs = [builder.add("Add", inputs[0], steps * scale.steps(0), name="shifted")]
+        builder.copy(node, inputs, scale)
+    assert Saboteur(bundle_copy, "native-int8").verdicts(builder.finish_like(graph)) == (passes, passes)

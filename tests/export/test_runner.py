@@ -58,7 +58,7 @@ def test_class_names_stay_text(tree_bundle, variant):
 def test_logits_and_the_unknown_score(tmp_path):
     builder = Builder("samples", (1, 2))
     logits = builder.add("Dense", "samples", np.eye(2), np.zeros(2))
-    graph = builder.finish(logits, builder.add("Dense", "samples", np.ones((1, 2)), np.zeros(1)))
+    graph = builder.finish(logits, unknown=builder.add("Dense", "samples", np.ones((1, 2)), np.zeros(1)))
     file, builds = write_variant("native-fp32", graph, tmp_path, [host_target()], ["a", "b"])
     variants = {"native-fp32": Variant(file, Tolerance(0), [], builds)}
     write_runner(tmp_path, host_target(), variants, True, InputSpec((2,)))

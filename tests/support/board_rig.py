@@ -15,7 +15,8 @@ import pytest
 from command_line import radaredge
 
 from radaredge.boards.emulation import NoEmulatorError, emulator
-from radaredge.edge.manifest import RUNNER, read_manifest, write_manifest
+from radaredge.edge.manifest import RUNNER, read_manifest
+from radaredge.export.bundle_files import write_manifest
 
 ADDRESS = "ssh://board"
 SYSTEMCTL = """echo "$*" >>~/calls

@@ -4,6 +4,7 @@ import json
 import subprocess
 import zlib
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -108,10 +109,8 @@ def compile_each_kernel_once(monkeypatch):
             (path,), key = output.values(), (tuple(kernel.key), symbol, str(target))
             if key not in objects:
                 compile_to(output, parameters, symbol, target)
-                with open(path, "rb") as file:
-                    objects[key] = file.read()
-            with open(path, "wb") as file:
-                file.write(objects[key])
+                objects[key] = Path(path).read_bytes()
+            Path(path).write_bytes(objects[key])
 
         kernel.out = SimpleNamespace(compile_to=compile_once)
         return kernel
