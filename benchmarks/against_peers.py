@@ -42,6 +42,7 @@ def measure(run: Run, label: str, original: Path | None = None) -> dict[str, Res
     save_run(run, FOLDER / "timed.run")
     manifest = api.export(FOLDER / "timed.run", bundle := FOLDER / label).manifest
     samples, calls = list(run.samples.calibration[:, None]), {}
+    has_trees = bool(run.graph.nodes_of("Forest"))
     for precision, reference in references(run).items():
         variant, own = manifest.variants[f"onnx-{precision}"], {}
         files = {"": bundle / variant.file}
@@ -51,12 +52,10 @@ def measure(run: Run, label: str, original: Path | None = None) -> dict[str, Res
             files[", original"] = original
         for source, path in files.items():
             own |= {name + source: call for name, call in peers.onnx_runtime(path, samples[0]).items()}
-            own |= (
-                {}
-                if run.graph.nodes_of("Forest")
-                else {name + source: call for name, call in peers.open_vino(path).items()}
-            )
-        own |= {} if run.graph.nodes_of("Forest") else peers.litert(bundle / f"model-{precision}.tflite")
+            if not has_trees:
+                own |= {name + source: call for name, call in peers.open_vino(path).items()}
+        if not has_trees:
+            own |= peers.litert(bundle / f"model-{precision}.tflite")
         expected = reference.scores(run.samples.calibration)
         for name, call in own.items():
             found = np.concatenate([call(x).copy() for x in samples])
@@ -82,16 +81,11 @@ def main(names: list[str]) -> None:
     for name in names:
         run = run_of(name)
         results[name] = measure(run, name, None if name in RECIPES else original_file(name))
-        alone = (
-            measure(network_alone(run), f"{name}-network")
-            if name in RECIPES and not run.graph.nodes_of("Forest")
-            else {}
-        )
+        has_trees = bool(run.graph.nodes_of("Forest"))
+        alone = measure(network_alone(run), f"{name}-network") if name in RECIPES and not has_trees else {}
         for precision, result in results[name].items():
             graph = references(run)[precision].graph
-            shares[name, precision] = (
-                0 if run.graph.nodes_of("Forest") else limit_us(graph) / result.ours.median_us
-            )
+            shares[name, precision] = 0 if has_trees else limit_us(graph) / result.ours.median_us
             rows.append(
                 (
                     name,

@@ -15,7 +15,6 @@ from timing import interleaved, judge, print_table
 from radaredge import api
 from radaredge.edge import load
 from radaredge.export.native.lowering.forest_tables import forest_tables
-from radaredge.export.reference import references
 
 _BATCH = 1000
 
@@ -71,8 +70,8 @@ def main() -> None:
         judge(
             f"against lleaves, {label}", times["lleaves"].median_us / times["ours, native"].median_us, least=4
         )
-    (forest,) = (node.attrs["forest"] for node in references(run)["fp32"].graph.nodes if node.op == "Forest")
-    judge("tables, MB", sum(table.nbytes for table in vars(forest_tables(forest)).values()) / 1e6, most=1)
+    tables = forest_tables(run.graph.nodes_of("Forest")[0].attrs["forest"])
+    judge("tables, MB", sum(table.nbytes for table in vars(tables).values()) / 1e6, most=1)
 
 
 if __name__ == "__main__":

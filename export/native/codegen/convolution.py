@@ -3,7 +3,15 @@
     sums(c, x, y) = bias(c) + sum over (row, run, k) of patch(k, run, row, x, y) * weight(c, k, run, row)
     out(c, x, y) = epilogue(sums(c, x, y))
 
-`packing.py` says how the sum is cut up.
+`packing.py` says how the sum is cut up. The schedule gives these loops:
+
+    for each tile of out
+        compute the depthwise layer for the tile's pixels
+        for row, run, chunk of the filter
+            load the chunk's inputs
+            for pair, way, pixel, vector of channels: unrolled, with the sums in registers
+                one multiply-add, or one dot product over `member`
+        finish and store the tile
 """
 
 from typing import NamedTuple
@@ -38,29 +46,30 @@ def define_convolution(exprs: Expressions) -> None:
 
 
 def _algorithm(exprs: Expressions, packing: Packing, depthwise: Depthwise | None) -> _Stages:
-    graph, node, p = exprs.graph, exprs.group.anchor, packing
-    accumulators = Accumulators(len(graph.shapes[node.name]), p.tile, p.ways)
+    graph, node = exprs.graph, exprs.group.anchor
+    accumulators = Accumulators(len(graph.shapes[node.name]), packing.tile, packing.ways)
     sums, way, (c, *pixel) = accumulators.sums, accumulators.way, accumulators.loops
 
     # The inputs that a pixel's filter covers, a chunk at a time.
     patch, (k, chunk, run, row) = hl.Func("patch"), map(hl.Var, ("k", "chunk", "run", "row"))
-    along = chunk * p.chunk * p.group + k
-    patch[(k, chunk, run, row, *pixel)] = _input(exprs, p, depthwise, along, run, row, pixel)
-    weight = exprs.kernel.table(p.weights)
-    bias = exprs.kernel.table(padded(stored_bias(graph, node, exprs.isa), 0, p.tile.lanes))
+    along = chunk * packing.chunk * packing.group + k
+    patch[(k, chunk, run, row, *pixel)] = _input(exprs, packing, depthwise, along, run, row, pixel)
+    weight = exprs.kernel.table(packing.weights)
+    bias = exprs.kernel.table(padded(stored_bias(graph, node, exprs.isa), 0, packing.tile.lanes))
 
-    r = hl.RDom([(0, n) for n in (p.group, p.chunk // p.pairs, p.steps // p.chunk // p.ways, p.runs, p.rows)])
+    r = hl.RDom([(0, extent) for extent in packing.extents])
     r_member, r_pair, r_chunk, r_run, r_row = (r[i] for i in range(5))
-    own_chunk = r_chunk * p.ways + way
-    factors = [
-        (
-            hl.Expr(patch[(step * p.group + r_member, own_chunk, r_run, r_row, *pixel)]),
-            weight[p.place(c, r_row, r_run, own_chunk * p.chunk + step, r_member)],
-        )
-        for step in (r_pair * p.pairs + i for i in range(p.pairs))
-    ]
+
+    def factors(step: hl.Expr) -> tuple[hl.Expr, hl.Expr]:
+        """An input and its weight, for a step of the chunk that this way takes."""
+        taken = r_chunk * packing.ways + way
+        element = patch[(step * packing.group + r_member, taken, r_run, r_row, *pixel)]
+        return hl.Expr(element), weight[
+            packing.place(c, r_row, r_run, taken * packing.chunk + step, r_member)
+        ]
+
     sums[(c, *pixel, way)] = hl.select(way == 0, bias[c], 0)
-    sums[(c, *pixel, way)] += multiplied(*factors)
+    sums[(c, *pixel, way)] += multiplied(*(factors(r_pair * packing.pairs + i) for i in range(packing.pairs)))
 
     # Rescaling never reverses an order, so a max-pool can come first.
     finish, pool = epilogue(exprs, node), exprs.group.pool_size
@@ -116,7 +125,7 @@ def _schedule(
 
 def _tiles_per_depthwise(exprs: Expressions, packing: Packing) -> int:
     """Where the tile has few pixels, the depthwise stage covers two, to share more of what it loads."""
-    few = exprs.group.depthwise and packing.tile.pixels <= _FEW_PIXELS and packing.group < 4
-    return (
-        2 if few and exprs.graph.shapes[exprs.group.anchor.name][2] % (2 * packing.tile.columns) == 0 else 1
-    )
+    if not exprs.group.depthwise or packing.tile.pixels > _FEW_PIXELS or packing.group == 4:
+        return 1
+    _, _, width, _ = exprs.graph.shapes[exprs.group.anchor.name]
+    return 2 if width % (2 * packing.tile.columns) == 0 else 1

@@ -33,6 +33,12 @@ class Packing:
     block: int  # output channels whose weights lie together
     weights: NDArray[Any]  # (blocks, rows, runs, steps, block, group)
 
+    @property
+    def extents(self) -> tuple[int, ...]:
+        """Of the sum, innermost first: member of a step, pair in a chunk, chunk of a way, run, row."""
+        chunks = self.steps // self.chunk
+        return self.group, self.chunk // self.pairs, chunks // self.ways, self.runs, self.rows
+
     def place(self, channel: hl.Var, row: hl.RVar, run: hl.RVar, step: hl.Expr, member: hl.RVar) -> hl.Expr:
         """Of a weight in the flattened `weights`."""
         column = hl.Expr(channel)

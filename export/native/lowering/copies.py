@@ -39,9 +39,8 @@ def with_copies(graph: Graph, isa: ISA) -> tuple[Graph, frozenset[str]]:
     def as_output(name: str) -> str:
         return copy(name) if isa.half or _is_strided(graph, name) else renamed[name]
 
-    return builder.finish_like(graph, as_output), frozenset(
-        name for (_, widen, _), name in shared.items() if widen
-    )
+    widened = frozenset(name for (_, widen, _), name in shared.items() if widen)
+    return builder.finish_like(graph, as_output), widened
 
 
 def _needs_widening(graph: Graph, node: Node, isa: ISA) -> bool:
