@@ -46,7 +46,14 @@ class Builder:
         return name
 
     def add(
-        self, op: str, *operands: Operand, name: str = "", scale: Scale | None = None, **attrs: Any
+        self,
+        op: str,
+        *operands: Operand,
+        name: str = "",
+        scale: Scale | None = None,
+        ieee: bool = False,
+        stays_float: bool = False,
+        **attrs: Any,
     ) -> str:
         """Append a node and return its name. With a `scale` it is int8."""
         name = self._declare(name or op.lower(), (), scale)
@@ -56,12 +63,20 @@ class Builder:
         )
         shape = OPERATORS[op].shape([self.shapes[source] for source in inputs], attrs)
         self.shapes[name] = tuple(int(size) for size in shape)
-        self.nodes[name] = Node(name, op, inputs, attrs, self.section)
+        self.nodes[name] = Node(name, op, inputs, attrs, self.section, ieee, stays_float)
         return name
 
     def copy(self, node: Node, operands: Sequence[Operand], scale: Scale | None, **attrs: Any) -> str:
         self.section = node.section
-        return self.add(node.op, *operands, name=node.name, scale=scale, **{**node.attrs, **attrs})
+        return self.add(
+            node.op,
+            *operands,
+            name=node.name,
+            scale=scale,
+            ieee=node.ieee,
+            stays_float=node.stays_float,
+            **{**node.attrs, **attrs},
+        )
 
     def reshape(self, source: str, shape: Shape, name: str = "") -> str:
         """Reshape, without ever leaving two in a row or one that changes nothing."""

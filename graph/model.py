@@ -62,6 +62,8 @@ class Node:
     inputs: tuple[str, ...]
     attrs: Mapping[str, Any]
     section: Section
+    ieee: bool = False  # it may meet or make NaN or infinity, which compilers otherwise assume away
+    stays_float: bool = False  # it is a step of a formula that rounding to int8 would wreck
 
 
 @dataclass(frozen=True, eq=False)

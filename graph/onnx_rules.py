@@ -50,9 +50,7 @@ class OnnxNode:
         return [int(axis) for axis in np.ravel(axes)]
 
     def add(self, op: str, *operands: Operand, **attrs: Any) -> str:
-        if self.stays_float:
-            attrs["stays_float"] = True
-        return self.builder.add(op, *operands, name=self.name, **attrs)
+        return self.builder.add(op, *operands, name=self.name, stays_float=self.stays_float, **attrs)
 
     def reshape(self, source: str, shape: Any) -> str:
         name = (

@@ -8,7 +8,6 @@
 - Convert is the identity between two precisions or scales.
 - Forest sums the leaves of decision trees, from (1, features) to (1, margins).
 - Foreign is a piece of an imported model that we can only hand to ONNX Runtime.
-- A node with `stays_float=True` is a step of a formula that rounding would wreck.
 """
 
 from collections.abc import Callable, Mapping, Sequence

@@ -45,7 +45,8 @@ def load_graph(text: str | bytes, data: bytes) -> Graph:
         builder.constant(tensors[f"constant/{name}"], name, scales.get(name))
     for entry in structure["nodes"]:
         attrs = {key: _decoded(value, tensors) for key, value in entry["attrs"].items()}
-        node = Node(entry["name"], entry["op"], tuple(entry["inputs"]), attrs, entry["section"])
+        flags = {flag: entry.get(flag, False) for flag in ("ieee", "stays_float")}
+        node = Node(entry["name"], entry["op"], tuple(entry["inputs"]), attrs, entry["section"], **flags)
         builder.copy(node, node.inputs, scales.get(node.name))
     return builder.finish(**structure["outputs"])
 

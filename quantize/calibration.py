@@ -61,7 +61,7 @@ def _candidates(graph: Graph) -> list[Node]:
         for node in graph.nodes
         if node.section == "network"
         and OPERATORS[node.op].int8
-        and not node.attrs.get("stays_float")
+        and not node.stays_float
         and node.name not in fragile
     ]
 

@@ -19,7 +19,7 @@ def near_singularities(graph: Graph) -> set[str]:
     exposed: set[str] = set()  # with nothing on the way that would lift a zero
     for node in reversed(graph.nodes):
         # Our own formulas keep their operands away from zero, in float.
-        if not node.attrs.get("stays_float") and (operand := _delicate_operand(graph, node)):
+        if not node.stays_float and (operand := _delicate_operand(graph, node)):
             feeding.add(operand)
             if node.op != "Sqrt":
                 exposed.add(operand)

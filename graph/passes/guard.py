@@ -43,8 +43,7 @@ def with_guard(graph: Graph, trusted_front_end: bool = False, refuse_constant: b
         return graph
     # Compilers assume finite values unless they are told otherwise.
     nodes = tuple(
-        replace(node, attrs={**node.attrs, "ieee": True}) if suspects & {node.name, *node.inputs} else node
-        for node in graph.nodes
+        replace(node, ieee=True) if suspects & {node.name, *node.inputs} else node for node in graph.nodes
     )
     builder = Builder.extending(replace(graph, nodes=nodes))
     builder.section = "head"
@@ -105,7 +104,7 @@ def _suspects(graph: Graph, trusted_front_end: bool) -> set[str]:
         bounds[node.name] = _rounded(graph, node, _bounds(node, operands))
         if node.name in graph.scales or node.op in COMPARISONS:
             continue
-        is_trusted = node.attrs.get("stays_float") or (trusted_front_end and node.section == "front_end")
+        is_trusted = node.stays_float or (trusted_front_end and node.section == "front_end")
         if (_carries(node) and suspects.intersection(node.inputs)) or (
             not is_trusted and _can_fail(node, operands)
         ):

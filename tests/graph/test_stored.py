@@ -13,6 +13,7 @@ from safetensors.numpy import load_file, save_file
 from tiny_runs import tiny_forest_run, tiny_run
 
 from radaredge.edge import InputError
+from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
 from radaredge.graph.onnx_reader import from_onnx
 from radaredge.graph.onnx_writer import to_onnx
@@ -44,6 +45,13 @@ def test_any_network_comes_back_in_float_and_int8(case):
     graph, samples = case
     for each in (graph, apply_plan(graph, calibrate(graph, samples))):
         assert_same(load_graph(*dump_graph(each)), each)
+
+
+def test_a_nodes_flags_come_back():
+    builder = Builder("samples", (1, 2))
+    graph = builder.finish(builder.add("Exp", builder.add("Log", "samples", ieee=True), stays_float=True))
+    flags = [(node.ieee, node.stays_float) for node in load_graph(*dump_graph(graph)).nodes]
+    assert flags == [(True, False), (False, True)]
 
 
 def test_foreign_parts_and_forests_come_back():

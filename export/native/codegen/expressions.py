@@ -39,7 +39,7 @@ class Expressions:
                 for name in (*node.inputs, node.name)
             )
             attrs = tuple(sorted(node.attrs.items()))
-            self.kernel.depends_on(node.op, attrs, operands, float_type(node, self.isa))
+            self.kernel.depends_on(node.op, attrs, node.ieee, operands, float_type(node, self.isa))
 
     def define(self, node: Node, value: Callable[[Index], hl.Expr]) -> None:
         self._defined[node.name] = value
@@ -104,7 +104,7 @@ class Expressions:
             return self.int8.dequantize(node.inputs[0], operands[0])
         kind = halide_type(float_type(node, self.isa)) if node.op in _EXACT_IN_HALF else hl.Float(32)
         operands = [hl.cast(kind, operand) for operand in operands]
-        if node.attrs.get("ieee"):
+        if node.ieee:
             return activated(node, by_ieee_rules(node.op, operands))
         return activated(node, ELEMENTWISE[node.op](*operands))
 
