@@ -7,10 +7,10 @@ majority class, has an expected balanced accuracy of one over the number of clas
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import inf, sqrt
+from statistics import NormalDist
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from ..datasets.scores import Labels, balanced_accuracy
 from ..system.origin import Origin
@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # it imports ONNX, which `compare` can do without
     from ..graph.run import Run
 
 _LUCK = 0.005  # how often guessing may pass for skill
-_Z = -float(ndtri(_LUCK))
+_Z = -NormalDist().inv_cdf(_LUCK)
 _MOST_TRIES = 30  # neighbouring epochs are much alike, so more of them add little luck
 _PROMISING, _NEARLY_FLAWLESS = 0.5, 0.8  # of the way from chance to no mistake
 _FLAWLESS_BY_LUCK = 0.1
@@ -48,7 +48,7 @@ class Evidence:
     @property
     def reach_of_luck(self) -> float:
         """The balanced accuracy that guessing exceeds once in 200 times."""
-        return self.chance - float(ndtri(_LUCK / self.tries)) * self.standard_error
+        return self.chance - NormalDist().inv_cdf(_LUCK / self.tries) * self.standard_error
 
     @property
     def z_score(self) -> float:
@@ -96,11 +96,19 @@ def evidence_of(answers: Labels, truth: Labels, clusters: Labels, class_count: i
     independent = cluster_count(clusters, weights)
     if effect := design_effect((answers == truth).astype(np.int64), clusters, weights):
         # Korn and Graubard: clusters that score alike count for more, as far as their number bears that out.
-        trust = float(_Z / stdtrit(clusters.max(), _LUCK)) ** 2
+        trust = (_Z / student_quantile(1 - _LUCK, int(clusters.max()))) ** 2
         independent = max(independent, trust / effect / float(np.square(weights).sum()))
     return Evidence(
         balanced_accuracy(answers, truth), 1 / (present if present > 1 else class_count), independent
     )
+
+
+def student_quantile(share: float, degrees: int) -> float:
+    """Of Student's t, for a share from 0.5 to 0.995. `compare` runs on boards, which have no SciPy."""
+    # With t = sqrt(degrees) tan(angle), the density is a power of the angle's cosine.
+    edges = np.linspace(0, min(np.pi / 2, 10 / sqrt(degrees)), 20001)
+    mass = np.r_[0, np.cumsum(np.cos((edges[:-1] + edges[1:]) / 2) ** (degrees - 1))]
+    return float(sqrt(degrees) * np.tan(np.interp(2 * share - 1, mass / mass[-1], edges)))
 
 
 def validation_size(run: "Run") -> dict[str, float]:

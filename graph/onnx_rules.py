@@ -310,7 +310,7 @@ def _spatial(node: OnnxNode) -> list[int]:
 
 RULES: dict[str, Callable[[OnnxNode], Value | list[Value]]] = {
     # Our element-wise operators are ONNX's own, unless a later row says otherwise.
-    **{op: _same for op, operator in OPERATORS.items() if operator.kind == "elementwise"},
+    **{op: _same for op, operator in OPERATORS.items() if operator.kind == "elementwise" and op != "Convert"},
     **dict.fromkeys(("Constant", "Dropout", "Identity"), lambda node: node.inputs[0]),
     **dict.fromkeys(
         ("ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum"),
