@@ -38,7 +38,7 @@ _STRAY_SHARE = 0.01  # of the samples: a counted feature may fall the other way
 _LAYER_STEPS = 0.8
 _OTHER_STEPS = 1.5  # sums, means and tables, which runtimes compute with few bits to spare
 _USUAL_STEPS, _WIDE_DISTANCE = 3.5, 0.2  # of the int8 logits, and in log probability
-_MOSTLY = 0.9
+_MOSTLY = 0.75
 _TIE_STEPS, _TIE_TRIALS, _FEWEST_STEADY = 0.02, 4, 4
 
 

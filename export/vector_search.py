@@ -196,8 +196,11 @@ def _descend(problem: _Problem, wanted: Tensor, best: _Best) -> None:
 def _evolve(problem: _Problem, wanted: Tensor, best: _Best, random: np.random.Generator) -> None:
     """A child is its parent plus some of a new wave or of another parent, at another strength."""
     shape = best.candidates.shape[1:]
-    affordable_rows = problem.affordable_passes(len(wanted) * _CHILDREN) * len(wanted) * _CHILDREN
-    for places in best.rounds(_MOST_GENERATIONS, _POOR if problem.is_differentiable else _GOOD_ENOUGH):
+    affordable = problem.affordable_passes(len(wanted) * _CHILDREN)
+    affordable_rows, good_enough = affordable * len(wanted) * _CHILDREN, _GOOD_ENOUGH
+    if problem.is_differentiable:  # a few generations add little to the descent
+        good_enough = _POOR if affordable > 2 * _PATIENCE else _WRONG_CLASS
+    for places in best.rounds(_MOST_GENERATIONS, good_enough):
         count = len(places) * _CHILDREN
         affordable_rows -= count
         if affordable_rows < 0:

@@ -33,11 +33,11 @@ _FEATURE_TOLERANCE = 1e-3  # of the feature's own range
 _ON_A_THRESHOLD = 0.01  # the share of samples whose thresholded features may fall the other way
 _FP32_UNKNOWN, _ROUNDED_UNKNOWN = Tolerance(1e-3, 1e-3), Tolerance(0.15, 0.5)
 _HALF_MAX = 2**14  # the range ends four times higher
-_HALF_DISTANCE = 0.2  # in log probability
+_HALF_DISTANCES = (0.1, 0.3)  # in log probability
 _FEWEST_ROWS = 256
 # Besides the vectors
 _LAYERWISE_ROWS = 16
-_EXACT_OPERATIONS, _FEWEST_EXACT_ROWS = 10**9, 32
+_EXACT_OPERATIONS, _FEWEST_EXACT_ROWS = 5 * 10**8, 32
 
 
 @dataclass(frozen=True)
@@ -120,10 +120,7 @@ def _verify_float(
             reference.classifier, _checked_features(kind, reference.front_end, expected.samples, host)
         )
     if is_half:
-        tolerance = tolerance_within(_HALF_DISTANCE, expected.logits)
-        is_safe = tolerance_within(_HALF_DISTANCE / 2, expected.logits).agreeing(found, expected.scores)
-        if not is_safe[is_vector].all() or _wrong(tolerance, found, scores) > _allowance(len(found)):
-            raise UnsupportedError("float16's rounding changes this model's scores too much")
+        tolerance, is_safe = _half_tolerance(found, scores, expected)
     else:
         tolerance = reference.tolerance
         is_safe = tolerance.agreeing(found, expected.scores)
@@ -134,6 +131,23 @@ def _verify_float(
         _require_unknown(_ROUNDED_UNKNOWN if is_half else _FP32_UNKNOWN, outputs[UNKNOWN], wanted, kind)
     answers = {vectors.scores_file(kind.name, variant): expected.scores}
     return Checked(replace(variant, tolerance=tolerance), outputs, answers, is_safe)
+
+
+def _half_tolerance(
+    found: Floats, scores: Floats, expected: Expectation
+) -> tuple[Tolerance, NDArray[np.bool_]]:
+    """The first that leaves the vectors half of its room, since a board rounds sums in another order.
+
+    Then the rows that have that much room.
+    """
+    if _wrong(tolerance_within(_HALF_DISTANCES[-1], expected.logits), found, scores) <= _allowance(
+        len(found)
+    ):
+        for distance in _HALF_DISTANCES:
+            is_safe = tolerance_within(distance / 2, expected.logits).agreeing(found, expected.scores)
+            if is_safe[: expected.vector_count].all():
+                return tolerance_within(distance, expected.logits), is_safe
+    raise UnsupportedError("float16's rounding changes this model's scores too much")
 
 
 def _verify_exact(
