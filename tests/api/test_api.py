@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.special import stdtrit
 from sklearn.metrics import recall_score
 from torch import nn
 from typer.testing import CliRunner
@@ -24,6 +25,7 @@ from radaredge.api.recipes import recipe_of
 from radaredge.api.training import training_data
 from radaredge.cli import app
 from radaredge.edge import load
+from radaredge.evaluate import chance
 from radaredge.export import bundle as bundle_writer
 from radaredge.graph.executor import evaluate
 from radaredge.graph.run import load_run
@@ -277,9 +279,14 @@ def test_the_options_that_messages_name_are_keywords():
             assert named <= {*keywords, *READING_KEYWORDS, "label_column"}, file
 
 
-def test_what_a_board_uses_needs_no_torch():
+@pytest.mark.parametrize("degrees", [1, 2, 5, 41, 10**6])
+def test_compare_has_students_quantile_without_scipy(degrees):
+    assert chance.student_quantile(0.995, degrees) == pytest.approx(stdtrit(degrees, 0.995), rel=1e-6)
+
+
+def test_what_a_board_uses_needs_only_the_base_install():
     code = (
         "import sys, radaredge.cli; from radaredge.api import bench, compare, InputError;"
-        "print(sorted({'torch', 'onnx', 'pydantic', 'matplotlib'} & set(sys.modules)))"
+        "print(sorted({'torch', 'onnx', 'pydantic', 'scipy'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
