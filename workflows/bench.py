@@ -74,7 +74,7 @@ def time_copy(
     """Copy the bundle to somewhere under `parent`, and time it there: compiled variants in the runner."""
     manifest = read_manifest(bundle)
     found = obstacles(manifest, machine, python, any_build=False)
-    wanted = {name: found[name] or python.obstacles.get(provider) for name in names}
+    wanted = {name: python.obstacles.get(provider) or found[name] for name in names}
     with uploaded(shell, bundle, manifest, parent) as copy:
         bench = Bench(shell, machine, copy, manifest, python.program, with_runner=True)
         return time_variants(bench, wanted, threads, seconds, provider)

@@ -46,10 +46,10 @@ def import_with_provider(provider: str) -> ModuleType:
 def gpu_build_advice(root: Path = Path("/")) -> str:
     """Our [onnx] extra has the build for CPUs, and PyPI has none for a Jetson's GPU."""
     if (root / "etc/nv_tegra_release").exists():
-        return "install NVIDIA's onnxruntime-gpu for this JetPack, in place of the [onnx] extra"
+        return "install a GPU build, NVIDIA's onnxruntime-gpu for this JetPack, in place of the [onnx] extra"
     if (root / "dev/nvidiactl").exists() or (root / "dev/dxg").exists():  # the second under WSL
-        return "install onnxruntime-gpu, in place of the [onnx] extra"
-    return "it needs an NVIDIA GPU and its driver, and none was found"
+        return "install a GPU build, onnxruntime-gpu, in place of the [onnx] extra"
+    return "a GPU build needs an NVIDIA GPU and its driver, and none was found"
 
 
 class GpuRuntime(OnnxRuntime):
