@@ -27,7 +27,7 @@ def contents(folder):
 def test_the_manifest_has_its_fixed_fields_and_no_recordings(tiny_bundle, tiny_run_folder):
     manifest = json.loads((tiny_bundle / "manifest.json").read_text())
     assert (manifest["format"], manifest["classes"], len(manifest["variants"])) == (
-        1,
+        2,
         ["car", "tank", "truck"],
         6,
     )
