@@ -81,7 +81,7 @@ def locked(folder: Path, shown_as: Path) -> Iterator[None]:
 
     The lock is on the folder itself, so it leaves no file behind, and it dies with its process.
     """
-    from filelock import lock_descriptor  # a board writes no folders, so the base install lacks it
+    from filelock import lock_descriptor  # here, so that `predict` starts without it
 
     descriptor = os.open(folder, os.O_RDONLY)
     try:

@@ -54,7 +54,9 @@ class Recipe(Settings):
     reading: dict[str, Any] = Field(
         default_factory=dict, exclude=True
     )  # for `Reading.changed`; the input keeps it
-    front_end: Annotated[Chip | Guided | Echo | RangeProfile | Doppler | PlainValues, Field(discriminator="kind")]
+    front_end: Annotated[
+        Chip | Guided | Echo | RangeProfile | Doppler | PlainValues, Field(discriminator="kind")
+    ]
     model: Annotated[
         ResSeXDSC | Autoencoder | EchoCNN | MapCNN | Dense | Trees | OwnModule, Field(discriminator="kind")
     ]

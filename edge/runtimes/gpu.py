@@ -48,10 +48,10 @@ def import_with_provider(provider: str) -> ModuleType:
 def gpu_build_advice(root: Path = Path("/")) -> str:
     """Our [onnx] extra has the build for CPUs, and PyPI has none for a Jetson's GPU."""
     if is_jetson(root):
-        return "install NVIDIA's onnxruntime-gpu for this JetPack, in place of the [onnx] extra"
+        return "install a GPU build, NVIDIA's onnxruntime-gpu for this JetPack, in place of the [onnx] extra"
     if has_nvidia_driver(root):
-        return "install onnxruntime-gpu, in place of the [onnx] extra"
-    return "it needs an NVIDIA GPU and its driver, and none was found"
+        return "install a GPU build, onnxruntime-gpu, in place of the [onnx] extra"
+    return "a GPU build needs an NVIDIA GPU and its driver, and none was found"
 
 
 class GpuRuntime(OnnxRuntime):

@@ -7,8 +7,9 @@ import sys
 import numpy as np
 import pytest
 from command_line import radaredge, refusal
-from recordings import noise
 from windowed_model import CLASSES, LENGTH, RANGES, expected_scores, windowed_bundle
+
+from recordings import noise
 
 FRAMES = noise(14, RANGES, dtype=np.complex64)
 STARTS = [0, 3, 6]

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from command_line import radaredge
 from PIL import Image
-from recordings import noise
 from tiny_runs import CLASSES, chips
 from windowed_model import HOP, LENGTH, RANGES, expected_scores, windowed_bundle
 
 from radaredge.edge import InputError, Reading, load
 from radaredge.edge.files import predict_files
+from recordings import noise
 
 
 def test_a_folder_is_batched_and_its_strays_are_passed_over(tiny_bundle, tmp_path, monkeypatch):

@@ -11,12 +11,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from recordings import noise
 from tiny_runs import tiny_run
 from windowed_model import HOP, LENGTH, RANGES, expected_scores, windowed_bundle
 
 from radaredge.edge.manifest import RUNNER
 from radaredge.export.bundle import write_bundle
+from recordings import noise
 
 each_door = pytest.mark.parametrize("door", ["python", "runner"])
 

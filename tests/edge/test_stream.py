@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from recordings import noise
 from tiny_runs import CLASSES as CHIP_CLASSES
 from tiny_runs import chips
 from windowed_model import CLASSES, HOP, LENGTH, RANGES, expected_scores, windowed_bundle
 
 from radaredge.edge import Answer, BadFrames, Dropped, InputError, load, stream
+from recordings import noise
 
 FRAMES = noise(60, RANGES, dtype=np.complex64)
 FLOATS = FRAMES.view(np.float32)
