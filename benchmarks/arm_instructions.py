@@ -56,10 +56,10 @@ def main(emulator: str, names: list[str]) -> None:
             assert target is not None
             for precision in ("fp32", "int8", *["fp16"] * (core == "a76")):
                 # Our fp16 stands against LiteRT's fp32.
-                graph = references(run)["int8" if precision == "int8" else "fp32"].graph
+                peer = "int8" if precision == "int8" else "fp32"
                 files = [
-                    write_variant(f"{kind}-{precision}", graph, folder, [target], run.classes)[0]
-                    for kind in ("native", "tflite")
+                    write_variant(variant, references(run)[peer].graph, folder, [target], run.classes)[0]
+                    for variant in (f"native-{precision}", f"tflite-{peer}")
                 ]
                 command = [emulator, core, *(folder / file for file in ("guest.py", *files, "sample.npy"))]
                 marks = subprocess.run(
