@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from ..system.errors import InputError
 from ..system.spelling import command, option
@@ -46,7 +46,7 @@ def listed(given: Item | Iterable[Item] | None) -> list[Item]:
     """One item or several."""
     if given is None:
         return []
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [cast(Item, given)]
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def reading_options(keywords: Mapping[str, Any]) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def data_of(
 def _parts(data: Any) -> dict[str, Any]:
     data = _gathered(data)
     if isinstance(data, Mapping):
-        parts = {_OTHER_NAMES.get(name, name): values for name, values in data.items()}
+        parts = {_OTHER_NAMES.get(str(name), str(name)): values for name, values in data.items()}
         if "x" not in parts:
             raise InputError(f"{option('data')} has no entry 'x' for the samples, only {list(data)}")
         return parts

@@ -93,12 +93,11 @@ def _split_for_calibration(dataset: Dataset, settings: Data, origin: Origin) -> 
         return _split(dataset, settings, *where)
     hidden = (replace(row, columns={**row.columns, "label": "", "": row.label}) for row in dataset.rows)
     parts = _split(dataset.subset(hidden), settings, *where)
-    return Parts(
-        *(
-            part.subset(replace(row, columns={**row.columns, "label": row.columns[""]}) for row in part.rows)
-            for part in (parts.training, parts.validation, parts.test)
-        )
+    training, validation, test = (
+        part.subset(replace(row, columns={**row.columns, "label": row.columns[""]}) for row in part.rows)
+        for part in parts.sides
     )
+    return Parts(training, validation, test, parts.unused_rows)
 
 
 def _subsets(training: Labelled, validation: Labelled) -> tuple[Labelled, Labelled]:

@@ -50,5 +50,6 @@ def _overrides(settings: SettingsArgument, keywords: dict[str, Any]) -> list[str
     kinds = [(name, keywords.pop(name)) for name in ("front_end", "model") if keywords.get(name) is not None]
     given = {name: value for name, value in keywords.items() if value is not None}
     reading = {name: given.pop(name) for name in READING_KEYWORDS if name in given}
-    changes = settings.items() if isinstance(settings, Mapping) else listed(settings)
+    changes: list[str | tuple[str, Any]] = []
+    changes += settings.items() if isinstance(settings, Mapping) else listed(settings)
     return [*kinds, *changes, *given.items(), *([("reading", reading)] if reading else [])]

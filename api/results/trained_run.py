@@ -22,6 +22,7 @@ class TrainedRun(Result):
     def __init__(self, source: Run | PathArgument) -> None:
         self.path: Path | None = None
         self.name = "the run"  # in messages
+        self._stamp: object = None  # of the folder's files, when they were last read
         if isinstance(source, Run):
             self._run = source
         else:
