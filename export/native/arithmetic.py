@@ -1,6 +1,7 @@
 """The constants of int8 arithmetic. The integer reference and the kernels both take them from here."""
 
-from typing import Literal
+from collections.abc import Callable
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ Arithmetic = Literal["float", "fixed_point"]
 HEADROOM_BITS = 7  # by which operands are shifted up: 255 << 7 still fits
 FRACTION_BITS = 5  # of a step, kept until the last rounding
 
-TABULATED = {"Sigmoid": lambda x: (1 + np.tanh(x / 2)) / 2, "Tanh": np.tanh}
+TABULATED: dict[str, Callable[[Any], Any]] = {"Sigmoid": lambda x: (1 + np.tanh(x / 2)) / 2, "Tanh": np.tanh}
 
 
 def limits(graph: Graph, node: Node) -> tuple[int, int]:

@@ -89,7 +89,7 @@ def _compute(graph: Graph, node: Node, operands: list[Integers], arithmetic: Ari
         if arithmetic == "float":
             return _rescale_in_float([sums], [gains], zero)
         wholes, fractions = q31(gains)
-        return sums * wholes + _rounding_shift(sums * fractions, 31)
+        return sums * wholes + _rounding_shift(np.multiply(sums, fractions, dtype=np.int64), 31)
     if node.op in TABULATED:
         places = x + graph.scales[node.inputs[0]].zero + 128
         return lookup_table(graph, node)[places].astype(np.int64) - zero

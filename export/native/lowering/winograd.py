@@ -5,6 +5,7 @@ those six results are the outputs: four of a 3-tap filter, or two of a 5-tap one
 """
 
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,7 +87,7 @@ def _powers(count: int) -> NDArray[np.float64]:
 
 
 def _blend(
-    builder: Builder, values: list[str], shares: NDArray[np.float64], name: str, **activation: object
+    builder: Builder, values: list[str], shares: NDArray[np.float64], name: str, **activation: Any
 ) -> str:
     terms = [
         value if share == 1 else builder.add("Mul", value, share)
