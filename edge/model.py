@@ -53,7 +53,10 @@ class Model:
             self._open_on_gpu(provider)
         if shortcut := getattr(self._runtime, "shortcut", None):
             subclass = np.ndarray if self._needs_origin else ReadArray
-            quick = shortcut((1, *self.input_shape), self.input_dtype, subclass, self.scores)
+            quick = self.scores
+            if self.input_dtype != np.float32:  # I and Q may also come as floats
+                quick = shortcut((1, *self._float_shape), np.dtype(np.float32), np.ndarray, quick)
+            quick = shortcut((1, *self.input_shape), self.input_dtype, subclass, quick)
             self.scores = quick  # type: ignore[method-assign]
 
     def _open_on_gpu(self, provider: str) -> None:

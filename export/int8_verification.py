@@ -36,7 +36,7 @@ _MOST_ROWS_AT_ONCE = 32
 _STRAY_SHARE = 0.01  # of the samples: a counted feature may fall the other way
 # In steps, from the exact result. Rounding takes half a step, and TFLite's rounding twice a quarter more.
 _LAYER_STEPS = 0.8
-_OTHER_STEPS = 1.5  # sums, means and tables, which runtimes compute with few bits to spare
+_OTHER_STEPS = 1.5  # sums, means, tables and changes of scale, which runtimes compute with few bits
 _USUAL_STEPS, _WIDE_DISTANCE = 3.5, 0.2  # of the int8 logits, and in log probability
 _MOSTLY = 0.75
 _TIE_STEPS, _TIE_TRIALS, _FEWEST_STEADY = 0.02, 4, 4
@@ -140,7 +140,7 @@ def layer_by_layer(kind: Kind, graph: Graph, samples: Floats) -> Outputs:
         floats.append({name: outputs[value] for name, value in graph.outputs.items()})
     for name, parts in errors.items():
         op, steps = graph.makers[name].op, np.concatenate(parts)
-        if op == "Convert":
+        if name in int8_inputs(graph):
             _require_few_strays(steps <= _LAYER_STEPS, f"what {kind.name} quantizes for {name}")
         elif not steps.max() <= (_LAYER_STEPS if op in WEIGHTED else _OTHER_STEPS):
             raise CheckError(

@@ -48,7 +48,7 @@ class CoarseStatistics:
 
 
 def _nearest_power(sizes: ArrayLike) -> NDArray[np.float64]:
-    return 2.0 ** np.round(np.log2(sizes))
+    return np.asarray(2.0 ** np.round(np.log2(sizes)), np.float64)
 
 
 def _level(calibration: Floats) -> float:
@@ -74,7 +74,7 @@ def random_waves(count: int, shape: tuple[int, ...], random: np.random.Generator
 
 def _tones(size: int, random: np.random.Generator) -> NDArray[np.complex64]:
     count, bandwidth = int(2 ** random.uniform(0, 5)), size ** random.random()
-    middle = random.choice([0, random.integers(size)])
+    middle = random.choice([0, int(random.integers(size))])
     spectrum = np.zeros(size, np.complex64)
     bins = np.rint(middle + bandwidth * random.uniform(-0.5, 0.5, count)).astype(int) % size
     spectrum[bins] = random.normal(size=count) + 1j * random.normal(size=count)

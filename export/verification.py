@@ -1,9 +1,10 @@
 """Run a variant against its reference, and fail if they disagree."""
 
 import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,7 +64,7 @@ class Checked:
 
     variant: Variant  # with the rules of its self-test
     outputs: Outputs
-    answers: dict[str, NDArray[np.generic]]  # what a self-test compares with, by its file
+    answers: Mapping[str, NDArray[Any]]  # what a self-test compares with, by its file
     is_safe: NDArray[np.bool_] | bool = True  # so well within the tolerance that another CPU will be too
 
 
@@ -167,7 +168,7 @@ def _verify_exact(
     if UNKNOWN in outputs:
         _require_unknown(_FP32_UNKNOWN, outputs[UNKNOWN][rows], exact.floats[UNKNOWN], kind)
     has_answers = np.arange(len(expected.samples)) < len(exact.inputs)
-    answers = {
+    answers: dict[str, NDArray[Any]] = {
         vectors.scores_file(kind.name, variant): exact.floats[SCORES],
         vectors.INT8_INPUTS: exact.inputs,
         vectors.INT8_OUTPUTS: exact.outputs,
