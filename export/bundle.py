@@ -38,7 +38,7 @@ _TOOLS = {
 _EMULATED_OPERATIONS, _EMULATED_ROWS = 10**8, (8, 512)  # for each variant
 
 # A variant's outputs for the validation rows -> its measured accuracy, and whether that is within budget.
-Judge = Callable[[Outputs], tuple[dict[str, float], bool]]
+Validator = Callable[[Outputs], tuple[dict[str, float], bool]]
 # A bundle, its manifest and a folder of test vectors -> the variants that passed under an emulator.
 Emulator = Callable[[Path, Manifest, Path], Collection[str]]
 
@@ -50,7 +50,7 @@ def check_bundle_destination(out: Path) -> None:
 def write_bundle(
     run: Run,
     out: Path,
-    judge: Judge,
+    validate: Validator,
     board: Target | None = None,
     progress: Progress = silent,
     emulate: Emulator | None = None,
@@ -81,7 +81,7 @@ def write_bundle(
                 left_out[kind.name] = str(error)
                 continue
             validation = slice(len(test_vectors), len(test_vectors) + len(run.samples.validation))
-            accuracy, within_budget = judge(
+            accuracy, within_budget = validate(
                 {name: rows[validation] for name, rows in checked.outputs.items()}
             )
             variants[kind.name] = replace(

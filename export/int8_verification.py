@@ -64,7 +64,7 @@ def exact_answers(
         values = _float_values(graph, samples[rows], _dequantized(graph, exits, run.outputs[rows]))
         floats.append({output: _flat(values[value]) for output, value in graph.outputs.items()})
         expected = [
-            graph.scales[entry].quantize(_flat(values[graph.makers[entry].inputs[0]])) for entry in entries
+            graph.scales[entry].quantize(_flat(values[graph.producers[entry].inputs[0]])) for entry in entries
         ]
         alike.append(quantized_alike(run.quantized[rows], np.hstack(expected)))
     _require_few_strays(np.concatenate(alike), f"what {name} quantizes")
@@ -97,7 +97,7 @@ def _dequantized(graph: Graph, names: Sequence[str], integers: NDArray[np.int8])
 @torch.no_grad()
 def _float_values(graph: Graph, samples: Floats, exits: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """The float nodes alone, run on the int8 values that they read."""
-    skipped = {name: torch.empty(0) for name in graph.makers if name in graph.scales}
+    skipped = {name: torch.empty(0) for name in graph.producers if name in graph.scales}
     return dict(execute(graph, load_constants(graph), {**skipped, **exits, graph.input: as_input(samples)}))
 
 
@@ -139,7 +139,7 @@ def layer_by_layer(kind: Kind, graph: Graph, samples: Floats) -> Outputs:
         outputs = {name: _flat(value) for name, value in values if graph.is_output(name)}
         floats.append({name: outputs[value] for name, value in graph.outputs.items()})
     for name, parts in errors.items():
-        op, steps = graph.makers[name].op, np.concatenate(parts)
+        op, steps = graph.producers[name].op, np.concatenate(parts)
         if name in int8_inputs(graph):
             _require_few_strays(steps <= _LAYER_STEPS, f"what {kind.name} quantizes for {name}")
         elif not steps.max() <= (_LAYER_STEPS if op in WEIGHTED else _OTHER_STEPS):

@@ -64,7 +64,7 @@ class _Writer:
 
     def tensor(self, name: str, shape: Shape, dtype: str, scale: Scale | None = None, axis: int = 0) -> int:
         only_reshaped = name == self.graph.input and all(
-            node.op == "Reshape" for node in self.graph.readers[name]
+            node.op == "Reshape" for node in self.graph.consumers[name]
         )
         if len(shape) > _MAX_RANK and not only_reshaped:
             raise UnsupportedError(

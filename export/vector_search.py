@@ -63,7 +63,8 @@ class _Problem:
     def affordable_passes(self, rows: int) -> int:
         graph = self.graph
         values = (
-            sum(prod(graph.shapes[name]) for name in graph.makers) + operation_count(graph) / _MACS_PER_VALUE
+            sum(prod(graph.shapes[name]) for name in graph.producers)
+            + operation_count(graph) / _MACS_PER_VALUE
         )
         return int(
             _WORK
@@ -85,7 +86,7 @@ class _Problem:
 
     def _logits_and_clipping(self, samples: Tensor) -> tuple[Tensor, Tensor]:
         graph, clipping = self.graph, torch.zeros(len(samples))
-        last = graph.makers.get(graph.scores)
+        last = graph.producers.get(graph.scores)
         logits_name = last.inputs[0] if last and last.op == "Softmax" else graph.scores
         for name, value in execute(graph, self._constants, {graph.input: samples[:, None]}):
             if name == logits_name:

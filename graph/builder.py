@@ -80,9 +80,9 @@ class Builder:
 
     def reshape(self, source: str, shape: Shape, name: str = "") -> str:
         """Reshape, without ever leaving two in a row or one that changes nothing."""
-        maker = self.nodes.get(source)
-        if maker and maker.op == "Reshape" and self.shapes[source] != shape:
-            source = maker.inputs[0]
+        producer = self.nodes.get(source)
+        if producer and producer.op == "Reshape" and self.shapes[source] != shape:
+            source = producer.inputs[0]
         if self.shapes[source] == shape:
             return source
         name, scale = name or f"{source}/reshape", self.scales.get(source)

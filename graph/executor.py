@@ -37,7 +37,8 @@ def observe(graph: Graph, samples: Floats, adjust: Adjust | None = None) -> Iter
     """Every value in turn, for one batch after another."""
     constants = load_constants(graph)
     size = max(
-        1, _BATCH_ELEMENTS // max(int(np.prod(graph.shapes[name])) for name in (graph.input, *graph.makers))
+        1,
+        _BATCH_ELEMENTS // max(int(np.prod(graph.shapes[name])) for name in (graph.input, *graph.producers)),
     )
     for start in range(0, len(samples), size):
         yield from execute(graph, constants, {graph.input: as_input(samples[start : start + size])}, adjust)
@@ -45,7 +46,7 @@ def observe(graph: Graph, samples: Floats, adjust: Adjust | None = None) -> Iter
 
 def rows_at_once(graph: Graph) -> int:
     """How many samples fit in half a gigabyte if every value is kept."""
-    return max(8, 2**27 // sum(int(np.prod(graph.shapes[name])) for name in (graph.input, *graph.makers)))
+    return max(8, 2**27 // sum(int(np.prod(graph.shapes[name])) for name in (graph.input, *graph.producers)))
 
 
 def as_input(samples: Floats) -> Tensor:
@@ -80,7 +81,7 @@ def execute(
         values[node.name] = _on_grid(result, graph.scales.get(node.name))
         yield node.name, values[node.name]
         for name in set(node.inputs):
-            if graph.readers[name][-1] is node:
+            if graph.consumers[name][-1] is node:
                 values.pop(name, None)
 
 

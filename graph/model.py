@@ -95,21 +95,21 @@ class Graph:
         return [node for node in self.nodes if node.op == op]
 
     @cached_property
-    def makers(self) -> dict[str, Node]:
+    def producers(self) -> dict[str, Node]:
         return {node.name: node for node in self.nodes}
 
     @cached_property
-    def readers(self) -> dict[str, list[Node]]:
-        readers = defaultdict(list)
+    def consumers(self) -> dict[str, list[Node]]:
+        consumers = defaultdict(list)
         for node in self.nodes:
             for name in dict.fromkeys(node.inputs):
-                readers[name].append(node)
-        return readers
+                consumers[name].append(node)
+        return consumers
 
-    def only_reader(self, name: str) -> Node | None:
+    def only_consumer(self, name: str) -> Node | None:
         """The node that reads a value, if nothing else needs that value."""
-        readers = self.readers[name]
-        return readers[0] if len(readers) == 1 and not self.is_output(name) else None
+        consumers = self.consumers[name]
+        return consumers[0] if len(consumers) == 1 and not self.is_output(name) else None
 
     def with_constants(self, constants: Mapping[str, Floats]) -> "Graph":
         return replace(self, constants={**self.constants, **constants})

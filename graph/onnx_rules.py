@@ -92,8 +92,8 @@ def _power(node: OnnxNode) -> str:
 
 
 def _cast(node: OnnxNode) -> str:
-    maker = node.builder.nodes.get(node.x)
-    if node.attrs["to"] == TensorProto.BOOL and not (maker and maker.op in COMPARISONS):
+    producer = node.builder.nodes.get(node.x)
+    if node.attrs["to"] == TensorProto.BOOL and not (producer and producer.op in COMPARISONS):
         return node.add("Greater", node.add("Abs", node.x), 0.0)
     if node.attrs["to"] not in (TensorProto.FLOAT, TensorProto.BOOL):
         raise node.refuse(f"type {TensorProto.DataType.Name(node.attrs['to'])}")

@@ -139,9 +139,9 @@ def _scores(model: ir.Model) -> ir.Value:
 
 def _last_computed(graph: Graph) -> Node | None:
     """The node whose values are the output, or some of them."""
-    node = graph.makers.get(graph.scores)
+    node = graph.producers.get(graph.scores)
     while node and node.op in ("Reshape", "Slice"):
-        node = graph.makers.get(node.inputs[0])
+        node = graph.producers.get(node.inputs[0])
     return node
 
 

@@ -18,7 +18,7 @@ from .equalisation import channel_axis
 def bias_corrected(graph: Graph, plan: Plan, samples: Floats) -> Plan:
     """Layer by layer, so that each correction sees the effect of those before it."""
     exact, batch = graph.with_constants(plan.constants), as_input(samples[: rows_at_once(graph)])
-    layers = {name for name in plan.int8_nodes if graph.makers[name].op in WEIGHTED}
+    layers = {name for name in plan.int8_nodes if graph.producers[name].op in WEIGHTED}
     wanted: dict[str, Tensor] = {}
     biases: dict[str, Floats] = {}
 

@@ -34,8 +34,8 @@ def diagnose(
 ) -> list[LayerError]:
     """`divergence(scores, float scores)` is in points of accuracy."""
     exact, rounded = graph.with_constants(plan.constants), apply_plan(graph, plan)
-    layers = [name for name in plan.int8_nodes if OPERATORS[graph.makers[name].op].int8 != "inherited"]
-    work = max(1, len(layers)) * sum(int(np.prod(graph.shapes[name])) for name in graph.makers)
+    layers = [name for name in plan.int8_nodes if OPERATORS[graph.producers[name].op].int8 != "inherited"]
+    work = max(1, len(layers)) * sum(int(np.prod(graph.shapes[name])) for name in graph.producers)
     most = min(rows_at_once(graph), max(16, _MOST_ELEMENTS // work))
     # If not all rows can be tried, the least certain are: nearly all of any loss falls on them.
     margins = np.diff(np.sort(evaluate(exact, samples))[:, -2:]).ravel()
@@ -64,7 +64,7 @@ def diagnose(
         errors.append(
             LayerError(
                 name,
-                graph.makers[name].op,
+                graph.producers[name].op,
                 sqnr_db[name],
                 clipped,
                 divergence(found, expected) * share,

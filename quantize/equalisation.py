@@ -30,20 +30,20 @@ def equalised(graph: Graph, samples: Floats) -> dict[str, Floats]:
     peaks: dict[str, Floats] = {}
     for name, value in observe(graph, samples):
         if name in uses:
-            peak = value.abs().movedim(channel_axis(graph.makers[name]), 0).flatten(1).amax(1).numpy()
+            peak = value.abs().movedim(channel_axis(graph.producers[name]), 0).flatten(1).amax(1).numpy()
             peaks[name] = np.maximum(peaks.get(name, peak), peak)
     constants = dict(graph.constants)
-    for name, readers in uses.items():
+    for name, consumers in uses.items():
         if not peaks[name].any():
             continue
         factors = _factors(
-            peaks[name], [(constants[reader.inputs[1]], channels) for reader, channels in readers]
+            peaks[name], [(constants[consumer.inputs[1]], channels) for consumer, channels in consumers]
         )
-        _, weight, bias = graph.makers[name].inputs
+        _, weight, bias = graph.producers[name].inputs
         constants[weight], constants[bias] = (constants[weight].T / factors).T, constants[bias] / factors
-        for reader, channels in readers:
-            constants[reader.inputs[1]] = constants[reader.inputs[1]] * factors[channels]
-    last = graph.makers.get(logits_of(graph))
+        for consumer, channels in consumers:
+            constants[consumer.inputs[1]] = constants[consumer.inputs[1]] * factors[channels]
+    last = graph.producers.get(logits_of(graph))
     if last and last.op == "Dense" and not last.attrs.get("relu"):
         # What all logits have in common only takes up range.
         constants |= {name: constants[name] - constants[name].mean(axis=0) for name in last.inputs[1:]}
@@ -59,13 +59,13 @@ def channel_axis(layer: Node) -> int:
     return 2 if layer.op == "Conv" else -1
 
 
-def _factors(peaks: Floats, readers: list[tuple[Floats, Channels]]) -> Floats:
+def _factors(peaks: Floats, consumers: list[tuple[Floats, Channels]]) -> Floats:
     peaks = np.maximum(peaks / peaks.max(), 1 / _WIDEST_SPREAD)
-    if all(weight.shape[1] == 1 for weight, _ in readers):
+    if all(weight.shape[1] == 1 for weight, _ in consumers):
         return peaks  # depthwise weights have a scale for each channel, so they take any factor for free
     # Otherwise what the values gain the weights lose: meet halfway.
     reach = np.zeros_like(peaks)
-    for weight, channels in readers:
+    for weight, channels in consumers:
         rows = np.abs(weight) / np.maximum(
             np.abs(weight).max(axis=tuple(range(1, weight.ndim)), keepdims=True), 1e-30
         )
@@ -86,29 +86,29 @@ def _uses(graph: Graph, name: str, channels: Channels) -> list[tuple[Node, Chann
     Empty if anything on the way would notice a factor.
     """
     found: list[tuple[Node, Channels]] = []
-    for reader in graph.readers[name]:
-        attrs, summed = reader.attrs, {"Dense": tuple(range(channels.ndim - 1))}.get(reader.op, (2, 3))
+    for consumer in graph.consumers[name]:
+        attrs, summed = consumer.attrs, {"Dense": tuple(range(channels.ndim - 1))}.get(consumer.op, (2, 3))
         summed = attrs.get("axes", summed)
-        uniform = reader.op in ("Reshape", "Transpose", "Relu") or (
+        uniform = consumer.op in ("Reshape", "Transpose", "Relu") or (
             max(summed, default=0) < channels.ndim
             and (channels == channels.max(axis=summed, keepdims=True)).all()
         )
         if not uniform:
             return []
-        if reader.op == "Dense":
-            further = [(reader, channels.max(axis=summed)[None])]
-        elif reader.op == "Conv":
+        if consumer.op == "Dense":
+            further = [(consumer, channels.max(axis=summed)[None])]
+        elif consumer.op == "Conv":
             by_group = channels[0, :, 0, 0].reshape(attrs["groups"], -1, 1, 1)
-            further = [(reader, by_group.repeat(graph.shapes[reader.name][1] // attrs["groups"], axis=0))]
-        elif reader.op == "Transpose":
-            further = _uses(graph, reader.name, channels.transpose(attrs["perm"]))
-        elif reader.op in ("Reshape", "Relu"):
-            further = _uses(graph, reader.name, channels.reshape(graph.shapes[reader.name]))
-        elif reader.op in ("MaxPool", "AveragePool", "ReduceMax", "ReduceMean"):
+            further = [(consumer, by_group.repeat(graph.shapes[consumer.name][1] // attrs["groups"], axis=0))]
+        elif consumer.op == "Transpose":
+            further = _uses(graph, consumer.name, channels.transpose(attrs["perm"]))
+        elif consumer.op in ("Reshape", "Relu"):
+            further = _uses(graph, consumer.name, channels.reshape(graph.shapes[consumer.name]))
+        elif consumer.op in ("MaxPool", "AveragePool", "ReduceMax", "ReduceMean"):
             further = _uses(
                 graph,
-                reader.name,
-                np.broadcast_to(channels.max(axis=summed, keepdims=True), graph.shapes[reader.name]),
+                consumer.name,
+                np.broadcast_to(channels.max(axis=summed, keepdims=True), graph.shapes[consumer.name]),
             )
         else:
             further = []

@@ -70,7 +70,9 @@ def _learns(graph: Graph, name: str, last: str) -> bool:
     """Whether a gradient gets from `last` to this value; none passes through ONNX Runtime."""
     pending, seen = [name], {name}
     while pending:
-        readers = {reader.name for reader in graph.readers[pending.pop()] if reader.op != "Foreign"} - seen
-        pending += readers
-        seen |= readers
+        consumers = {
+            consumer.name for consumer in graph.consumers[pending.pop()] if consumer.op != "Foreign"
+        } - seen
+        pending += consumers
+        seen |= consumers
     return last in seen

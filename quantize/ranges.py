@@ -64,13 +64,13 @@ def _contested_logits(graph: Graph, whole: Ranges, samples: Floats) -> Ranges:
 
 def logits_of(graph: Graph) -> str:
     """The value that only the final softmax reads, through its temperature if it has one; or ""."""
-    node = graph.makers[graph.scores]
+    node = graph.producers[graph.scores]
     if node.op != "Softmax":
         return ""
-    before = graph.makers.get(node.inputs[0])
+    before = graph.producers.get(node.inputs[0])
     if before and before.section == "head" and before.op == "Mul" and graph.shapes[before.inputs[1]] == ():
         node = before
-    return node.inputs[0] if graph.only_reader(node.inputs[0]) else ""
+    return node.inputs[0] if graph.only_consumer(node.inputs[0]) else ""
 
 
 def _percentile(counts: NDArray[np.float64], edges: NDArray[np.float64]) -> Range:

@@ -94,7 +94,8 @@ def check_values(floats: Floats, spec: InputSpec, source: str) -> None:
 
 def value_faults(floats: Floats, spec: InputSpec) -> dict[int, str]:
     """The rows that no runtime may be given, and what each holds."""
-    if spec.allow_missing or not floats.size or _is_in_range(floats):
+    # One quick pass clears nearly every batch. A NaN fails the comparison.
+    if spec.allow_missing or float(np.vdot(floats, floats)) < MAX_MAGNITUDE**2 / 2:
         return {}
     peaks = np.abs(floats).reshape(len(floats), -1).max(axis=1)
     too_large = f"a value beyond {MAX_MAGNITUDE:g}; rescale it"
@@ -102,13 +103,6 @@ def value_faults(floats: Floats, spec: InputSpec) -> dict[int, str]:
         row: too_large if np.isfinite(peaks[row]) else "NaN or infinity"
         for row in np.flatnonzero(~(peaks <= MAX_MAGNITUDE)).tolist()
     }
-
-
-def _is_in_range(floats: Floats) -> bool:
-    # A NaN fails both comparisons. The methods `min` and `max` would add a microsecond to each call.
-    return bool(
-        -MAX_MAGNITUDE <= np.minimum.reduce(floats, None) <= np.maximum.reduce(floats, None) <= MAX_MAGNITUDE
-    )
 
 
 def _centre_crop(array: NDArray[Any], spec: InputSpec, source: str) -> NDArray[Any]:

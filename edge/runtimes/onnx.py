@@ -44,6 +44,9 @@ class OnnxRuntime:
         self._outputs = output_names([output.name for output in self._session.get_outputs()])
 
     def run(self, batch: Floats) -> Outputs:
-        rows = [self._session.run(None, {self._input: sample}) for sample in batch[:, None]]
-        arrays = rows[0] if len(rows) == 1 else map(np.concatenate, zip(*rows, strict=True))
+        if len(batch) == 1:
+            arrays = self._session.run(None, {self._input: batch})
+        else:
+            rows = [self._session.run(None, {self._input: sample}) for sample in batch[:, None]]
+            arrays = map(np.concatenate, zip(*rows, strict=True))
         return dict(zip(self._outputs, arrays, strict=True))

@@ -42,12 +42,12 @@ def _followers(graph: Graph, layer: Node) -> list[Node]:
     if layer.op not in (*WEIGHTED, "Add") or layer.attrs.get("relu"):
         return chain
     last = layer
-    while (reader := graph.only_reader(last.name)) and reader.section == layer.section:
+    while (consumer := graph.only_consumer(last.name)) and consumer.section == layer.section:
         if last.op == "Relu":
-            return [*chain, reader] if _is_cap(graph, reader) else chain
-        if reader.op not in ("Relu", "Reshape") and _per_channel(graph, layer, reader) is None:
+            return [*chain, consumer] if _is_cap(graph, consumer) else chain
+        if consumer.op not in ("Relu", "Reshape") and _per_channel(graph, layer, consumer) is None:
             break
-        chain.append(last := reader)
+        chain.append(last := consumer)
     return chain
 
 

@@ -1,6 +1,6 @@
 """Channels last, for TFLite and native code, with a transpose only where data really must move.
 
-Each value is kept in whatever axis order its maker left it. Operators that do not care adopt that
+Each value is kept in whatever axis order its producer left it. Operators that do not care adopt that
 order, and a Transpose merely changes our record of it.
 """
 
@@ -110,17 +110,17 @@ class _Layout:
         before, after = graph.shapes[source], graph.shapes[node.name]
         holder, order = self.stored[source]
         old, new = _long_axes(before, _plain(before)), _long_axes(after, _plain(after))
-        reader = graph.only_reader(node.name)
+        consumer = graph.only_consumer(node.name)
         if [before[axis] for axis in old] == [after[axis] for axis in new]:
             long = iter(new[old.index(axis)] for axis in _long_axes(before, order))
             self.stored[node.name] = (
                 holder,
                 tuple(next(long) if axis in new else axis for axis in _plain(after)),
             )
-        elif reader and reader.op == "Dense" and new == [len(after) - 1]:
+        elif consumer and consumer.op == "Dense" and new == [len(after) - 1]:
             # Flatten, then Dense: reorder the weights once instead of the data at each call.
             columns = np.arange(after[-1]).reshape(before).transpose(order).ravel()
-            self.builder.constants[reader.inputs[1]] = graph.constants[reader.inputs[1]][:, columns]
+            self.builder.constants[consumer.inputs[1]] = graph.constants[consumer.inputs[1]][:, columns]
             self.stored[node.name] = (holder, _plain(after))
         else:
             self.stored[node.name] = (self.fetch(source, _plain(before)), _plain(after))

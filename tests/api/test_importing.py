@@ -218,7 +218,7 @@ def test_a_batch_of_fixed_size_becomes_one_sample(tmp_path, body, multiplies_wor
     path = saved(tmp_path, signature, f"{body} y = Gemm (flat, m)", w=(6, 6), m=(24, 3))
     graph = api.import_model(path, out=tmp_path / "run").contents.graph
     np.testing.assert_allclose(evaluate(graph, ROWS[:8]), original_scores(path, ROWS[:8]), atol=1e-5)
-    assert (max(np.prod(graph.shapes[name]) for name in graph.makers) > 24) == multiplies_work
+    assert (max(np.prod(graph.shapes[name]) for name in graph.producers) > 24) == multiplies_work
 
 
 @pytest.mark.parametrize("per_channel", [False, True])

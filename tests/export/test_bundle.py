@@ -40,7 +40,7 @@ def test_the_manifest_has_its_fixed_fields_and_no_recordings(tiny_bundle, tiny_r
 def test_a_writer_that_is_wrong_fails_the_export(precision, tiny_run_folder, bundle_copy, monkeypatch):
     def slightly_wrong(graph, write=variants.to_tflite):
         if bool(graph.scales) == (precision == "int8"):
-            name = graph.makers["depthwise"].inputs[1]
+            name = graph.producers["depthwise"].inputs[1]
             graph = graph.with_constants(
                 {name: graph.constants[name] * np.float32(0.9 if graph.scales else 0.999)}
             )

@@ -164,7 +164,7 @@ def test_every_format_carries_the_same_scales():
         tensor["name"]: tensor for tensor in Interpreter(model_content=to_tflite(graph)).get_tensor_details()
     }
     for layer in ("stem", "depthwise", "pointwise", "classifier"):
-        scale, weight = run.plan.scales[layer], run.graph.makers[layer].inputs[1]
+        scale, weight = run.plan.scales[layer], run.graph.producers[layer].inputs[1]
         assert in_onnx[layer] == tensors[layer]["quantization"] == (scale.step, scale.zero)
         assert tuple(tensors[weight]["quantization_parameters"]["scales"]) == run.plan.scales[weight].step
         assert arrays[weight].dtype == np.int8

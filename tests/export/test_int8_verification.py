@@ -47,7 +47,7 @@ def test_export_names_the_layer_that_a_runtime_gets_wrong(variant, fault, graph,
 def test_export_refuses_native_code_that_is_one_step_off(tiny_bundle, graph, rows):
     runtime = open_runtime(tiny_bundle / "lib/host/libradaredge-native-int8.so", 1)
     int8_verification.exact_answers("native-int8", graph, runtime, "float", rows)
-    other = with_layer_fault(graph, graph.makers["stem"], "truncation", rows)
+    other = with_layer_fault(graph, graph.producers["stem"], "truncation", rows)
     with pytest.raises(CheckError, match="disagrees with the integer reference"):
         int8_verification.exact_answers("native-int8", other, runtime, "float", rows)
 
@@ -57,7 +57,7 @@ def test_the_runtime_that_was_recorded_must_repeat_itself(variant, bundle_copy, 
     assert passes_with(graph, variant, bundle_copy)
     for fault in LAYER_FAULTS:
         assert not passes_with(
-            with_layer_fault(graph, graph.makers["stem"], fault, rows), variant, bundle_copy
+            with_layer_fault(graph, graph.producers["stem"], fault, rows), variant, bundle_copy
         )
 
 

@@ -10,7 +10,9 @@ from torch.overrides import TorchFunctionMode
 
 from radaredge.api.training import run_of
 from radaredge.edge.runtimes.gpu import FP16
+from radaredge.export.reference import references
 from radaredge.export.synthetic import synthetic_samples
+from radaredge.export.vectors import make_vectors
 from radaredge.graph.executor import evaluate
 from radaredge.train.fitting import fit
 from radaredge.train.recipe import load_recipe
@@ -97,7 +99,7 @@ def test_the_test_vectors_pass_when_every_node_of_the_graph_is_rounded(tmp_path,
     recipe, task = task_at(7000, name, tmp_path)
     run = run_of(fit(recipe, task, 0), task, {})
     constants = {key: rounded(torch.tensor(value)).numpy() for key, value in run.graph.constants.items()}
-    vectors = synthetic_samples(run.samples.calibration)
+    vectors = make_vectors(run, references(run))
     half = evaluate(
         replace(run.graph, constants=constants),
         rounded(torch.tensor(vectors)).numpy(),

@@ -44,27 +44,27 @@ def with_copies(graph: Graph, isa: ISA) -> tuple[Graph, frozenset[str]]:
 
 
 def _needs_widening(graph: Graph, node: Node, isa: ISA) -> bool:
-    maker = graph.makers.get(node.inputs[0])
-    reads_memory = not (maker and feeds_pointwise(graph, maker, isa))
+    producer = graph.producers.get(node.inputs[0])
+    reads_memory = not (producer and feeds_pointwise(graph, producer, isa))
     return isa.widened and node.name in graph.scales and is_gemm(graph, node) and reads_memory
 
 
 def _is_strided(graph: Graph, name: str) -> bool:
-    return name in graph.makers and graph.makers[name].op in ("Slice", "Transpose")
+    return name in graph.producers and graph.producers[name].op in ("Slice", "Transpose")
 
 
 def _needs_own_buffer(graph: Graph, node: Node, name: str) -> bool:
-    kind, maker = OPERATORS[node.op].kind, graph.makers.get(name)
+    kind, producer = OPERATORS[node.op].kind, graph.producers.get(name)
     if kind not in ("window", "matrix", "forest") and node.op != "Reshape":
         return False
-    if kind == "matrix" and maker and maker.op == "Slice":  # each row need only be whole in itself
-        return maker.attrs["ranges"][-1].step > 1 or _is_strided(graph, maker.inputs[0])
+    if kind == "matrix" and producer and producer.op == "Slice":  # each row need only be whole in itself
+        return producer.attrs["ranges"][-1].step > 1 or _is_strided(graph, producer.inputs[0])
     if not any(node.attrs.get("pads", ())):
         return _is_strided(graph, name)
-    # Padding is a border around the value's own buffer, with one fill for all its readers.
+    # Padding is a border around the value's own buffer, with one fill for all its consumers.
     others = {
-        reader.op
-        for reader in graph.readers[name]
-        if reader.op == "Reshape" or any(reader.attrs.get("pads", ()))
+        consumer.op
+        for consumer in graph.consumers[name]
+        if consumer.op == "Reshape" or any(consumer.attrs.get("pads", ()))
     }
-    return maker is None or maker.op in VIEWS or graph.is_output(name) or len(others) > 1
+    return producer is None or producer.op in VIEWS or graph.is_output(name) or len(others) > 1

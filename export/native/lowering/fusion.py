@@ -42,7 +42,7 @@ def fuse(graph: Graph, isa: ISA) -> list[Group]:
     for node in reversed(graph.nodes):
         if node.op in (*VIEWS, "Concat"):
             continue
-        homes = {home.get(reader.name, "") for reader in graph.readers[node.name]}
+        homes = {home.get(consumer.name, "") for consumer in graph.consumers[node.name]}
         last = homes.pop() if len(homes) == 1 and not graph.is_output(node.name) else ""
         home[node.name] = last if last and _can_join(graph, node, groups[last], isa) else node.name
         groups.setdefault(home[node.name], []).append(node)
@@ -50,9 +50,9 @@ def fuse(graph: Graph, isa: ISA) -> list[Group]:
 
 
 def _can_join(graph: Graph, node: Node, group: list[Node], isa: ISA) -> bool:
-    readers = graph.readers[node.name]
+    consumers = graph.consumers[node.name]
     # Where int8 begins and ends, its bytes must be in memory for the self-test to reach them.
-    if node.name in graph.scales and any(reader.name not in graph.scales for reader in readers):
+    if node.name in graph.scales and any(consumer.name not in graph.scales for consumer in consumers):
         return False
     if node.name in graph.scales and node.inputs[0] not in graph.scales:
         return all(is_copy(graph, member) for member in group)
@@ -66,7 +66,7 @@ def _can_join(graph: Graph, node: Node, group: list[Node], isa: ISA) -> bool:
 
     if is_map(node):
         # Not through a broadcast or a window, where each element would be computed many times.
-        return all(is_map(reader) or OPERATORS[reader.op].kind == "reduce" for reader in readers)
+        return all(is_map(consumer) or OPERATORS[consumer.op].kind == "reduce" for consumer in consumers)
     return OPERATORS[node.op].kind not in ("reduce", "forest") and all(map(is_map, group))
 
 

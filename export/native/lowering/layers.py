@@ -29,17 +29,17 @@ def is_copy(graph: Graph, node: Node) -> bool:
 
 def feeds_pointwise(graph: Graph, node: Node, isa: ISA) -> bool:
     """A depthwise layer that is computed inside the pointwise layer after it."""
-    reader = graph.only_reader(node.name)
-    if not is_depthwise(graph, node) or reader is None or reader.op != "Conv":
+    consumer = graph.only_consumer(node.name)
+    if not is_depthwise(graph, node) or consumer is None or consumer.op != "Conv":
         return False
-    attrs = reader.attrs
+    attrs = consumer.attrs
     is_pointwise = {*attrs["kernel"], *attrs["strides"], attrs["groups"]} == {1} and not any(attrs["pads"])
-    return is_pointwise and not feeds_max_pool(graph, reader, isa)
+    return is_pointwise and not feeds_max_pool(graph, consumer, isa)
 
 
 def feeds_max_pool(graph: Graph, node: Node, isa: ISA) -> bool:
     """A convolution whose sums are pooled while they are in registers, before they are rescaled."""
-    pool = graph.only_reader(node.name)
+    pool = graph.only_consumer(node.name)
     if node.op != "Conv" or is_depthwise(graph, node) or pool is None or pool.op != "MaxPool":
         return False
     is_tiling = pool.attrs["kernel"] == pool.attrs["strides"] and not any(pool.attrs["pads"])

@@ -95,10 +95,12 @@ def _plain(buffer: Buffer, shape: Shape) -> View:
 def _own_buffer(graph: Graph, node: Node, isa: ISA, widened: bool) -> View:
     shape, scale = graph.shapes[node.name], graph.scales.get(node.name)
     dtype = np.dtype(np.int16) if widened else byte_type(isa) if scale else float_type(node, isa)
-    padders = [reader for reader in graph.readers[node.name] if any(reader.attrs.get("pads", ()))]
+    padders = [consumer for consumer in graph.consumers[node.name] if any(consumer.attrs.get("pads", ()))]
     if not padders:
         return _plain(Buffer(dtype, prod(shape)), shape)
-    top, left, bottom, right = (max(reader.attrs["pads"][side] for reader in padders) for side in range(4))
+    top, left, bottom, right = (
+        max(consumer.attrs["pads"][side] for consumer in padders) for side in range(4)
+    )
     images, height, width, channels = shape
     if padders[0].op == "MaxPool":
         fill = -128 + isa.byte_offset if scale else float(np.finfo(np.float32).min)

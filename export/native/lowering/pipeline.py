@@ -52,7 +52,7 @@ def _channels_last(graph: Graph) -> tuple[Graph, list[Permutation]]:
     # Outputs keep their order of axes. So as an output, a conversion gains just that transpose.
     extra = {f"conversion/{node.name}": node.name for node in _conversions(graph)}
     turned = channels_last(replace(graph, outputs={**graph.outputs, **extra}))
-    restored = [turned.makers[turned.outputs[name]] for name in extra]
+    restored = [turned.producers[turned.outputs[name]] for name in extra]
     permutations = [node.attrs.get("perm", tuple(range(len(turned.shapes[node.name])))) for node in restored]
     outputs = {name: value for name, value in turned.outputs.items() if name not in extra}
     return Builder.extending(turned).finish(**outputs), permutations

@@ -109,7 +109,7 @@ def test_sums_are_rescaled_alike_near_ties_and_at_any_gain(target):
 
 def test_those_sums_tell_the_arithmetics_apart():
     graph, _, inputs = sums_near_ties(GAINS)
-    assert layer_gains(graph, graph.makers["layer"]).max() > 256
+    assert layer_gains(graph, graph.producers["layer"]).max() > 256
     assert (run_int8(graph, inputs, "float") != run_int8(graph, inputs, "fixed_point")).any()
 
 
