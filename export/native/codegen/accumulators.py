@@ -21,7 +21,7 @@ class Accumulators:
 
     def total(self, at: Index, pool: tuple[int, int] = (1, 1)) -> hl.Expr:
         """The whole sum; with a `pool`, the largest in the window of that size that `at` stands for."""
-        c, x, y, *rest = [*reversed(at), *(hl.i32(0) for _ in range(3 - len(at)))]
+        c, x, y, *rest = list(reversed(at)) + [hl.i32(0)] * (3 - len(at))
 
         def at_pixel(column: hl.Expr, row: hl.Expr) -> hl.Expr:
             parts = [hl.Expr(self.sums[(c, column, row, *rest, way)]) for way in range(self.ways)]
