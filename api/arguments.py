@@ -1,11 +1,13 @@
 """The forms in which the Python interface takes paths, lists and selections of rows."""
 
+import operator
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ..system.errors import InputError
+from ..system.progress import Progress, silent
 from ..system.spelling import command, option
 
 PathArgument = str | os.PathLike[str]
@@ -40,6 +42,32 @@ def bundle_path(given: object) -> Path:
     if hasattr(given, "save") or hasattr(given, "forward"):  # their classes need torch, which a board lacks
         raise InputError(f"a run or a module is not yet a bundle; {command('export')} makes one of it")
     return path_of(given, "bundle")
+
+
+def whole_number(given: Any, keyword: str) -> int:
+    """NumPy's integers, which JSON does not take, become Python's."""
+    try:
+        return operator.index(given)
+    except TypeError:
+        raise InputError(f"{option(keyword)} takes a whole number, not {given!r}") from None
+
+
+def callback_of(progress: Progress | None) -> Progress:
+    if progress and not callable(progress):
+        raise InputError(f"{option('progress')} takes a function, such as progress=print, not {progress!r}")
+    return progress or silent
+
+
+def class_list(given: Any) -> list[Any]:
+    """From a list, from "bird,drone", or from a dict of numbers and names either way round."""
+    if isinstance(given, str):
+        return given.split(",")
+    if not isinstance(given, Mapping):
+        return listed(given)
+    for names in (given, {number: name for name, number in given.items()}):
+        if set(names) == set(range(len(given))):
+            return [names[number] for number in range(len(given))]
+    raise InputError(f"{option('classes')} must number its names 0, 1, 2 and so on; or give them as a list")
 
 
 def listed(given: Item | Iterable[Item] | None) -> list[Item]:

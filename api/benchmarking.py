@@ -18,9 +18,18 @@ from ..edge.runtimes.gpu import check_request
 from ..edge.variants import GPU_VARIANT
 from ..export.measured_files import save_measurement
 from ..system.errors import InputError
-from ..system.progress import Progress, Update, silent
+from ..system.progress import Progress, Update
 from ..system.spelling import option
-from .arguments import LONGEST_S, MOST_THREADS, PathArgument, bundle_path, listed, path_of
+from .arguments import (
+    LONGEST_S,
+    MOST_THREADS,
+    PathArgument,
+    bundle_path,
+    callback_of,
+    listed,
+    path_of,
+    whole_number,
+)
 from .results.timings import Timings
 
 COPIES = ".cache/radaredge/bench"  # /tmp is often small, or mounted noexec
@@ -44,7 +53,8 @@ def bench(
     `threads` take one or several, and `duration` is the seconds of timing for each row. The bundle remembers
     the result, and `load` then picks the fastest variant.
     """
-    folder, counts = bundle_path(bundle), listed(threads)
+    folder, counts = bundle_path(bundle), [whole_number(count, "threads") for count in listed(threads)]
+    duration = float(duration)
     if not all(1 <= count <= MOST_THREADS for count in counts):
         raise InputError(f"{option('threads')} takes numbers from 1 to {MOST_THREADS}, not {threads}")
     if not 0 <= duration <= LONGEST_S:
@@ -53,7 +63,7 @@ def bench(
     board = None if on is None or on == "qemu" else ssh_transport(on, config)
     manifest = read_manifest(folder)
     names = _chosen(folder, manifest, listed(variant), provider)
-    (progress or silent)(Update("bench", ", ".join(names)))
+    callback_of(progress)(Update("bench", ", ".join(names)))
     if on == "qemu":
         return Timings(_checked_under_qemu(folder, manifest, names))
     with open_shell(board or Local()) as shell:

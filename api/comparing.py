@@ -13,9 +13,18 @@ from ..evaluate.metrics import check_max_drop
 from ..evaluate.scoring import score_variants
 from ..recordings.overrides import Overrides
 from ..system.errors import InputError
-from ..system.progress import Progress, Update, silent
+from ..system.progress import Progress, Update
 from ..system.spelling import option
-from .arguments import LARGEST_SNR_DB, PathArgument, Where, bundle_path, listed, reading_options, terms_of
+from .arguments import (
+    LARGEST_SNR_DB,
+    PathArgument,
+    Where,
+    bundle_path,
+    callback_of,
+    listed,
+    reading_options,
+    terms_of,
+)
 from .data import DataArgument, data_of
 from .results.comparison import Comparison
 
@@ -41,6 +50,7 @@ def compare(
     and `snr_db` also scores with noise added. `max_drop` is the budget of the verdicts and of `check()`.
     """
     folder, reading, snrs_db = bundle_path(bundle), reading_options(reading), listed(snr_db)
+    max_drop = None if max_drop is None else float(max_drop)
     check_max_drop(max_drop or 0)
     if not all(abs(level) <= LARGEST_SNR_DB for level in snrs_db):
         raise InputError(f"{option('snr_db')} takes decibels from -{LARGEST_SNR_DB} to {LARGEST_SNR_DB}")
@@ -50,7 +60,7 @@ def compare(
         )
     where = [*terms_of(test_where), *([f"split={split}"] if split else [])]
     rows = data_for_bundle(folder, data, reading, label_column, groups=groups, classes=classes)
-    (progress or silent)(Update("compare", "scoring each variant"))
+    callback_of(progress)(Update("compare", "scoring each variant"))
     levels = [float(level) for level in snrs_db]
     scored = score_variants(folder, rows, where, listed(by), reading, levels, label_column)
     return Comparison(comparison.compare(scored, by, max_drop))

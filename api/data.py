@@ -1,7 +1,6 @@
 """The forms in which the Python interface takes data."""
 
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,8 @@ from ..datasets.in_memory import dataset_of
 from ..recordings.readers import Reading
 from ..system.errors import InputError
 from ..system.spelling import option
-from .arguments import PathArgument, path_of
+from .arguments import PathArgument, class_list, path_of
+from .torch_data import gathered
 
 DataArgument = PathArgument | Dataset | ArrayLike | Sequence[Any] | Mapping[str, Any]
 
@@ -37,11 +37,16 @@ def data_of(
     parts = {**_parts(data), **more}
     own = {name: parts.pop(name) for name in (*_PARTS, "classes") if name in parts}
     label = str(label_column) if label_column else None
-    return dataset_of(**own, columns=parts, label_column=label, labelled=labelled, reading=reading)
+    if "classes" in own:
+        own["classes"] = class_list(own["classes"])
+    dataset = dataset_of(**own, columns=parts, label_column=label, labelled=labelled, reading=reading)
+    if "classes" in own and not ("y" in own or label) and all(row.label.isdecimal() for row in dataset.rows):
+        raise InputError(f"{option('classes')} needs to know a table's labels; give {option('label_column')}")
+    return dataset
 
 
 def _parts(data: Any) -> dict[str, Any]:
-    data = _gathered(data)
+    data = gathered(data)
     if isinstance(data, Mapping):
         parts = {_OTHER_NAMES.get(str(name), str(name)): values for name, values in data.items()}
         if "x" not in parts:
@@ -54,19 +59,3 @@ def _parts(data: Any) -> dict[str, Any]:
     if data is None or (is_parts and not data):
         raise InputError(f"{option('data')} is empty; give a path, or arrays as (x, y)")
     return dict(zip(_PARTS, data, strict=False)) if is_parts else {"x": data}
-
-
-def _gathered(data: Any) -> Any:
-    """A torch Dataset or DataLoader as (x, y), and anything else as it is."""
-    torch = sys.modules.get(
-        "torch"
-    )  # the base install has none, and whoever holds such a thing has imported it
-    if torch and isinstance(data, torch.utils.data.Dataset):
-        data = torch.utils.data.DataLoader(data, batch_size=256, generator=torch.Generator())
-    if not torch or not isinstance(data, torch.utils.data.DataLoader):
-        return data
-    batches = [[batch] if torch.is_tensor(batch) else batch for batch in data]
-    return tuple(
-        torch.cat(part) if torch.is_tensor(part[0]) else [label for labels in part for label in labels]
-        for part in zip(*batches, strict=True)
-    )

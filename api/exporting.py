@@ -19,8 +19,8 @@ from ..export.confidence import with_unknown
 from ..export.native.target import Arch, Target
 from ..graph.run import Run
 from ..system.output_names import SCORES, UNKNOWN
-from ..system.progress import Progress, Update, silent
-from .arguments import KEEP, PathArgument, path_of
+from ..system.progress import Progress, Update
+from .arguments import KEEP, PathArgument, callback_of, path_of
 from .data import DataArgument
 from .importing import ModelArgument, import_model, needs_importing
 from .quantizing import quantize, refuse_import_options
@@ -57,7 +57,7 @@ def export(
     else:
         refuse_import_options(importing)
         held = TrainedRun.of(run)
-    progress = progress or silent
+    progress = callback_of(progress)
     progress(Update("export", "running the reference"))
     contents = _for_export(held.contents, keep)
     write_bundle(contents, folder, Validator(contents), target, progress, verify_if_possible)
@@ -66,7 +66,9 @@ def export(
 
 def share_to_keep(unknown: bool, keep: float | None) -> float | None:
     """None for a bundle without the answer "unknown". A share alone asks for that answer too."""
-    return KEEP if unknown and keep is None else keep
+    if keep is not None:
+        return float(keep)
+    return KEEP if unknown else None
 
 
 def _for_export(run: Run, keep: float | None) -> Run:

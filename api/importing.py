@@ -28,10 +28,10 @@ from ..recordings.readers.survey import name_key
 from ..recordings.samples import Floats, InputSpec
 from ..system.errors import CheckError, InputError
 from ..system.origin import Origin
-from ..system.progress import Progress, silent
+from ..system.progress import Progress
 from ..system.spelling import option, stored_option
 from ..train.networks.own import name_of
-from .arguments import PathArgument, listed, path_of, reading_options
+from .arguments import PathArgument, callback_of, class_list, listed, path_of, reading_options
 from .class_order import column_numbers
 from .data import DataArgument, data_of
 from .imported_meaning import with_iq_pairs
@@ -79,10 +79,10 @@ def import_model(
         run, score = _from_file(path_of(model, "model"), how)
     run = replace(run, origin=replace(run.origin, data={"label_column": label_column}))
     if classes is not None:
-        run = _with_classes(run, classes.split(",") if isinstance(classes, str) else list(map(str, classes)))
+        run = _with_classes(run, list(map(str, class_list(classes))))
     if data is not None:
         run = samples_of(run, data_of(data, run.input.reading, label_column, labelled=False), score, reading)
-        run = replace(run, plan=plan_within(run, max_drop, progress or silent))
+        run = replace(run, plan=plan_within(run, max_drop, callback_of(progress)))
     return TrainedRun(run) if out is None else TrainedRun(run).save(out)
 
 

@@ -22,6 +22,7 @@ def plan_within(run: Run, max_drop_points: float, progress: Progress = silent) -
     if not can_quantize(run.graph):
         return None
     progress(Update("quantize", "calibrating"))
+    max_drop_points = float(max_drop_points)  # the notes are JSON, which takes no NumPy number
     kept, fp32 = run.samples, FloatBaseline.of_run(run)
     budget = Budget(
         max_drop_points,

@@ -7,9 +7,9 @@ from ..evaluate.metrics import MAX_DROP_POINTS, check_max_drop
 from ..graph.run import Run, check_run_destination
 from ..quantize.calibration import can_quantize
 from ..system.errors import InputError
-from ..system.progress import Progress, silent
+from ..system.progress import Progress
 from ..system.spelling import option
-from .arguments import PathArgument, path_of
+from .arguments import READING_KEYWORDS, PathArgument, callback_of, path_of
 from .data import DataArgument, data_of
 from .importing import ModelArgument, import_model, needs_importing
 from .int8_planning import plan_within
@@ -45,7 +45,7 @@ def quantize(
     contents = held.contents if data is None else _with_samples(held.contents, data, label_names)
     if can_quantize(contents.graph) and not len(contents.samples.calibration):
         raise InputError(f"{held.name}: holds no samples to calibrate on; give {option('data')}")
-    plan = plan_within(contents, max_drop, progress or silent)
+    plan = plan_within(contents, max_drop, callback_of(progress))
     if out is not None:
         return TrainedRun(replace(contents, plan=plan)).save(out)
     if data is not None:
@@ -56,7 +56,10 @@ def quantize(
 
 
 def refuse_import_options(importing: dict[str, Any]) -> None:
+    of_importing = ("classes", "input_shape", "label_column", *READING_KEYWORDS)
     if keyword := next(iter(importing), None):
+        if keyword not in of_importing:
+            raise InputError(f"{option(keyword)} is no keyword of this function")
         raise InputError(f"{option(keyword)} does not apply to a run, whose input and classes are settled")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..system.errors import InputError
-from ..system.spelling import option
+from ..system.spelling import command, option
 from ..train.networks.own import Maker, OwnModule, name_of
 from ..train.recipe import Recipe, load_recipe
 from .arguments import READING_KEYWORDS, PathArgument, listed, path_of
@@ -19,6 +19,7 @@ _AROUND_A_MODULE = {
     "front_end": {"standardise": False},
     "training": {"learning_rate": 3e-3},
 }
+_LATER_KEYWORDS = ("board", "max_drop", "unknown")
 
 
 def recipe_of(given: RecipeArgument, settings: SettingsArgument = None, /, **keywords: Any) -> Recipe:
@@ -49,6 +50,10 @@ def _overrides(settings: SettingsArgument, keywords: dict[str, Any]) -> list[str
     """A kind of front end or model comes before the settings whose names depend on it."""
     kinds = [(name, keywords.pop(name)) for name in ("front_end", "model") if keywords.get(name) is not None]
     given = {name: value for name, value in keywords.items() if value is not None}
+    if later := next((name for name in _LATER_KEYWORDS if name in given), None):
+        raise InputError(
+            f"{option(later)} has no say in training; give it to {command('export')} or {command('build')}"
+        )
     reading = {name: given.pop(name) for name in READING_KEYWORDS if name in given}
     changes: list[str | tuple[str, Any]] = []
     changes += settings.items() if isinstance(settings, Mapping) else listed(settings)

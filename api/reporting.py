@@ -26,9 +26,9 @@ from ..export.measured_files import save_comparison, saved_comparison, saved_tim
 from ..system.errors import InputError
 from ..system.folders import beside, replace_file
 from ..system.machine import machine_id
-from ..system.progress import Progress, Update, silent
+from ..system.progress import Progress, Update
 from ..system.spelling import option
-from .arguments import PathArgument, Where, bundle_path, path_of, reading_options, terms_of
+from .arguments import PathArgument, Where, bundle_path, callback_of, path_of, reading_options, terms_of
 from .benchmarking import bench
 from .comparing import data_for_bundle
 from .data import DataArgument
@@ -75,7 +75,7 @@ def report(
     file = report_destination(folder, None if out is None else path_of(out, "out"))
     if data is None and (where or label_column or reading):
         raise InputError(f"the options that select and read rows need {option('data')}")
-    (progress or silent)(Update("report", "scoring and timing each variant"))
+    callback_of(progress)(Update("report", "scoring and timing each variant"))
     scored = None
     if data is not None:
         rows = data_for_bundle(folder, data, reading, label_column, groups=groups, classes=classes)

@@ -1,8 +1,7 @@
 """Data and a recipe -> a run."""
 
-import operator
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -20,15 +19,17 @@ from ..graph.run import Run, check_run_destination
 from ..importers.lightgbm_model import with_booster
 from ..importers.torch_module import trace
 from ..recordings.readers import Reading
+from ..system.errors import InputError
 from ..system.folders import locked
 from ..system.origin import Origin, RowCounts
-from ..system.progress import Progress, silent
+from ..system.progress import Progress
+from ..system.spelling import option
 from ..train.checkpoint import Checkpoint
 from ..train.fitting import Recogniser, fingerprint, fit, load_task, untrained
 from ..train.networks.own import OwnModule
 from ..train.recipe import Recipe
 from ..train.task import Task
-from .arguments import PathArgument, Where, path_of, terms_of
+from .arguments import PathArgument, Where, callback_of, path_of, terms_of, whole_number
 from .data import DataArgument, data_of
 from .kept_samples import kept_samples, split_as_for_training
 from .recipes import RecipeArgument, SettingsArgument, recipe_of
@@ -59,7 +60,9 @@ def train(
 
     With `out`, the same call after an interruption goes on from the last checkpoint and gives the same run.
     """
-    chosen, seed = recipe_of(recipe, settings, **keywords), operator.index(seed)
+    chosen, seed = recipe_of(recipe, settings, **keywords), whole_number(seed, "seed")
+    if not isinstance(out, str) and isinstance(out, Sized):
+        raise InputError(f"{option('out')} must be a path; samples and labels go in together, as (x, y)")
     folder = None if out is None else path_of(out, "out")
     if folder:
         check_run_destination(folder)
@@ -72,7 +75,7 @@ def train(
         _traced(untrained(chosen, task, seed), task)
     with _checkpoint_folder(folder) if folder else nullcontext() as place:
         checkpoint = Checkpoint(place, fingerprint(chosen, task, seed)) if place and can_resume else None
-        trained = fit(chosen, task, seed, checkpoint, progress or silent)
+        trained = fit(chosen, task, seed, checkpoint, callback_of(progress))
         run = TrainedRun(run_of(trained, task, origin_of(chosen, seed, origin)))
         return run.save(folder) if folder else run
 

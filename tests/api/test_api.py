@@ -17,6 +17,7 @@ import torch
 from scipy.special import stdtrit
 from sklearn.metrics import recall_score
 from torch import nn
+from torch.utils.data import DataLoader, StackDataset, SubsetRandomSampler, WeightedRandomSampler
 from typer.testing import CliRunner
 
 from radaredge import api
@@ -44,6 +45,7 @@ def table(count, seed=0):
 
 
 X, Y = table(150)
+ITEMS = StackDataset(torch.from_numpy(X), NAMES[Y].tolist())
 
 
 def scores(run, x=X):
@@ -93,7 +95,10 @@ def test_arrays_give_the_model_that_their_file_gives(trained, tmp_path):
         (torch.from_numpy(X), pd.Series(NAMES[Y])),
         {"x": X, "y": NAMES[Y]},
         pd.DataFrame(X, columns=list("abcd")).assign(label=NAMES[Y]),
-        torch.utils.data.StackDataset(torch.from_numpy(X), NAMES[Y].tolist()),
+        ITEMS,
+        StackDataset(x=torch.from_numpy(X), label=NAMES[Y].tolist()),
+        DataLoader(ITEMS, batch_size=64, shuffle=True, drop_last=True),
+        DataLoader(ITEMS, batch_size=64, sampler=WeightedRandomSampler(Y + 1.0, 150)),
     ],
     ids=lambda data: type(data).__name__,
 )
@@ -101,6 +106,35 @@ def test_every_form_of_data_gives_the_same_rows(data):
     dataset = training_data(load_recipe("tabular"), data)
     assert np.array_equal(dataset.load(InputSpec((4,))), X)
     assert [row.label for row in dataset.rows] == list(NAMES[Y])
+
+
+@pytest.mark.parametrize(
+    "sampler",
+    [SubsetRandomSampler(range(10, 40)), WeightedRandomSampler([0] * 10 + [1] * 30 + [0] * 110, 30)],
+)
+def test_a_loader_of_a_subset_gives_only_that(sampler):
+    loader = DataLoader(ITEMS, batch_size=8, sampler=sampler)
+    assert np.array_equal(training_data(load_recipe("tabular"), loader).load(InputSpec((4,))), X[10:40])
+
+
+@pytest.mark.parametrize("classes", ["c,a,b", {1: "a", 2: "b", 0: "c"}, {"a": 1, "b": 2, "c": 0}], ids=str)
+def test_classes_may_be_text_or_a_dict(classes):
+    dataset = training_data(load_recipe("tabular"), (X, Y), classes=classes)
+    assert [row.label for row in dataset.rows] == ["cab"[label] for label in Y]
+
+
+def test_an_imported_modules_columns_are_named_by_a_dicts_numbers():
+    run = api.import_model(nn.Linear(4, 3), input_shape=4, classes={"a": 1, "b": 2, "c": 0})
+    assert run.classes == ["c", "a", "b"]
+
+
+def test_numpys_numbers_serve_as_pythons(run, tmp_path):
+    api.quantize(run.save(tmp_path / "run"), max_drop=np.int64(2))
+    bundle = api.export(run, tmp_path / "bundle", keep=np.float32(0.75))
+    assert (bundle.manifest.origin.max_drop_points, bundle.manifest.origin.unknown_keep) == (2, 0.75)
+    json.dumps(api.compare(bundle, (X, NAMES[Y]), max_drop=np.int64(1)).details)
+    timings = api.bench(bundle, variant="onnx-fp32", threads=np.arange(2, 3), duration=np.float32(0))
+    assert [row["threads"] for row in timings.rows] == [2]
 
 
 def test_groups_splits_and_further_columns_choose_the_rows():
@@ -247,7 +281,11 @@ def test_a_module_without_a_file_is_trained_and_recorded_as_json(tmp_path):
     ("call", "message"),
     [
         (lambda _: api.train("tabular", (X, Y), epoch=3), "did you mean training.epochs"),
-        (lambda _: api.train("tabular", X, Y), "`out` must be a path"),
+        (lambda _: api.train("tabular", X, Y), r"`out` must be a path; .* as \(x, y\)"),
+        (lambda _: api.train("tabular", (X, Y), progress=True), "progress=print"),
+        (lambda _: api.train("tabular", (X, Y), seed=None), "`seed` takes a whole number"),
+        (lambda _: api.train("tabular", (X, Y), board="pi4"), "give it to `api.export"),
+        (lambda _: api.train("tabular", (X, Y), classes={1: "a", 5: "b"}), "must number its names"),
         (lambda _: api.train("tabular", X), "has no labels"),
         (lambda _: api.train((X, Y), "tabular"), "`recipe` must be"),
         (lambda _: api.train(nn.Linear(4, 5), (X, Y)), r"not logits of shape \(2, 3\)"),
@@ -255,9 +293,11 @@ def test_a_module_without_a_file_is_trained_and_recorded_as_json(tmp_path):
         (lambda _: api.import_model(nn.Linear(5, 3), X), r"fails on samples of shape \(4,\)"),
         (lambda _: api.quantize(nn.Linear(4, 3), input_shape=4), "give `data`"),
         (lambda run: api.quantize(run, max_drop=-1), "`max_drop` takes"),
-        (lambda run: api.export(run, "bundle", boards="pi5"), "`boards`"),
+        (lambda run: api.export(run, "bundle", boards="pi5"), "`boards` is no keyword"),
         (lambda run: api.compare(run, (X, Y)), "not yet a bundle"),
         (lambda _: api.compare("bundle", (X, Y), snr=3), "`snr` is no keyword"),
+        (lambda _: api.train("tabular", pd.DataFrame(X).assign(label=Y), classes=NAMES), "`label_column`"),
+        (lambda _: api.bench("bundle", threads=1.5), "`threads` takes a whole number"),
         (lambda _: api.bench("bundle", threads=0), "`threads` takes"),
     ],
 )
