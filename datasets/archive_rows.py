@@ -12,7 +12,7 @@ from ..system.spelling import option
 from .archive import Archive, Part, candidates, samples_entry, unlabelled_count
 from .archive_labels import cells_of, is_vector, labels_of
 from .archive_names import CLASS_LISTS, ROLES, label_arrays, of_split, split_and_stem
-from .rows import Row, rows_of
+from .rows import Row, names_splits, rows_of
 
 
 def list_archive(
@@ -46,7 +46,7 @@ def list_archive(
             candidates(part, own)
         columns = dict(_columns(part, own))
         used |= {name for name in own if split_and_stem(name)[1] in columns}
-        columns["label"] = labels
+        columns = _roles_under_other_names(columns) | columns | {"label": labels}
         if len(label_names) > 1:  # X_train alone is all the data there is
             columns["split"] = [split] * part.size
         first = sum(other.size for other in parts if other.path == part.path)
@@ -130,3 +130,9 @@ def _columns(part: Part, entries: Mapping[str, Entry]) -> Iterator[tuple[str, li
             except InputError:
                 if column in ROLES:  # any other column that is a pickle is merely not there to select by
                     raise
+
+
+def _roles_under_other_names(columns: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    """`groups` is scikit-learn's word."""
+    split = next((name for name, cells in columns.items() if names_splits(name, cells)), "split")
+    return {role: columns[name] for role, name in (("split", split), ("group", "groups")) if name in columns}

@@ -55,6 +55,9 @@ def _layout(root: Path, places: set[Folders]) -> Layout:
         below[place[0]].update(place[1:2])
     splits = _split_folders(below)
     seconds = set().union(*below.values())
+    if len(splits) > 1 and all(place[2:] and place[0] == place[1] in splits for place in places if place):
+        inner = _layout(root, {place[1:] for place in places})  # train/train/car, as train.zip is unpacked
+        return lambda place: inner(place[1:])
     if splits.keys() != below.keys() and all(map(is_split, seconds)):
         splits = {}  # car/train, car/test, train/train and train/test; or car and train alone
     if not splits or (len(below) == 1 and not seconds):

@@ -11,7 +11,7 @@ from ..recordings.readers.records import read_cells
 from ..recordings.readers.table_layout import read_table
 from ..recordings.readers.tables import Table
 from ..system.errors import InputError
-from .rows import MAX_ROWS, SPLIT_NAMES, Row, gist, tidy
+from .rows import MAX_ROWS, SPLIT_NAMES, Row, gist, names_splits, tidy
 from .spellings import unify_spellings
 
 NAME = "manifest.csv"
@@ -19,7 +19,6 @@ MAX_MANIFEST_BYTES = 256 * 2**20
 # Each column's names, the likeliest first, without the spaces or underscores that they may have.
 _PATH = ("path", "filepath", "relativepath", "imagepath", "file", "filename", "fname", "image", "recording")
 _LABEL = ("label", "class", "labels", "classname", "classlabel", "category", "target")
-_SPLIT = ("split", "set", "subset", "partition")
 _JUDGED_ROWS = 20
 
 _Record = tuple[int, dict[str, str]]  # the number of a line, and its cells by column
@@ -86,7 +85,7 @@ def _named_records(table: Table) -> Iterator[_Record]:
     header = list(table.header or ())
     head = [row.cells for row in islice(table.rows(pad_short_rows=True), _JUDGED_ROWS)]
     for place, name in enumerate(header):
-        if name in _SPLIT and "split" not in header and any(gist(row[place]) in SPLIT_NAMES for row in head):
+        if "split" not in header and names_splits(name, (row[place] for row in head)):
             header[place] = "split"
     for index, (line, cells) in enumerate(table.rows(pad_short_rows=True)):
         columns = {name: _value(name, cell, table) for name, cell in zip(header, cells, strict=True) if name}

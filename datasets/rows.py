@@ -15,6 +15,7 @@ SPLIT_NAMES = {
     **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+_SPLIT_COLUMNS = ("split", "set", "subset", "partition")
 # The test split where no other is, and else the validation split.
 HELD_OUT_WORDS = ("eval", "evaluation", "holdout", "hold-out", "hold_out", "heldout", "held-out", "held_out")
 
@@ -68,6 +69,11 @@ def gist(text: str) -> str:
 
 def split_name(text: str) -> str:
     return SPLIT_NAMES.get(word := gist(text), word)
+
+
+def names_splits(column: str, cells: Iterable[str]) -> bool:
+    """A column called `set` may hold other things too."""
+    return column in _SPLIT_COLUMNS and any(gist(cell) in SPLIT_NAMES for cell in cells)
 
 
 def is_split(name: str) -> bool:

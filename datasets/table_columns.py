@@ -15,7 +15,7 @@ from ..recordings.readers.reading import FEATURE
 from ..recordings.readers.survey import Survey, is_name
 from ..system.errors import InputError
 from ..system.spelling import option
-from .rows import Row, as_number, tidy
+from .rows import Row, as_number, names_splits, tidy
 
 _LABEL_NAMES = ("label", "class", "target", "category", "y")
 _LABEL_NAME = re.compile(r"(?:class|target|category|true)[ _]?(?:name|label)|labels|classes|label[ _]?name")
@@ -54,14 +54,28 @@ def with_features(
 def selectable_columns(table: Survey) -> dict[str, int]:
     """Columns of text serve to select rows."""
     named = enumerate(table.header or ())
-    return {name: place for place, name in named if name and (place in table.words or name in _ROLES)}
+    columns = {name: place for place, name in named if name and (place in table.words or name in _ROLES)}
+    if (place := _split_place(table)) is not None:
+        columns.setdefault("split", place)
+    return columns
+
+
+def _split_place(table: Survey) -> int | None:
+    return next((at for at, words in table.words.items() if names_splits(table.name(at), words)), None)
 
 
 def named_labels(table: Survey) -> list[int]:
     """The likeliest first."""
     header = table.header or ()
-    names = [name for name in _LABEL_NAMES if name in header and not (name == "y" and "x" in header)]
+    names = [name for name in _LABEL_NAMES if name in header and not (name == "y" and _is_coordinate(table))]
     return [header.index(name) for name in (*names, *filter(_LABEL_NAME.fullmatch, header))]
+
+
+def _is_coordinate(table: Survey) -> bool:
+    """Of the column y: it has an x beside it, or fractions that seldom repeat."""
+    header = table.header or ()
+    values = table.values[:, header.index("y")]
+    return "x" in header or 2 * len(np.unique(values[np.abs(np.modf(values)[0]) > 0])) > max(len(values), 8)
 
 
 def label_place(table: Survey, label_column: str | None, labelled: bool, reading: Reading) -> int | None:
@@ -75,7 +89,10 @@ def label_place(table: Survey, label_column: str | None, labelled: bool, reading
     text = [
         place
         for place in table.words
-        if place not in features and not table.holds_dates(place) and not table.is_named_otherwise(place)
+        if place not in features
+        and not table.holds_dates(place)
+        and not table.is_named_otherwise(place)
+        and place != _split_place(table)
     ]
     # Beside a column of classes, neither a flag nor a name for each row is the label.
     likely = [place for place in text if not table.holds_flags(place) and not _is_unique(table.words[place])]

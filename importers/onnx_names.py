@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,8 @@ _CLASS_KEYS = (
     *("id2label", "idx_to_class", "label2id", "class_to_idx"),
 )
 _FEATURE_KEYS = ("feature_names", "features", "columns")
+_PRINTED_ITEM = r"""'([^']*)'|"([^"]*)"|(-?\d+)"""
+_PRINTED_ARRAY = re.compile(rf"\[\s*(?:(?:{_PRINTED_ITEM})(?:\s+|(?=\])))+\]")  # NumPy prints no commas
 
 
 def class_names(model: onnx.ModelProto, count: int) -> tuple[str, ...]:
@@ -56,6 +59,8 @@ def _in_nodes(graph: onnx.GraphProto) -> Iterator[list[Any]]:
 
 def _parsed(text: str) -> list[Any]:
     """From a list or a dictionary either way round, in JSON or as Python prints it, or from "a,b,c"."""
+    if _PRINTED_ARRAY.fullmatch(text):
+        return ["".join(item) for item in re.findall(_PRINTED_ITEM, text)]
     for parse in (json.loads, ast.literal_eval):
         try:
             value = parse(text)

@@ -6,6 +6,7 @@ bundle: its columns may be in another order, or its WAV file of another bit dept
 
 import os
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -39,10 +40,22 @@ class ReadArray(np.ndarray):
 
     def __getitem__(self, index: Any) -> Any:
         part = self.view(np.ndarray)[index]
-        # An index of the first axis alone leaves the order of columns and channels as it was.
+        return (
+            _marked(part, self.origin) if isinstance(part, np.ndarray) and self._picks_rows(index) else part
+        )
+
+    def _picks_rows(self, index: Any) -> bool:
+        """As [:5], [:5, :] and [None, :] do, which leave the order of columns and channels as it was."""
+        picks = list(dropwhile(lambda pick: pick is None, index if isinstance(index, tuple) else [index]))
         is_table_row = self.origin and self.ndim < len(self.origin.shape)
-        keeps_origin = index is None or not (isinstance(index, tuple) or is_table_row)
-        return _marked(part, self.origin) if keeps_origin and isinstance(part, np.ndarray) else part
+        if picks and picks[0] is not Ellipsis and not is_table_row:
+            del picks[0]
+        return all(pick is Ellipsis or (isinstance(pick, slice) and pick == slice(None)) for pick in picks)
+
+    def reshape(self, *arguments: Any, **options: Any) -> Any:
+        plain = self.view(np.ndarray).reshape(*arguments, **options)
+        # scikit-learn's users make a batch of one with reshape(1, -1).
+        return _marked(plain, self.origin) if plain.shape in (self.shape, (1, *self.shape)) else plain
 
     def astype(self, *arguments: Any, **options: Any) -> Any:
         return _marked(self.view(np.ndarray).astype(*arguments, **options), self.origin)

@@ -175,7 +175,8 @@ def category_codes(name: str, cells: Iterable[object], reading: Reading) -> list
     codes = {_category_key(word): float(code) for code, word in enumerate(words)}
     # Among categories that are all words, a number can only be a code already.
     takes_codes = all(isinstance(key, str) for key in codes)
-    keys = (_category_key(str(cell)) for cell in cells)
+    codes |= {word: float(code) for code, word in enumerate(words)}  # 1.1 and 1.10 may be two categories
+    keys = (text if text in codes else _category_key(text) for text in map(str, cells))
     return [key if takes_codes and isinstance(key, float) else codes.get(key, math.nan) for key in keys]
 
 

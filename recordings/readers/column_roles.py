@@ -17,6 +17,7 @@ _COUNTER_NAME = re.compile(
     r"|millis|micros|no|nr|num|seq|sequence|row|frame|frameid|sample|scan|packet|step|run|take|track|record)"
     rf"|n|m?secs?|seconds|[mun]s){UNIT}?"
 )
+_FREQUENCY_NAME = re.compile(r"freq|hz|hertz|carrier|bandwidth|(?<![a-z])(?:f[c0]?|rf|bw)(?![a-z])")
 _LABEL_WORD = re.compile(r"label|class|target|categor")
 _COURSES = {Course.COUNTER: "counter", Course.CLOCK: "counter", Course.ROW_ID: "id"}
 _EDGE = 8  # a wider signal is a matrix of cells or pixels, and only its outer columns can be counters
@@ -31,7 +32,7 @@ def signal_roles(table: Survey) -> list[str]:
     if table.header and (pairs := {places[at] for at in iq_order([table.header[at] for at in places])}):
         return ["beside iq" if role == FEATURE and at not in pairs else role for at, role in enumerate(roles)]
     judged = sorted({*places[:_EDGE], *places[-_EDGE:]}) if len(places) > 1 else []
-    courses = {place: course_of(table.values[:, place], _is_hinted(table, place)) for place in judged}
+    courses = {place: _course(table, place) for place in judged}
     is_gradient = sum(course is not Course.MEASUREMENT for course in courses.values()) > _EDGE
     if is_gradient or set(courses.values()) == {Course.COUNTER}:
         # They cannot all be counters. Of two with different steps, the first is the other's axis.
@@ -71,7 +72,7 @@ def labelled_roles(
                 roles[place] = "label code"
             else:
                 unsure[place] = "numbers the classes, so it may be the labels again"
-        elif (course := course_of(values, _is_hinted(table, place), labels, groups)) is Course.UNSURE:
+        elif (course := _course(table, place, labels, groups)) is Course.UNSURE:
             unsure[place] = "runs one way with the rows, so it may be a time or counter and no measurement"
         else:
             roles[place] = _COURSES.get(course, FEATURE)
@@ -114,6 +115,12 @@ def _role_by_sight(table: Survey, place: int) -> str:
     if table.is_named_otherwise(place):
         return "name" if table.name(place) else "id"
     return FEATURE
+
+
+def _course(table: Survey, place: int, labels: Codes | None = None, groups: Codes | None = None) -> Course:
+    is_hinted = _is_hinted(table, place)
+    is_frequency = not is_hinted and _FREQUENCY_NAME.search(table.name(place)) is not None
+    return course_of(table.values[:, place], is_hinted, labels, groups, is_frequency)
 
 
 def _is_hinted(table: Survey, place: int) -> bool:

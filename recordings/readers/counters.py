@@ -29,9 +29,16 @@ class Course(Enum):
 
 
 def course_of(
-    values: Values, is_hinted: bool = False, labels: Codes | None = None, groups: Codes | None = None
+    values: Values,
+    is_hinted: bool = False,
+    labels: Codes | None = None,
+    groups: Codes | None = None,
+    is_frequency: bool = False,
 ) -> Course:
-    """`is_hinted`: its name suggests a counter, which settles what its values leave open."""
+    """`is_hinted`: its name suggests a counter, which settles what its values leave open.
+
+    `is_frequency`: its name suggests hertz, in which the L and S bands have the size of Unix times.
+    """
     known = np.isfinite(values)
     if 10 * np.count_nonzero(known) < 9 * len(values):
         return Course.MEASUREMENT
@@ -40,7 +47,7 @@ def course_of(
     if len(values) < _FEWEST_ROWS:
         rises = len(values) > 1 and np.all(np.diff(values) > 0)
         return Course.COUNTER if is_hinted and rises else Course.MEASUREMENT
-    if _is_unix_time(values):
+    if not is_frequency and _is_unix_time(values):
         return Course.COUNTER
     if _is_jittered(values, labels) and not _shade_into_each_other(labels):
         return Course.CLOCK

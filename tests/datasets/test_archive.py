@@ -152,3 +152,9 @@ def test_arrays_that_do_not_go_together(tmp_path, arrays, cause):
 def test_predict_finds_the_samples_that_training_found(tmp_path):
     np.savez(tmp_path / "d.npz", data=X, labels=Y)
     assert_array_equal(read_array(tmp_path / "d.npz"), X)
+
+
+def test_groups_and_set_are_the_group_and_the_split(tmp_path):
+    splits = ["train"] * 4 + ["test"] * 2
+    dataset = opened(tmp_path, "d.npz", {"x": X, "y": Y, "groups": np.arange(6) // 2, "set": splits})
+    assert [(row.group, row.split) for row in dataset.rows] == list(zip("001122", splits, strict=True))

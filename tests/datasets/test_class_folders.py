@@ -198,3 +198,8 @@ def test_an_option_for_another_format_is_refused(tmp_path):
     with pytest.raises(InputError, match="`channel` does not apply"):
         dataset.settled(Reading(channel=0))
     assert dataset.settled(Reading(channel=0), options={"time_axis": 1}).channel == 0
+
+
+def test_splits_that_were_unpacked_into_folders_of_their_own_name(tmp_path):
+    fill(tmp_path, "train/train/car", "train/train/van", "test/test/car")
+    assert cells(open_dataset(tmp_path)) == {("car", "train"): 3, ("van", "train"): 3, ("car", "test"): 3}

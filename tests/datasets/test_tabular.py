@@ -245,3 +245,30 @@ def test_file_names_give_the_split_and_training_settles_the_columns(tmp_path):
 def test_a_rare_spelling_joins_the_common_one(tmp_path):
     path = written(tmp_path / "t.csv", [A[:5], ["car", "CAR", "car", "car.", "bus"]])
     assert [row.label for row in open_dataset(path).rows] == ["car"] * 4 + ["bus"]
+
+
+def saved_table(tmp_path, **columns):
+    rows = (",".join(map(str, row)) for row in zip(*columns.values(), strict=True))
+    (tmp_path / "t.csv").write_text("\n".join([",".join(columns), *rows]))
+    return open_dataset(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize(("name", "is_kept"), [("peak_freq", True), ("fc (Hz)", True), ("created", False)])
+def test_hertz_in_the_s_band_are_no_unix_times(tmp_path, name, is_kept):
+    rcs, offsets = np.random.default_rng(0).normal(size=(2, 40))
+    dataset = saved_table(tmp_path, rcs=rcs, **{name: 2.4e9 + 1e6 * offsets}, label="ab" * 20)
+    assert dataset.settled(Reading()).columns == ("rcs", name.lower())[: 1 + is_kept]
+
+
+def test_a_measured_y_is_a_feature_and_not_the_labels(tmp_path):
+    y, z = np.random.default_rng(0).normal(size=(2, 40))
+    dataset = saved_table(tmp_path, y=y, z=z, activity=["sit", "run"] * 20)
+    assert dataset.classes == ("run", "sit")
+    assert dataset.settled(Reading()).columns == ("y", "z")
+    assert saved_table(tmp_path, y=[0.5, 1.5] * 20, z=z).classes == ("0.5", "1.5")
+
+
+def test_a_column_called_set_gives_the_split_if_it_names_splits(tmp_path):
+    dataset = saved_table(tmp_path, rcs=[3, 1, 2, 2], set=["train", "train", "Test", "Test"], kind="abab")
+    assert [(row.label, row.split) for row in dataset.rows[1:3]] == [("b", "train"), ("a", "test")]
+    assert not saved_table(tmp_path, rcs=[3, 1], set=["may", "june"], label="ab").rows[0].split

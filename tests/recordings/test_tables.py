@@ -284,3 +284,8 @@ def test_a_workbooks_table_is_found_wherever_it_lies(tmp_path):
     path.write_bytes(path.read_bytes()[:300])
     with pytest.raises(InputError, match="not a whole Excel workbook"):
         read_array(path)
+
+
+def test_categories_that_are_one_number_keep_their_own_codes():
+    reading = Reading(categories=(("firmware", ("1.1", "1.10", "2")),))
+    assert category_codes("firmware", ["1.10", "1.1", "2.0"], reading) == [1, 0, 2]
