@@ -302,15 +302,15 @@ def test_a_pandas_table_goes_by_name(built):
 @pytest.mark.parametrize(
     ("name", "is_raw", "options", "cause"),
     [
-        ("q first", True, {"reading": {"channel": 0}}, "--channel"),
-        ("q first", True, {"reading": {"array": "x"}}, "--array"),
-        ("q first", True, {"reading": {"columns": "1,2"}}, "--columns"),
-        ("q first", True, {"reading": {"iq_order": "none"}}, "--iq-order"),
-        ("q first", True, {"baud": 9600}, "--baud"),
-        ("q first", True, {"idle_s": 1}, "--idle"),
-        ("q first", False, {"reading": {"array": "x"}}, "--array"),
-        ("q first", False, {"frame_shape": (1,)}, "--frame-shape"),
-        ("columns by name", False, {"reading": {"iq_order": "qi"}}, "--iq-order"),
+        ("q first", True, {"reading": {"channel": 0}}, "`channel`"),
+        ("q first", True, {"reading": {"array": "x"}}, "`array`"),
+        ("q first", True, {"reading": {"columns": "1,2"}}, "`columns`"),
+        ("q first", True, {"reading": {"iq_order": "none"}}, "iq_order='none'"),
+        ("q first", True, {"baud": 9600}, "`baud`"),
+        ("q first", True, {"idle_s": 1}, "`idle_s`"),
+        ("q first", False, {"reading": {"array": "x"}}, "`array`"),
+        ("q first", False, {"frame_shape": (1,)}, "`frame_shape`"),
+        ("columns by name", False, {"reading": {"iq_order": "qi"}}, "`iq_order`"),
     ],
 )
 def test_an_option_that_does_not_apply_is_refused(built, name, is_raw, options, cause):
