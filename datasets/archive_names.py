@@ -8,9 +8,10 @@ from .rows import split_name
 
 _SPLIT = "(?P<split>training|train|testing|test|validation|valid|val|dev)"
 # X_train, XTrain, train/x and trainX, but not `values` or `latest`
+_JOINED = "[xy]|labels?|data|is|mask|idx|ind|indices"
 _SPLIT_FORMS = (
-    rf"(?:.*[./])?(?P<stem>[^./]+[_ -]|[xy]|labels?|data){_SPLIT}",
-    rf"(?:.*[./])?{_SPLIT}(?P<stem>[_ ./-].+|[xy]|labels?|data)",
+    rf"(?:.*[./])?(?P<stem>[^./]+[_ -]|{_JOINED}){_SPLIT}",
+    rf"(?:.*[./])?{_SPLIT}(?P<stem>[_ ./-].+|{_JOINED})",
 )
 CLASS_LISTS = ("classes", "class_names", "classnames", "label_names", "target_names", "names", "labels")
 ROLES = ("split", "group")

@@ -12,6 +12,7 @@ from ..system.spelling import option
 from .archive import Archive, Part, candidates, samples_entry, unlabelled_count
 from .archive_labels import cells_of, is_vector, labels_of
 from .archive_names import CLASS_LISTS, ROLES, label_arrays, of_split, split_and_stem
+from .archive_splits import picked_splits, pickers
 from .rows import Row, names_splits, rows_of
 
 
@@ -27,6 +28,8 @@ def list_archive(
     rows: list[Row] = []
     parts: list[Part] = []
     used: set[str] = set()
+    picking = pickers(entries)
+    entries = {name: entry for name, entry in entries.items() if name not in picking}
     label_names = _labels_by_split(source, entries, label_column, labelled)
     for split, label_name in label_names.items():
         own = of_split(entries, split)
@@ -38,7 +41,7 @@ def list_archive(
         else:
             _, entry = samples_entry(Part(source, split, 0, ()), own, reading)
             labels = [""] * unlabelled_count(source, entry, reading)
-        part = Part(source, split, len(labels), (label_name,))
+        part = Part(source, split, len(labels), (label_name, *picking))
         if files:
             used.add(name := samples_entry(part, own, reading)[0])
             part = part._replace(path=files[name])
@@ -49,6 +52,9 @@ def list_archive(
         columns = _roles_under_other_names(columns) | columns | {"label": labels}
         if len(label_names) > 1:  # X_train alone is all the data there is
             columns["split"] = [split] * part.size
+        elif picking and not split and "split" not in columns:
+            columns["split"] = picked_splits(part, picking)
+            used |= set(picking)
         first = sum(other.size for other in parts if other.path == part.path)
         rows += rows_of(part.path, columns, first)
         parts.append(part)

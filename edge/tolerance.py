@@ -18,4 +18,5 @@ class Tolerance:
     def agreeing(self, found: Floats, expected: Floats) -> NDArray[np.bool_]:
         """(n, scores) twice -> (n,). NaN agrees with nothing."""
         room = self.absolute + self.relative * np.minimum(np.abs(found), np.abs(expected))
-        return (np.abs(found - expected) <= room).all(axis=1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return (np.abs(found - expected) <= room).all(axis=1)

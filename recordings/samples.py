@@ -65,6 +65,8 @@ def _fit(batch: ArrayLike, spec: InputSpec, source: str) -> Floats:
         array = np.asarray(batch)
     except ValueError:
         raise InputError(f"{source}: the samples differ in shape; give them one at a time") from None
+    except (TypeError, RuntimeError) as error:  # torch says what to do with a gradient or a GPU's tensor
+        raise InputError(f"{source}: {error}") from None
     if array.dtype.kind not in "buifc":
         raise InputError(f"{source}: holds {array.dtype} values, not numbers")
     given = array.shape

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from hashlib import blake2b
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import lightgbm
@@ -16,6 +17,8 @@ from ..datasets.scores import balanced_accuracy
 from ..datasets.splits import Parts
 from ..graph.lightgbm_reader import booster_scores
 from ..recordings.readers import Reading
+from ..recordings.readers.column_matching import model_columns
+from ..recordings.readers.column_roles import is_label_code
 from ..recordings.samples import Floats, InputSpec
 from ..system.errors import InputError
 from ..system.progress import Progress, Update, silent
@@ -78,6 +81,8 @@ def load_task(recipe: Recipe, parts: Parts) -> Task:
         training, validation = (
             Labelled.of(part, spec, classes) for part in (parts.training, parts.validation)
         )
+        if not recipe.reading.get("columns"):
+            _check_no_class_column(training, model_columns(reading), parts.training.path)
         return Task(spec, classes, training, validation, tuple(assumed))
 
     # Surveying every file would read each twice. That is worth it only if some do not fit the others.
@@ -88,6 +93,19 @@ def load_task(recipe: Recipe, parts: Parts) -> Task:
         if step == 1:
             raise
     return task_from(1)
+
+
+def _check_no_class_column(training: Labelled, columns: list[str], source: Path) -> None:
+    """No one file of a class folder shows that its constant column is the number of its class."""
+    if len(columns) < 2 or training.x.shape[-1] != len(columns):
+        return
+    first_rows = training.x.reshape(len(training.x), -1, len(columns))[:, 0]
+    for place in np.flatnonzero(first_rows[0] == first_rows[0].round()):
+        if is_label_code(first_rows[:, place].astype(np.float64), training.y):
+            raise InputError(
+                f"{source}: column {columns[place]!r} numbers the classes, and a model would learn nothing "
+                f"else; list the measurements with {option('columns')}"
+            )
 
 
 def fingerprint(recipe: Recipe, task: Task, seed: int) -> str:

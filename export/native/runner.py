@@ -14,6 +14,7 @@ from ...edge.manifest import RUNNER, RUNNER_CHOICE, Variant
 from ...edge.model import NO_ANSWER
 from ...edge.streams import raw
 from ...edge.variants import VARIANTS
+from ...recordings.readers.formats import FORMATS
 from ...recordings.samples import MAX_MAGNITUDE, InputSpec
 from ...recordings.windows import Windowing
 from ...system.output_names import UNKNOWN
@@ -42,6 +43,7 @@ def write_runner(
         frame_floats=prod(spec.frame.float_shape),
         max_magnitude=MAX_MAGNITUDE,
         types={name: (np.dtype(name).itemsize, *raw.scaling(spec, name)) for name in _TYPES},
+        marks={mark: entry.name for entry in reversed(FORMATS) for mark in entry.marks},
         word_order=raw.word_order(spec),
         smoother_by=raw.SMOOTHER_BY,
         samples_file=vectors.SAMPLES,

@@ -7,10 +7,11 @@ import jinja2
 HEADER = Path(__file__).with_name("radaredge.h")
 
 
-def c_string(text: str) -> str:
+def c_string(text: str | bytes) -> str:
     """A literal in which no byte of the user's text can mean anything to the compiler."""
     plain = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _-."
-    return '"' + "".join(chr(byte) if byte in plain else f"\\{byte:03o}" for byte in text.encode()) + '"'
+    encoded = text.encode() if isinstance(text, str) else text
+    return '"' + "".join(chr(byte) if byte in plain else f"\\{byte:03o}" for byte in encoded) + '"'
 
 
 def render(template: Path, **fields: object) -> str:

@@ -14,6 +14,8 @@ typedef struct {
     size_t cut_bytes;     /* of a last frame that was not whole */
     void *raw;
     int is_serial;
+    char start[MARK_BYTES];
+    size_t start_bytes;
 } source;
 
 static speed_t speed_of(long baud) {
@@ -100,10 +102,20 @@ static source open_source(const char *path, framing sent, size_t floats) {
     return s;
 }
 
+/* Any bytes can be taken for numbers, those of a WAV or .npy file too. A frame may be shorter than a mark. */
+static void check_raw(source *s, const char *bytes, size_t count) {
+    while (count-- && s->start_bytes < MARK_BYTES) s->start[s->start_bytes++] = *bytes++;
+    for (const struct file_mark *mark = file_marks; mark < file_marks + sizeof file_marks / sizeof *mark; mark++)
+        if (mark->bytes <= s->start_bytes && !memcmp(s->start, mark->start, mark->bytes))
+            fail(BAD_INPUT, "%s: its content is %s, not raw frames; radaredge predict reads such files", s->path,
+                 mark->format);
+}
+
 /* Whether there was one more whole frame. */
 static int read_frame(source *s, float *frame) {
     int as_sent = s->sent.type->bytes == sizeof(float) && !s->sent.width;
     size_t got = fread_unlocked(as_sent ? frame : s->raw, 1, s->bytes, s->file);
+    if (s->start_bytes < MARK_BYTES) check_raw(s, as_sent ? (void *)frame : s->raw, got);
     if (got < s->bytes) {
         int hung_up = s->is_serial && errno == EIO;
         if (ferror(s->file) && !hung_up) fail(BAD_INPUT, "%s: %s", s->path, strerror(errno));

@@ -67,7 +67,7 @@ def labelled_roles(
     unsure = {}
     for place in _features(roles):
         values = table.values[:, place]
-        if labels is not None and _is_label_code(values, labels):
+        if labels is not None and is_label_code(values, labels):
             if _LABEL_WORD.search(table.name(place)):
                 roles[place] = "label code"
             else:
@@ -127,7 +127,7 @@ def _is_hinted(table: Survey, place: int) -> bool:
     return _COUNTER_NAME.fullmatch(table.name(place)) is not None
 
 
-def _is_label_code(values: Values, labels: Codes) -> bool:
+def is_label_code(values: Values, labels: Codes) -> bool:
     """Whether it numbers the classes from 0 or 1, in rows enough to rule out chance."""
     codes = np.zeros(labels.max() + 1)
     codes[labels] = values

@@ -141,6 +141,9 @@ def test_samples_without_labels_are_taken_only_on_request(tmp_path):
         ({"x": X, "y": Y[:3]}, "a sample for each of the 3 labels"),
         ({"x": X, "y": Y * 2, "classes": NAMES}, "from 0 to 4, but classes names 3"),
         ({"x": X, "y": Y, "group": Y[:2]}, "group has shape"),
+        ({"x": X, "y": Y, "train_idx": [0, 1, 2], "test_idx": [2, 3]}, "sample 2 is in test_idx"),
+        ({"x": X, "y": Y, "test_idx": [2, 9]}, "test_idx holds 9"),
+        ({"x": X, "y": Y, "is_train": [1, 0]}, "not a 0 or 1 for each of the 6"),
         ({"x": X, "y": ["a\0b", "c"] * 3}, "is not UTF-8 text"),
     ],
 )
@@ -158,3 +161,22 @@ def test_groups_and_set_are_the_group_and_the_split(tmp_path):
     splits = ["train"] * 4 + ["test"] * 2
     dataset = opened(tmp_path, "d.npz", {"x": X, "y": Y, "groups": np.arange(6) // 2, "set": splits})
     assert [(row.group, row.split) for row in dataset.rows] == list(zip("001122", splits, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("name", "picks"),
+    [
+        ("d.npz", {"train_idx": [0, 2, 3, 5], "test_idx": [4, 1]}),
+        ("d.npz", {"idx_train": [1, 3, 4, 6], "idx_test": [2, 5]}),
+        ("d.npz", {"test_indices": [1, 4]}),
+        ("d.npz", {"is_train": [True, False, True] * 2}),
+        ("d.npz", {"test_mask": [0, 1, 0] * 2}),
+        ("v5.mat", {"test_idx": [2.0, 5.0]}),
+        ("v5.mat", {"testIdx": [2.0, 5.0]}),
+        ("folder", {"train_idx": [0, 2, 3, 5]}),
+    ],
+)
+def test_arrays_that_pick_samples_give_the_split(tmp_path, name, picks):
+    dataset = opened(tmp_path, name, {"x": X, "y": Y, **picks})
+    assert [row.split for row in dataset.rows] == ["train", "test", "train"] * 2
+    assert not dataset.passed_over

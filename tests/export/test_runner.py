@@ -106,6 +106,13 @@ def test_bad_input(tiny_bundle, arguments, cause):
     assert status == 2 and cause in errors and errors.count("\n") == 1
 
 
+@pytest.mark.parametrize("command", ["classify", "stream"])
+@pytest.mark.parametrize(("start", "name"), [(b"RIFF", "WAV"), (b"\x93NUMPY", ".npy"), (b"II*\0", "picture")])
+def test_a_file_with_a_header_is_not_taken_for_raw_frames(tiny_bundle, command, start, name):
+    status, lines, errors = run(tiny_bundle, command, "--type", "int16", frames=start.ljust(1024, b"\1"))
+    assert (status, lines) == (2, []) and f"its content is {name}, not raw frames" in errors
+
+
 def test_the_self_test_can_fail(bundle_copy):
     assert run(bundle_copy, "self-test")[0] == 0
     status, lines, _ = run(spoil_scores(bundle_copy, "int8"), "self-test")

@@ -14,6 +14,7 @@ from radaredge.export.reference import references
 from radaredge.export.synthetic import synthetic_samples
 from radaredge.export.vectors import make_vectors
 from radaredge.graph.executor import evaluate
+from radaredge.system.origin import Origin
 from radaredge.train.fitting import fit
 from radaredge.train.recipe import load_recipe
 from radaredge.train.task import outputs
@@ -97,7 +98,7 @@ def test_front_ends_hold_in_float16_and_ignore_the_scale_in_float32(tmp_path, na
 )
 def test_the_test_vectors_pass_when_every_node_of_the_graph_is_rounded(tmp_path, name):
     recipe, task = task_at(7000, name, tmp_path)
-    run = run_of(fit(recipe, task, 0), task, {})
+    run = run_of(fit(recipe, task, 0), task, Origin())
     constants = {key: rounded(torch.tensor(value)).numpy() for key, value in run.graph.constants.items()}
     vectors = make_vectors(run, references(run))
     half = evaluate(

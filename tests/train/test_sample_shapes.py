@@ -181,3 +181,15 @@ def test_an_order_of_i_and_q_is_refused_where_there_are_none(tmp_path):
     folders(tmp_path, [(256,)], suffix="wav")
     with pytest.raises(InputError, match="has no I and Q"):
         task_of(recipe_of("echo", "reading.iq_order=qi"), tmp_path)
+
+
+def test_a_column_that_numbers_the_class_folders_is_no_feature(tmp_path):
+    for number, name in enumerate(["run", "sit", "walk"], 1):
+        (tmp_path / name).mkdir()
+        for file in range(4):
+            rows = np.c_[np.random.default_rng([number, file]).normal(size=(20, 2)), np.full(20, number)]
+            np.savetxt(tmp_path / name / f"{file}.csv", rows, delimiter=",", header="rcs,speed,activity")
+    with pytest.raises(InputError, match="'activity' numbers the classes"):
+        task_of(load_recipe("tabular", ["front_end.stacks=true"]), tmp_path)
+    chosen = load_recipe("tabular", ["front_end.stacks=true", 'reading.columns=["rcs","speed"]'])
+    assert task_of(chosen, tmp_path).spec.shape == (2,)
