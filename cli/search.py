@@ -13,7 +13,6 @@ from .printing import print_json, print_progress, print_table
 from .reading import ReadingOptions, with_reading_options
 
 if TYPE_CHECKING:
-    from ..api.recipes import recipe_of
     from ..experiments.search.summary import Summary
 
 
@@ -59,6 +58,7 @@ def search(
     reading: ReadingOptions,
 ) -> None:
     """Find the most accurate model within limits of time and memory. After a kill, it carries on."""
+    from ..api.recipes import recipe_of
     from ..boards.transports import ssh_transport
     from ..experiments.search import require_winner
     from ..experiments.search import search as run

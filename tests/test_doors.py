@@ -224,7 +224,7 @@ def test_every_door_gives_the_trained_models_answer(built, name):
     model, encoding, raw = load(bundle), take.raw.dtype.name, bundle.with_name("raw")
     take.raw.tofile(raw)
     sizes = ["--frame-shape", "x".join(map(str, take.frame_shape))] if take.frame_shape else []
-    source = Source(str(raw), encoding, **({"frame_shape": take.frame_shape} if sizes else {}))
+    source = Source(str(raw), encoding, chip_size=take.frame_shape)
     service = script_text(source, Intake.of(model.manifest))
     doors = {
         "predict": [answer for *_, answer in predict_files(model, [take.path])],
