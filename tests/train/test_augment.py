@@ -127,7 +127,9 @@ def test_new_scenes_carry_a_model_to_a_look_angle_that_the_simulator_renders_in_
         small = ["widths=8,16,32,48", "modules=1,1,1,1", "branches=1,1,1,1", "epochs=60"]
         recipe = load_recipe("sar", [*small, f"new_scene={share}"])
         task = task_of(recipe, data)
-        answers = fit(recipe, task, 0).scores(np.float32(steep)[:, None, 8:72, 8:72]).argmax(1)
+        chips = np.float32(steep)[:, None, 8:72, 8:72]
+        # One model's accuracy varies by over ten points with the seed and the CPU.
+        answers = [fit(recipe, task, seed).scores(chips).argmax(1) for seed in range(3)]
         return np.mean(np.take(task.classes, answers) == [row["label"] for row in cells])
 
     assert accuracy(0.5) > accuracy(0.0) + 0.15
