@@ -17,6 +17,6 @@ class Tolerance:
 
     def agreeing(self, found: Floats, expected: Floats) -> NDArray[np.bool_]:
         """(n, scores) twice -> (n,). NaN agrees with nothing."""
-        room = self.absolute + self.relative * np.minimum(np.abs(found), np.abs(expected))
         with np.errstate(over="ignore", invalid="ignore"):
+            room = self.absolute + self.relative * np.minimum(np.abs(found), np.abs(expected))
             return (np.abs(found - expected) <= room).all(axis=1)

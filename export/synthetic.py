@@ -43,7 +43,10 @@ class CoarseStatistics:
         samples = centre + standardised * spread
         samples = samples.abs() if self.is_nonnegative else samples
         fits = (spread >= 2**-14) & (centre.abs() <= 512 * spread) & (centre.abs() + spread <= _HALF_MAX)
-        halves = samples.detach().clamp(-_HALF_MAX, _HALF_MAX).half().float()
+        # Front ends subtract values from each other, and the differences must fit too.
+        reach = _HALF_MAX if self.is_nonnegative else _HALF_MAX / 2
+        within_reach = samples.detach().clamp(centre - reach, centre + reach)
+        halves = within_reach.clamp(-_HALF_MAX, _HALF_MAX).half().float()
         return torch.where(fits, halves + (samples - samples.detach()), samples)
 
 
