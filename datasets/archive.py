@@ -11,6 +11,7 @@ import numpy as np
 from ..recordings.readers import Reading, as_numbers, check_options, format_of
 from ..recordings.readers.choice import Entry, choose, listed
 from ..recordings.readers.recording import Array, blaming
+from ..recordings.stacks import is_matlab
 from ..system.errors import InputError
 from ..system.spelling import option
 from .archive_labels import is_vector
@@ -138,7 +139,7 @@ def sample_axis(part: Part, name: str, shape: tuple[int, ...], reading: Reading)
     if reading.stack_axis is not None and reading.stack_axis % len(shape) in axes:
         return reading.stack_axis
     # NumPy's habit is to count samples first. MATLAB's is to count rows first, and pictures last.
-    if len(axes) == 1 or (0 in axes and part.path.suffix.lower() != ".mat"):
+    if len(axes) == 1 or (0 in axes and not is_matlab(str(part.path))):
         return axes[0]
     raise InputError(
         f"{part.path}: {name} has shape {shape}, and the axes {axes} are as long as the labels; "

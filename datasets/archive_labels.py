@@ -1,12 +1,13 @@
 """Labels as arrays hold them: words, numbers, one-hot rows, or places in a list of class names."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from ..recordings.readers.choice import Entry
+from ..recordings.stacks import is_matlab
 from ..system.errors import InputError
 from .rows import MAX_ROWS, tidy
 
@@ -27,14 +28,19 @@ def labels_of(source: Path, name: str, entries: Mapping[str, Entry], class_list:
     except InputError:  # a pickle, without which the numbers serve as well
         return labels
     places = list(map(int, labels))
-    counts_from_one = max(places) == len(classes) or source.suffix.lower() == ".mat"
-    first = int(counts_from_one and min(places) > 0 and not is_one_hot)
+    first = 0 if is_one_hot else first_number(source, places, len(classes))
     if max(places) - first >= len(classes):
         raise InputError(
             f"{source}: {name} has labels from {min(places)} to {max(places)}, "
             f"but {class_list} names {len(classes)} classes; mend one of them"
         )
     return [classes[place - first] for place in places]
+
+
+def first_number(source: Path, numbers: Container[int], count: int) -> int:
+    """Whether `numbers`, which pick among `count` things, start from 0 or from 1."""
+    counts_from_one = count in numbers or is_matlab(str(source))
+    return int(counts_from_one and 0 not in numbers)
 
 
 def is_vector(entry: Entry) -> bool:

@@ -7,8 +7,8 @@ from ..recordings.readers.choice import LABEL_NAMES, Entry
 from .rows import split_name
 
 _SPLIT = "(?P<split>training|train|testing|test|validation|valid|val|dev)"
-# X_train, XTrain, train/x and trainX, but not `values` or `latest`
 _JOINED = "[xy]|labels?|data|is|mask|idx|ind|indices"
+# X_train, XTrain, train/x and trainX, but not `values` or `latest`
 _SPLIT_FORMS = (
     rf"(?:.*[./])?(?P<stem>[^./]+[_ -]|{_JOINED}){_SPLIT}",
     rf"(?:.*[./])?{_SPLIT}(?P<stem>[_ ./-].+|{_JOINED})",

@@ -8,6 +8,7 @@ from ..recordings.readers.choice import Entry
 from ..recordings.readers.recording import Array, blaming
 from ..system.errors import InputError
 from .archive import Part
+from .archive_labels import first_number
 from .archive_names import split_and_stem
 
 _MASKS = ("is", "mask")
@@ -31,7 +32,7 @@ def picked_splits(part: Part, entries: Mapping[str, Entry]) -> list[str]:
         if values.dtype.kind not in "buif":
             raise InputError(f"{part.path}: {name} holds text, not the numbers of samples or a mask")
     numbers = [values for name, values in arrays.items() if not _is_mask(name, values)]
-    first = _first_number(part, np.concatenate(numbers)) if numbers else 0
+    first = first_number(part.path, np.concatenate(numbers), part.size) if numbers else 0
     given = {split_and_stem(name)[0] for name in arrays}
     rest = next((split for split in ("train", "test") if split not in given), _IN_NO_SPLIT)
     splits = np.full(part.size, rest, object)
@@ -45,11 +46,6 @@ def picked_splits(part: Part, entries: Mapping[str, Entry]) -> list[str]:
 
 def _is_mask(name: str, values: Array) -> bool:
     return values.dtype.kind == "b" or split_and_stem(name)[1] in _MASKS
-
-
-def _first_number(part: Part, numbers: Array) -> int:
-    counts_from_one = part.size in numbers or part.path.suffix.lower() == ".mat"
-    return int(counts_from_one and 0 not in numbers)
 
 
 def _places(part: Part, name: str, values: Array, first: int) -> Array:
