@@ -1,0 +1,61 @@
+"""An ONNX node as its rule sees it, with the means to say it in our own operators."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .builder import Builder, Operand
+from .model import Shape, UnsupportedError
+
+Value = str | NDArray[Any]  # the name of a computed value, or a constant
+
+
+@dataclass(frozen=True)
+class OnnxNode:
+    """One ONNX node, with its inputs already translated."""
+
+    builder: Builder
+    op: str
+    name: str
+    inputs: list[Any]  # Values, and None for an optional input that was left out
+    attrs: dict[str, Any]
+    output_count: int
+    stays_float: bool
+
+    @property
+    def x(self) -> str:
+        first = self.inputs[0]
+        return first if isinstance(first, str) else self.builder.constant(first, f"{self.name}:0")
+
+    def shape(self, index: int = 0) -> Shape:
+        value = self.inputs[index]
+        return self.builder.shapes[value] if isinstance(value, str) else value.shape
+
+    def constant(self, index: int, default: Any = None) -> Any:
+        value = self.inputs[index] if index < len(self.inputs) else None
+        if isinstance(value, str):
+            raise self.refuse(f"a computed input {index}")
+        return default if value is None else value
+
+    def axes(self, default: Any = None, index: int = 1) -> list[int]:
+        """An attribute in older opsets, an input in newer ones."""
+        axes = self.attrs.get("axes", self.constant(index, default))
+        return [int(axis) for axis in np.ravel(axes)]
+
+    def add(self, op: str, *operands: Operand, **attrs: Any) -> str:
+        return self.builder.add(op, *operands, name=self.name, stays_float=self.stays_float, **attrs)
+
+    def reshape(self, source: str, shape: Any) -> str:
+        name = (
+            self.name if self.op in ("Reshape", "Flatten", "Squeeze", "Unsqueeze") else f"{self.name}/reshape"
+        )
+        return self.builder.reshape(source, tuple(int(size) for size in shape), name)
+
+    def refuse(self, what: str) -> UnsupportedError:
+        return UnsupportedError(f"operator {self.op} with {what} is not supported")
+
+
+Rule = Callable[[OnnxNode], Value | list[Value]]
