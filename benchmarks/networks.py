@@ -1,6 +1,7 @@
 """Untrained networks of the kinds that users import. No schedule knows of them."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -92,9 +93,58 @@ def residual_2d() -> Network:
     return nn.Sequential(*stem, *_residual(48, [48, 96, 96, 160], 3, 2), *_head(160, 10)), (3, 88, 88)
 
 
+def _separable(inputs: int, outputs: int, stride: int = 1) -> list[nn.Module]:
+    return [*_unit(inputs, inputs, 3, stride, inputs), nn.ReLU(), *_unit(inputs, outputs, 1), nn.ReLU()]
+
+
+def tiny_keywords() -> Network:
+    """MLPerf Tiny's DS-CNN, on 49 frames of 10 MFCCs."""
+    layers = [nn.Conv2d(1, 64, (10, 4), 2, (5, 1)), nn.BatchNorm2d(64), nn.ReLU()]
+    for _ in range(4):
+        layers += _separable(64, 64)
+    return nn.Sequential(*layers, *_head(64, 12)), (1, 49, 10)
+
+
+def tiny_wake_words() -> Network:
+    """MLPerf Tiny's MobileNetV1, at a quarter of its width."""
+    layers, inputs = [*_unit(3, 8, 3, 2), nn.ReLU()], 8
+    for width in (16, 32, 32, 64, 64, *[128] * 6, 256, 256):
+        layers += _separable(inputs, width, 2 if 16 <= inputs < width else 1)
+        inputs = width
+    return nn.Sequential(*layers, *_head(inputs, 2)), (3, 96, 96)
+
+
+def tiny_images() -> Network:
+    """MLPerf Tiny's ResNet-8."""
+    return nn.Sequential(*_unit(3, 16), nn.ReLU(), *_residual(16, [16, 32, 64], 3, 2), *_head(64, 10)), (
+        3,
+        32,
+        32,
+    )
+
+
+def tiny_anomalies() -> Network:
+    """MLPerf Tiny's dense autoencoder. Its 640 outputs stand as classes."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise((640, *[128] * 4, 8, *[128] * 4)):
+        layers += [nn.Linear(inputs, outputs), nn.BatchNorm1d(outputs), nn.ReLU()]
+    return nn.Sequential(*layers, nn.Linear(128, 640)), (640,)
+
+
 NETWORKS: dict[str, Callable[[], Network]] = {
     build.__name__.replace("_", "-"): build
-    for build in (dense, plain_1d, residual_1d, plain_2d, mobile_2d, residual_2d)
+    for build in (
+        dense,
+        plain_1d,
+        residual_1d,
+        plain_2d,
+        mobile_2d,
+        residual_2d,
+        tiny_keywords,
+        tiny_wake_words,
+        tiny_images,
+        tiny_anomalies,
+    )
 }
 
 
