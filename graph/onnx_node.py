@@ -24,6 +24,7 @@ class OnnxNode:
     attrs: dict[str, Any]
     output_count: int
     stays_float: bool
+    bool_inputs: frozenset[int] = frozenset()  # the places of those that are masks of true and false
 
     @property
     def x(self) -> str:
