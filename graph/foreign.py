@@ -21,7 +21,7 @@ from .onnx_writer import OPSET, model_of
 class Part:
     model: onnx.ModelProto  # float inputs, one float output
     input_shapes: tuple[Shape, ...]
-    fault: str  # why we cannot translate it
+    fault: str  # why we cannot translate it; several causes are joined by "; "
 
     @cached_property
     def shape(self) -> Shape:
@@ -49,7 +49,7 @@ def plain_session(model: onnx.ModelProto) -> Any:
 
 
 def cut_out(
-    model: ir.Model, output: ir.Value, known: Mapping[ir.Value, Shape], fault: str
+    model: ir.Model, output: ir.Value, known: Mapping[ir.Value, Shape], faults: Mapping[ir.Value, str]
 ) -> tuple[Part, list[ir.Value]]:
     """All that lies between the `known` float values and `output`, and which of those it reads."""
     inputs: list[ir.Value] = []
@@ -89,6 +89,7 @@ def cut_out(
     # Node metadata needs IR version 10, and torch fills it with paths and lines of the user's source.
     ClearMetadataAndDocStringPass()(part)
     written = model_of(ir.serde.serialize_graph(part.graph), _oldest_opsets(part))
+    fault = "; ".join(dict.fromkeys(fault for value, fault in faults.items() if value in seen))
     return Part(written, tuple(known[value] for value in inputs), fault), inputs
 
 

@@ -1,5 +1,7 @@
 """ONNX -> Graph: fold the constants, then translate node by node."""
 
+from collections.abc import Callable, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any, cast
 
 import numpy as np
@@ -13,12 +15,15 @@ from .builder import Builder
 from .foreign import cut_out
 from .model import Graph, Section, UnsupportedError
 from .onnx_formulas import FORMULAS
+from .onnx_ml import DOMAIN, ML_RULES
 from .onnx_rules import RULES, OnnxNode, Value
 from .passes.fusion import fuse
 
 # Node metadata, from tracing and in format 1 run folders.
 SECTION_KEY, FLOAT_KEY = "radaredge.section", "radaredge.stays_float"
-_TRANSLATED_TYPES = (None, ir.DataType.FLOAT, ir.DataType.BOOL)
+EXACT_CAST_KEY = "radaredge.exact_cast"  # on a Cast of values that the new type is known to hold
+_TRANSLATED_TYPES = (None, ir.DataType.FLOAT, ir.DataType.DOUBLE, ir.DataType.BOOL)
+_RULES: Mapping[str, Mapping[str, Callable[[OnnxNode], Any]]] = {"": {**RULES, **FORMULAS}, DOMAIN: ML_RULES}
 
 
 def constant_of(value: ir.Value) -> NDArray[Any] | None:
@@ -66,7 +71,7 @@ class _Reader:
     def value(self, value: ir.Value) -> Value:
         if value in self.faults and value not in self.names:
             known = {known: self.builder.shapes[name] for known, name in self.names.items()}
-            part, inputs = cut_out(self.model, value, known, self.faults[value])
+            part, inputs = cut_out(self.model, value, known, self.faults)
             self.names[value] = self.builder.add(
                 "Foreign", *(self.names[v] for v in inputs), name=value.name or "", part=part
             )
@@ -80,15 +85,17 @@ class _Reader:
         self.builder.section = cast(Section, node.metadata_props.get(SECTION_KEY, self.builder.section))
         try:
             for value, result in zip(node.outputs, self.translate(node), strict=False):
-                self.names[value] = (
-                    result if isinstance(result, str) else self.builder.constant(result, "constant")
-                )
+                if result is not None:
+                    self.names[value] = (
+                        result if isinstance(result, str) else self.builder.constant(result, "constant")
+                    )
         except UnsupportedError as error:
             self.faults |= dict.fromkeys(node.outputs, str(error))
 
-    def translate(self, node: ir.Node) -> list[Value]:
-        rule = FORMULAS.get(node.op_type) or RULES.get(node.op_type)
-        if node.domain or not rule:
+    def translate(self, node: ir.Node) -> Sequence[Value | None]:
+        """A value for each of the node's first results, or None for one that its rule does not compute."""
+        rule = _RULES.get(node.domain, {}).get(node.op_type)
+        if not rule:
             raise UnsupportedError(f"operator {node.op_type} is not supported")
         for value in node.inputs:
             if value in self.faults and value.dtype != ir.DataType.FLOAT:
@@ -102,10 +109,14 @@ class _Reader:
             len(node.outputs),
             node.op_type in FORMULAS or FLOAT_KEY in node.metadata_props,
         )
-        if node.outputs[0].dtype not in _TRANSLATED_TYPES:
-            raise onnx_node.refuse(f"{node.outputs[0].dtype} values")
+        needed = [value for value in node.outputs if value.uses() or value.is_graph_output()]
+        if EXACT_CAST_KEY in node.metadata_props:
+            return [onnx_node.x]
+        for value in needed:
+            if value.dtype not in _TRANSLATED_TYPES:
+                raise onnx_node.refuse(f"{value.dtype} values")
         made = rule(onnx_node)
         results = made if isinstance(made, list) else [made]
-        if any(value.uses() or value.is_graph_output() for value in node.outputs[len(results) :]):
-            raise onnx_node.refuse("a second output")
+        if any(value in needed and result is None for value, result in zip_longest(node.outputs, results)):
+            raise onnx_node.refuse("another of its outputs")
         return results

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..graph.executor import evaluate
-from ..graph.forest import LEAF, Forest, NodeTable, float32_below, with_forest
+from ..graph.forest import LEAF, Forest, float32_below, with_forest
+from ..graph.linked_trees import LinkedTrees, distinct_rows
 from ..graph.model import Graph
 from ..recordings.samples import Floats
 from ..system.errors import CheckError
@@ -34,40 +35,27 @@ def with_extra_trees(
 
 def _forest(classifier: Any, gain: float, class_count: int) -> Forest:
     trees = [estimator.tree_ for estimator in classifier.estimators_]
-    roots = np.cumsum([0, *(tree.node_count for tree in trees)], dtype=np.int32)[:-1]
+    roots = np.cumsum([0, *(tree.node_count for tree in trees)])[:-1]
     columns = zip(*map(_columns, trees, roots), strict=True)
-    features, thresholds, rights, missing_left, shares = map(np.concatenate, columns)
-    # Most leaves are pure, so a few rows serve them all.
-    distinct, rows = np.unique(shares.view(f"V{shares[0].nbytes}").ravel(), return_inverse=True)
+    features, thresholds, lefts, rights, missing_left, shares = map(np.concatenate, columns)
+    distinct, rows = distinct_rows(shares)
     vectors = np.zeros((len(distinct), class_count), np.float32)
-    vectors[:, classifier.classes_] = distinct.view(np.float32).reshape(len(distinct), -1) * gain / len(trees)
+    vectors[:, classifier.classes_] = distinct * gain / len(trees)
     values = float32_below(thresholds).astype(np.float64)
     values[features == LEAF] = rows
-    never = np.zeros(len(features), bool)
-    table = NodeTable(roots, features, values, rights, missing_left, never, never, np.empty(0, np.int64))
+    table = LinkedTrees(roots, features, values, lefts, rights, missing_left).table(classifier.n_features_in_)
     return Forest(table, classifier.n_features_in_, class_count, "softmax", {}, vectors)
 
 
 def _columns(tree: Any, root: int) -> tuple[NDArray[Any], ...]:
-    """Each node's feature, threshold, right child and side for NaN, then each leaf's class shares."""
-    order = _preorder(tree)
-    is_leaf = tree.children_left[order] < 0
-    weights = tree.value[order[is_leaf], 0]
+    """Each node's feature, threshold, children and side for NaN, then each leaf's class shares."""
+    is_leaf = tree.children_left < 0
+    weights = tree.value[is_leaf, 0]
     return (
-        np.where(is_leaf, LEAF, tree.feature[order]).astype(np.int32),
-        tree.threshold[order],
-        np.where(is_leaf, 0, root + np.argsort(order)[tree.children_right[order]]).astype(np.int32),
-        tree.missing_go_to_left[order].astype(bool),
+        np.where(is_leaf, LEAF, tree.feature),
+        tree.threshold,
+        root + tree.children_left,
+        root + tree.children_right,
+        tree.missing_go_to_left.astype(bool),
         (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32),
     )
-
-
-def _preorder(tree: Any) -> NDArray[np.int64]:
-    """With `max_leaf_nodes`, scikit-learn numbers the nodes in the order in which it split them."""
-    lefts, rights = tree.children_left.tolist(), tree.children_right.tolist()
-    order, pending = [], [0]
-    while pending:
-        order.append(node := pending.pop())
-        if lefts[node] >= 0:
-            pending += (rights[node], lefts[node])
-    return np.array(order)

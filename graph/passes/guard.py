@@ -113,7 +113,7 @@ def _suspects(graph: Graph, trusted_front_end: bool) -> set[str]:
 
 
 def _can_fail(node: Node, operands: list[Interval]) -> bool:
-    if node.op == "Foreign":
+    if node.op == "Foreign" or node.ieee:
         return True
     low, high = operands[1] if node.op == "Div" else operands[0]
     match node.op:

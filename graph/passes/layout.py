@@ -17,12 +17,18 @@ _CHANNELS_LAST = (0, 2, 3, 1)
 
 
 def channels_last(graph: Graph) -> Graph:
-    if foreign := dict.fromkeys(node.attrs["part"].fault for node in graph.nodes if node.op == "Foreign"):
-        raise UnsupportedError("; ".join(foreign))
+    if faults := foreign_faults(graph):
+        raise UnsupportedError("; ".join(faults))
     layout = _Layout(graph)
     for node in graph.nodes:
         layout.place(node)
     return layout.builder.finish_like(graph, lambda value: layout.fetch(value, _plain(graph.shapes[value])))
+
+
+def foreign_faults(graph: Graph) -> list[str]:
+    """Each reason for which only ONNX Runtime can run the graph."""
+    faults = (node.attrs["part"].fault.split("; ") for node in graph.nodes_of("Foreign"))
+    return list(dict.fromkeys(fault for some in faults for fault in some))
 
 
 def _plain(shape: Shape) -> Order:
