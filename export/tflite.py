@@ -10,14 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 from ..graph.model import Graph, Node, Scale, Shape, UnsupportedError
 from ..graph.operators import COMPARISONS, OPERATORS
 from ..graph.passes.layout import channels_last
+from ..graph.passes.ranks import MOST_AXES, with_four_axes
 from .tflite_forest import Emitter, forest_margins
 
-_MAX_RANK = 4  # tflite-runtime aborts on some operators of rank 5
 _BUILTINS = {
     "Abs": "ABS",
     "AveragePool": "AVERAGE_POOL_2D",
     "Equal": "EQUAL",
     "Exp": "EXP",
+    "Floor": "FLOOR",
     "Greater": "GREATER",
     "GreaterOrEqual": "GREATER_EQUAL",
     "Log": "LOG",
@@ -49,7 +50,7 @@ _TYPES = {"bool": "BOOL", "float32": "FLOAT32", "int32": "INT32", "int8": "INT8"
 
 
 def to_tflite(graph: Graph) -> bytes:
-    writer = _Writer(channels_last(graph))
+    writer = _Writer(with_four_axes(channels_last(graph)))
     for node in writer.graph.nodes:
         writer.write(node)
     return writer.serialise()
@@ -75,9 +76,9 @@ class _Writer:
         only_reshaped = name == self.graph.input and all(
             node.op == "Reshape" for node in self.graph.consumers[name]
         )
-        if len(shape) > _MAX_RANK and not only_reshaped:
+        if len(shape) > MOST_AXES and not only_reshaped:
             raise UnsupportedError(
-                f"{name} has {len(shape)} axes, and TFLite runtimes are safe up to {_MAX_RANK}"
+                f"{name} has {len(shape)} axes, and TFLite runtimes are safe up to {MOST_AXES}"
             )
         tensor = schema.TensorT()
         tensor.name, tensor.shape, tensor.type = name, list(shape), getattr(schema.TensorType, _TYPES[dtype])
@@ -189,6 +190,12 @@ class _Writer:
                 else:
                     bounds = map(self.setting, (starts, ends, steps))
                     self.emit("STRIDED_SLICE", [*inputs, *bounds], output, _options("StridedSlice"))
+            case "Gather":
+                self.gather(node, inputs[0], output)
+            case "Lookup":
+                self.lookup(node, inputs[0], inputs[1], output)
+            case "TopK":
+                self.top_k(node, inputs[0], output)
             case "Where":
                 mask = self.tensor(f"{node.name}/mask", self.graph.shapes[node.inputs[0]], "bool")
                 self.emit("SELECT_V2", [self.emit("CAST", inputs[:1], mask), *inputs[1:]], output)
@@ -204,6 +211,34 @@ class _Writer:
                 )
             case _:
                 self.emit(_BUILTINS[op], inputs, output)
+
+    def gather(self, node: Node, source: int, output: int) -> None:
+        shape = list(self.graph.shapes[node.inputs[0]])
+        axes = [axis for axis, indices in enumerate(node.attrs["indices"]) if indices]
+        for axis in reversed(axes):
+            shape[axis] = self.graph.shapes[node.name][axis]
+            result = output if axis == axes[0] else self.like(node.name, f"{node.name}/{axis}", tuple(shape))
+            inputs = [source, self.setting(node.attrs["indices"][axis])]
+            source = self.emit("GATHER", inputs, result, _options("Gather", axis=axis))
+
+    def lookup(self, node: Node, table: int, floats: int, output: int) -> None:
+        axis = node.attrs["axis"]
+        row, last = (self.graph.shapes[node.name][axis],), self.graph.shapes[node.inputs[0]][axis] - 1
+        places = self.emit(
+            "RESHAPE", [floats, self.setting(row)], self.tensor(f"{node.name}/row", row, "float32")
+        )
+        for builtin, limits in (("CAST", []), ("MAXIMUM", [0]), ("MINIMUM", [last])):
+            result = self.tensor(f"{node.name}/{builtin.lower()}", row, "int32")
+            places = self.emit(builtin, [places, *map(self.setting, limits)], result)
+        self.emit("GATHER", [table, places], output, _options("Gather", axis=axis))
+
+    def top_k(self, node: Node, rows: int, output: int) -> None:
+        shape, gives_values = self.graph.shapes[node.name], node.attrs["gives"] == "values"
+        values = output if gives_values else self.tensor(f"{node.name}/values", shape, "float32")
+        self.emit("TOPK_V2", [rows, self.setting(node.attrs["k"])], values)
+        self.operators[-1].outputs.append(indices := self.tensor(f"{node.name}/indices", shape, "int32"))
+        if not gives_values:
+            self.emit("CAST", [indices], output)
 
     def window(self, node: Node, activation: dict[str, int]) -> None:
         attrs, output = node.attrs, self.value(node.name)

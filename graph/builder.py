@@ -90,6 +90,18 @@ class Builder:
             return self.constant(self.constants[source].reshape(shape), name, scale)
         return self.add("Reshape", source, name=name, scale=scale, shape=shape)
 
+    def transposed(self, source: str, perm: Sequence[int], name: str = "") -> str:
+        """Transpose, without ever leaving two in a row or one that changes nothing."""
+        producer = self.nodes.get(source)
+        if producer and producer.op == "Transpose":
+            source, perm = producer.inputs[0], [producer.attrs["perm"][axis] for axis in perm]
+        if list(perm) == sorted(perm):
+            return source
+        name, scale = name or f"{source}/transpose", self.scales.get(source)
+        if source in self.constants:
+            return self.constant(self.constants[source].transpose(perm), name, scale)
+        return self.add("Transpose", source, name=name, scale=scale, perm=tuple(perm))
+
     def sliced(self, source: str, axis: int, kept: range) -> str:
         ranges = tuple(kept if i == axis else range(size) for i, size in enumerate(self.shapes[source]))
         return self.add("Slice", source, name=f"{source}/slice", scale=self.scales.get(source), ranges=ranges)

@@ -129,6 +129,22 @@ def _reduction(function: Callable[..., Tensor]) -> Callable[[Attrs, Tensor], Ten
     return lambda attrs, x: function(x, attrs["axes"], keepdim=True)
 
 
+def _gather(attrs: Attrs, x: Tensor) -> Tensor:
+    for axis, indices in enumerate(attrs["indices"]):
+        x = x.index_select(axis, torch.tensor(indices)) if indices else x
+    return x
+
+
+def _lookup(attrs: Attrs, x: Tensor, places: Tensor) -> Tensor:
+    axis = attrs["axis"]
+    return x.index_select(axis, places.flatten().long().clamp(0, x.shape[axis] - 1))
+
+
+def _top_k(attrs: Attrs, x: Tensor) -> Tensor:
+    values, indices = x.sort(dim=attrs["axis"], descending=True, stable=True)
+    return (values if attrs["gives"] == "values" else indices.float()).narrow(attrs["axis"], 0, attrs["k"])
+
+
 _PLAIN: dict[str, Callable[..., Tensor]] = {
     "Abs": torch.abs,
     "Add": torch.add,
@@ -137,6 +153,7 @@ _PLAIN: dict[str, Callable[..., Tensor]] = {
     "Div": torch.div,
     "Equal": lambda a, b: (a == b).float(),
     "Exp": torch.exp,
+    "Floor": torch.floor,
     "Greater": lambda a, b: (a > b).float(),
     "GreaterOrEqual": lambda a, b: (a >= b).float(),
     "Log": torch.log,
@@ -158,6 +175,8 @@ _WITH_ATTRS: dict[str, Callable[..., Any]] = {
     "AveragePool": _pool(functional.avg_pool2d),
     "Concat": lambda attrs, *parts: torch.cat(parts, attrs["axis"]),
     "Conv": _conv,
+    "Gather": _gather,
+    "Lookup": _lookup,
     "MaxPool": _pool(functional.max_pool2d),
     "Pad": lambda attrs, x: functional.pad(
         x, [width for pair in reversed(attrs["widths"]) for width in pair]
@@ -169,5 +188,6 @@ _WITH_ATTRS: dict[str, Callable[..., Any]] = {
     "Reshape": lambda attrs, x: x.reshape(attrs["shape"]),
     "Slice": lambda attrs, x: x[tuple(slice(r.start, r.stop, r.step) for r in attrs["ranges"])],
     "Softmax": lambda attrs, x: x.softmax(attrs["axis"]),
+    "TopK": _top_k,
     "Transpose": lambda attrs, x: x.permute(attrs["perm"]),
 }

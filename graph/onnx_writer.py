@@ -142,9 +142,28 @@ class _Writer:
             case "Slice":
                 starts, ends, steps = zip(*((r.start, r.stop, r.step) for r in attrs["ranges"]), strict=True)
                 return self.emit(op, [*inputs, *map(self.constant, (starts, ends, range(len(shape)), steps))])
+            case "Gather":
+                return self.gather(node, inputs[0])
+            case "Lookup":
+                last = self.graph.shapes[node.inputs[0]][attrs["axis"]] - 1
+                row = self.emit("Reshape", [inputs[1], self.constant([-1])])
+                whole = self.emit("Cast", [row], to=TensorProto.INT64)
+                places = self.emit("Clip", [whole, self.constant(0), self.constant(last)])
+                return self.emit("Gather", [inputs[0], places], axis=attrs["axis"])
+            case "TopK":
+                values = self.emit(op, [*inputs, self.constant([attrs["k"]])], axis=attrs["axis"])
+                self.nodes[-1].output.append(indices := self.unused(f"{values}/indices"))
+                gives_values = attrs["gives"] == "values"
+                return values if gives_values else self.emit("Cast", [indices], to=TensorProto.FLOAT)
             case "Pad":
                 return self.emit(op, [*inputs, self.constant(np.transpose(attrs["widths"]).ravel())])
         return self.emit(op, inputs, **{key: attrs[key] for key in ("axis", "perm") if key in attrs})
+
+    def gather(self, node: Node, x: str) -> str:
+        """The last axis comes first, while the values are few, as ONNX Runtime copies those one by one."""
+        for axis, indices in reversed(list(enumerate(node.attrs["indices"]))):
+            x = self.emit("Gather", [x, self.constant(indices)], axis=axis) if indices else x
+        return x
 
     def forest(self, forest: Forest, features: str) -> str:
         zero_is_missing, categorical = forest.feature_rules()

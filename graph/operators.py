@@ -5,6 +5,9 @@
 - Conv, Dense and Add may carry `relu=True`, and with it `cap=6.0`.
 - Comparisons give 0.0 or 1.0, and Where takes such a mask.
 - Reductions keep their axes. Axes, shapes and bounds are attributes, never negative.
+- Gather has constant `indices` for each axis, and none for an axis that it leaves as it is.
+- Lookup gathers along `axis` by computed indices: whole floats of the same rank, long on that axis alone.
+- TopK `gives` either the "values" or the "indices" of the `k` largest along `axis`, largest first.
 - Convert is the identity between two precisions or scales.
 - Forest sums the leaves of decision trees, from (1, features) to (1, margins).
 - Foreign is a piece of an imported model that we can only hand to ONNX Runtime.
@@ -20,7 +23,9 @@ import numpy as np
 from .model import Node, Shape
 
 Attrs = Mapping[str, Any]
-Kind = Literal["elementwise", "reduce", "window", "matrix", "move", "softmax", "forest", "foreign"]
+Kind = Literal[
+    "elementwise", "reduce", "window", "matrix", "move", "softmax", "lookup", "sort", "forest", "foreign"
+]
 # How an int8 node gets its output scale. None: the node stays float.
 Int8Rule = Literal["measured", "inherited", "fixed"] | None
 
@@ -71,6 +76,15 @@ def _padded(shapes: Sequence[Shape], attrs: Attrs) -> Shape:
     return tuple(size + sum(pad) for size, pad in zip(shapes[0], attrs["widths"], strict=True))
 
 
+def _gathered(shapes: Sequence[Shape], attrs: Attrs) -> Shape:
+    return tuple(len(indices) or size for size, indices in zip(shapes[0], attrs["indices"], strict=True))
+
+
+def _resized(shape: Shape, axis: int, size: int) -> Shape:
+    return (*shape[:axis], size, *shape[axis + 1 :])
+
+
+MOST_PLACES = 2**23  # along a Lookup's axis, so that floats count them exactly
 COMPARISONS = ("Equal", "Greater", "GreaterOrEqual")
 FLUSHED_TO_ZERO = float(np.finfo(np.float32).tiny)  # runtimes may take anything smaller for zero
 _FLOAT_ELEMENTWISE = ("Abs", "Convert", "Div", "Max", "Min", "Neg", "Pow", "Where")
@@ -78,6 +92,7 @@ _FLOAT_ELEMENTWISE = ("Abs", "Convert", "Div", "Max", "Min", "Neg", "Pow", "Wher
 OPERATORS: dict[str, Operator] = {
     **dict.fromkeys(_FLOAT_ELEMENTWISE, Operator("elementwise", _broadcast)),
     "Exp": Operator("elementwise", _broadcast, domain=(-inf, 88.0)),
+    "Floor": Operator("elementwise", _broadcast, has_thresholds=True),
     "Log": Operator("elementwise", _broadcast, domain=(FLUSHED_TO_ZERO, inf)),
     "Sqrt": Operator("elementwise", _broadcast, domain=(0.0, inf)),
     **dict.fromkeys(COMPARISONS, Operator("elementwise", _broadcast, has_thresholds=True)),
@@ -99,6 +114,11 @@ OPERATORS: dict[str, Operator] = {
         "move", lambda shapes, attrs: tuple(shapes[0][i] for i in attrs["perm"]), "inherited"
     ),
     "Slice": Operator("move", lambda _, attrs: tuple(len(kept) for kept in attrs["ranges"]), "inherited"),
+    "Gather": Operator("move", _gathered, "inherited"),
+    "Lookup": Operator("lookup", lambda shapes, attrs: _resized(shapes[0], attrs["axis"], prod(shapes[1]))),
+    "TopK": Operator(
+        "sort", lambda shapes, attrs: _resized(shapes[0], attrs["axis"], attrs["k"]), has_thresholds=True
+    ),
     "Pad": Operator("move", _padded, "inherited"),
     "Concat": Operator("move", _joined, "measured"),
 }

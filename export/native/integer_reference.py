@@ -154,6 +154,9 @@ def _select(node: Node, operands: list[Integers]) -> Integers:
     x, attrs = operands[0], node.attrs
     return {
         "Concat": lambda: np.concatenate(operands, attrs["axis"]),
+        "Gather": lambda: x[
+            np.ix_(*(own or range(size) for own, size in zip(attrs["indices"], x.shape, strict=True)))
+        ],
         "MaxPool": lambda: np.max(list(_taps(node, x, -256)), axis=0),
         "Pad": lambda: np.pad(x, attrs["widths"]),
         "ReduceMax": lambda: x.max(attrs["axes"], keepdims=True),

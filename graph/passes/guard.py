@@ -31,6 +31,7 @@ _TAKE_INFINITY = (
     "Sigmoid",
     "Softmax",
     "Tanh",
+    "TopK",
 )
 _KEEP_BOUNDS = ("AveragePool", "Convert", "MaxPool", "ReduceMax", "ReduceMean", "ReduceMin")
 

@@ -4,6 +4,7 @@ Each value is kept in whatever axis order its producer left it. Operators that d
 order, and a Transpose merely changes our record of it.
 """
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,25 @@ def _plain(shape: Shape) -> Order:
 def _long_axes(shape: Shape, order: Order) -> list[int]:
     """Axes of size one can go anywhere for free; only the order of the others matters."""
     return [axis for axis in order if shape[axis] != 1]
+
+
+def _with_short_axes(shape: Shape, long: list[int]) -> Order:
+    """Those of size one stay where they are."""
+    rest = iter(long)
+    return tuple(next(rest) if size != 1 else axis for axis, size in enumerate(shape))
+
+
+def _blocks(before: Shape, after: Shape) -> list[tuple[list[int], list[int]]]:
+    """The shortest runs of long axes that hold the same elements on both sides of a reshape."""
+    old, new = (_long_axes(shape, _plain(shape)) for shape in (before, after))
+    blocks = []
+    while old:
+        left, right = [old.pop(0)], [new.pop(0)]
+        while excess := prod(before[axis] for axis in left) - prod(after[axis] for axis in right):
+            shorter, rest = (right, new) if excess > 0 else (left, old)
+            shorter.append(rest.pop(0))
+        blocks.append((left, right))
+    return blocks
 
 
 class _Layout:
@@ -118,18 +138,22 @@ class _Layout:
         old, new = _long_axes(before, _plain(before)), _long_axes(after, _plain(after))
         consumer = graph.only_consumer(node.name)
         if [before[axis] for axis in old] == [after[axis] for axis in new]:
-            long = iter(new[old.index(axis)] for axis in _long_axes(before, order))
-            self.stored[node.name] = (
-                holder,
-                tuple(next(long) if axis in new else axis for axis in _plain(after)),
-            )
+            long = [new[old.index(axis)] for axis in _long_axes(before, order)]
+            self.stored[node.name] = (holder, _with_short_axes(after, long))
         elif consumer and consumer.op == "Dense" and new == [len(after) - 1]:
             # Flatten, then Dense: reorder the weights once instead of the data at each call.
             columns = np.arange(after[-1]).reshape(before).transpose(order).ravel()
             self.builder.constants[consumer.inputs[1]] = graph.constants[consumer.inputs[1]][:, columns]
             self.stored[node.name] = (holder, _plain(after))
         else:
-            self.stored[node.name] = (self.fetch(source, _plain(before)), _plain(after))
+            # Axes that are merged or split must lie together and in order. Only that may take a transpose.
+            blocks = sorted(_blocks(before, after), key=lambda block: max(map(order.index, block[0])))
+            needed, made = (
+                _with_short_axes(shape, [axis for block in blocks for axis in block[side]])
+                for side, shape in enumerate((before, after))
+            )
+            is_ready = _long_axes(before, order) == _long_axes(before, needed)
+            self.stored[node.name] = (holder if is_ready else self.fetch(source, needed), made)
 
 
 def _reordered(node: Node, order: Order) -> dict[str, Any]:
@@ -138,6 +162,6 @@ def _reordered(node: Node, order: Order) -> dict[str, Any]:
         attrs["axis"] = order.index(attrs["axis"])
     if "axes" in attrs:
         attrs["axes"] = tuple(sorted(order.index(axis) for axis in attrs["axes"]))
-    for key in {"ranges", "widths"} & set(attrs):
+    for key in {"indices", "ranges", "widths"} & set(attrs):
         attrs[key] = tuple(attrs[key][axis] for axis in order)
     return attrs

@@ -113,7 +113,8 @@ _MIXES: dict[str, Callable[[Graph, Node, Time], bool]] = {
     "elementwise": lambda *_: False,
     "matrix": _product_mixes,
     "window": _window_mixes,
-    **dict.fromkeys(("reduce", "Softmax", "Concat"), _along_time),
+    **dict.fromkeys(("reduce", "Softmax", "Concat", "TopK"), _along_time),
     "Slice": _cuts_time,
+    "Gather": lambda _, node, time: bool(node.attrs["indices"][time.axis]),
     "Pad": lambda _, node, time: any(node.attrs["widths"][time.axis]),
 }

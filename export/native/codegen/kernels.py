@@ -20,6 +20,7 @@ from .maps import define_border_fill, define_map
 from .matmul import define_matmul
 from .objects import compile_object
 from .reductions import define_input_check, define_reduction
+from .top_k import define_top_k
 
 _DEFINITIONS: dict[Kind, Callable[[Expressions], None]] = {
     "convolution": define_convolution,
@@ -29,6 +30,7 @@ _DEFINITIONS: dict[Kind, Callable[[Expressions], None]] = {
     "map": define_map,
     "matmul": define_matmul,
     "reduction": define_reduction,
+    "top_k": define_top_k,
 }
 
 

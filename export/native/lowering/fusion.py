@@ -17,7 +17,7 @@ from .layers import (
     is_gemm,
 )
 
-Kind = Literal["convolution", "matmul", "depthwise", "reduction", "counts", "forest", "map"]
+Kind = Literal["convolution", "matmul", "depthwise", "reduction", "counts", "forest", "top_k", "map"]
 
 
 @dataclass(frozen=True)
@@ -75,10 +75,10 @@ def _can_join(graph: Graph, node: Node, group: list[Node], isa: ISA) -> bool:
             OPERATORS[other.op].kind == "elementwise" and graph.shapes[other.name] == graph.shapes[node.name]
         )
 
-    if is_map(node):
+    if is_map(node) or node.op in ("Gather", "Lookup"):
         # Not through a broadcast or a window, where each element would be computed many times.
         return all(is_map(consumer) or OPERATORS[consumer.op].kind == "reduce" for consumer in consumers)
-    return OPERATORS[node.op].kind not in ("reduce", "forest") and all(map(is_map, group))
+    return OPERATORS[node.op].kind not in ("reduce", "forest", "sort") and all(map(is_map, group))
 
 
 def _classified(graph: Graph, nodes: tuple[Node, ...]) -> Group:
@@ -93,5 +93,5 @@ def _classified(graph: Graph, nodes: tuple[Node, ...]) -> Group:
         return Group("convolution", nodes, gemm, depthwise, pool)
     if depthwise:
         return Group("depthwise", nodes, depthwise)
-    kinds: dict[str, Kind] = {"reduce": "reduction", "forest": "forest"}
+    kinds: dict[str, Kind] = {"reduce": "reduction", "forest": "forest", "sort": "top_k"}
     return Group(kinds.get(OPERATORS[nodes[-1].op].kind, "map"), nodes, nodes[-1])
