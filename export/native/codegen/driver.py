@@ -39,6 +39,11 @@ def write_driver(
     (folder / "weights.bin").write_bytes(weights)
     for program in programs:
         offsets |= program.arena_offsets
+    # What is left is the memory that a kernel needs for itself. All share one, behind the values.
+    value_bytes = max(program.arena_bytes for program in programs)
+    own = [view.buffer for call in all_calls for view in call.arguments if view.buffer not in offsets]
+    offsets |= dict.fromkeys(own, value_bytes)
+    own_bytes = max((aligned(buffer.size * buffer.dtype.itemsize) for buffer in own), default=0)
 
     def address(view: View) -> str:
         base = "sample" if view.buffer in samples else "arena" if view.buffer.data is None else "weights"
@@ -61,7 +66,7 @@ def write_driver(
         window=windowing,
         frame_floats=samples[0].size if is_split else samples[0].size // windowing.length,
         feature_floats=samples[-1].size // windowing.length,
-        scratch_bytes=max(program.arena_bytes for program in programs),
+        scratch_bytes=value_bytes + own_bytes,
         extra_count=int(UNKNOWN in outputs[-1] or bool(dead_sensor)),
         dead_sensor=dead_sensor,
         alignment=ALIGNMENT,
