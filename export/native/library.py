@@ -26,8 +26,10 @@ _CALLS = (
     "push",
     "push_block",
     "skip",
+    "python_scores",
 )
 _EXPORTS = f"{{ global: {' '.join(f'radaredge_{name};' for name in _CALLS)} local: *; }};"
+_PYTHON_CALL = HEADER.with_name("python_call.c")  # not in the static library
 # Optimising the C of deep trees would take minutes. Without it, zig turns on its checks.
 _UNOPTIMISED = ("-O0", "-fno-sanitize=undefined", "-fno-stack-protector")
 
@@ -61,7 +63,7 @@ def compile_library(
         objects = sorted(path.name for path in folder.glob("*.o"))
         (folder / "exports").write_text(_EXPORTS, encoding="utf-8")
         link = ["-shared", "-s", "-Wl,-z,defs", "-Wl,--version-script=exports", "-Wl,--gc-sections"]
-        cc(target, folder, *link, *objects, "-o", "library.so")
+        cc(target, folder, *link, "-Wl,-Bsymbolic", *objects, _PYTHON_CALL, "-o", "library.so")
         shutil.copy(folder / "library.so", library)
         if archive:
             zig(folder, "ar", "rcsD", "library.a", *objects)
