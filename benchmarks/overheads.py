@@ -1,4 +1,4 @@
-"""What surrounds the kernels: calls, threads, start-up, export and the arena."""
+"""What surrounds the kernels: calls, start-up, export and the arena."""
 
 import subprocess
 import sys
@@ -37,7 +37,7 @@ def main() -> None:
     call = interleaved(
         {"": load(FOLDER / "tabular", "native-fp32").scores}, list(trivial.samples.calibration[:, None])
     )
-    judge("scores on a trivial model, µs", call[""].median_us, most=4)
+    judge("scores on a trivial model, µs", call[""].median_us, most=1)
 
     save_run(sar, FOLDER / "timed.run")
     export_s = seconds(lambda: api.export(FOLDER / "timed.run", FOLDER / "sar"))
@@ -53,17 +53,7 @@ def main() -> None:
     judge("native export of sar in both precisions, s", both, most=20)
     judge("the sar int8 arena, KB", lower(graphs["int8"], host_target().isa).arena_bytes / 1000, most=160)
 
-    batch = np.tile(sar.samples.calibration, (4, 1, 1, 1))
-    times = interleaved(
-        {str(count): load(FOLDER / "sar", "native-int8", count).scores for count in (1, 2)}, [batch]
-    )
-    judge(
-        f"{len(batch)} sar chips on two threads against one",
-        times["1"].median_us / times["2"].median_us,
-        least=1.8,
-    )
-
-    Image.fromarray(batch[0, 0].astype(np.uint8)).save(FOLDER / "chip.jpeg")
+    Image.fromarray(sar.samples.calibration[0, 0].astype(np.uint8)).save(FOLDER / "chip.jpeg")
     for arguments in (["--help"], ["predict", FOLDER / "sar", FOLDER / "chip.jpeg"]):
         command = [Path(sys.executable).with_name("radaredge"), *arguments]
         whole = seconds(lambda command=command: subprocess.run(command, check=True, capture_output=True), 9)

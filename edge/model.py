@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from .runtimes.native_stream import NativeStream
 
 NO_ANSWER = "makes NaN or infinity inside the model, as by a division by zero, so it has no answer"
+_FLOAT32 = np.dtype(np.float32)
 _LIVE = np.array([LIVE], np.float32)
 
 
@@ -57,8 +58,8 @@ class Model:
         if shortcut := getattr(self._runtime, "shortcut", None):
             subclass = np.ndarray if self._needs_origin else ReadArray
             quick = self.scores
-            if self.input_dtype != np.float32:  # I and Q may also come as floats
-                quick = shortcut((1, *self._float_shape), np.dtype(np.float32), np.ndarray, quick)
+            if self.input_dtype != _FLOAT32:  # I and Q may also come as floats
+                quick = shortcut((1, *self._float_shape), _FLOAT32, np.ndarray, quick)
             quick = shortcut((1, *self.input_shape), self.input_dtype, subclass, quick)
             self.scores = quick  # type: ignore[method-assign]
 
@@ -113,6 +114,10 @@ class Model:
         return stream if stream and (stream.keeps_features or self._threads == 1) else None
 
     def decide(self, probabilities: Floats, unknown_scores: Floats | None) -> list[Prediction]:
+        if len(probabilities) == 1:  # the loop below would take longer than a small model
+            index = int(probabilities.argmax())
+            is_unknown = unknown_scores is not None and unknown_scores.item() > 0
+            return [Prediction(UNKNOWN if is_unknown else self.classes[index], probabilities.item(index))]
         best, confidence_of = probabilities.argmax(axis=1).tolist(), probabilities.item
         unknown = repeat(LIVE) if unknown_scores is None else unknown_scores.tolist()
         return [
@@ -124,7 +129,7 @@ class Model:
         return self.decide(*self.assess(batch))
 
     def _floats(self, batch: ArrayLike) -> Floats:
-        if type(batch) is np.ndarray and batch.dtype == np.float32 and batch.shape[1:] == self._float_shape:
+        if type(batch) is np.ndarray and batch.dtype == _FLOAT32 and batch.shape[1:] == self._float_shape:
             return np.ascontiguousarray(batch)
         if self._needs_origin:
             batch = for_model(with_time_first(batch, self._spec), self._spec)

@@ -1,12 +1,10 @@
 """Our own libraries, through the C interface of radaredge.h."""
 
 import ctypes
-import os
 import tempfile
 import threading
 from collections.abc import Callable
-from ctypes import c_char_p, c_int, c_size_t, c_void_p
-from functools import partial
+from ctypes import c_char_p, c_int, c_size_t, c_void_p, py_object
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,12 +17,12 @@ from ...system.output_names import SCORES, UNKNOWN
 from . import BAD_SAMPLE, BadSampleError, Outputs, UnavailableError
 
 if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
-
     from .native_stream import NativeStream
 
 INTERFACE = 1
 Scorer = Callable[[Any], Floats]
+_MOST_COPIED_BYTES = 2**15  # up to here, a copy takes less time than asking NumPy for an address
+_MOST_BOUND_ROWS = 32
 
 
 class Int8Run(NamedTuple):
@@ -50,29 +48,24 @@ class _Description(ctypes.Structure):
 
 
 class _Workspace(threading.local):
-    """Each thread's arena, and buffers for single samples whose addresses are looked up only once."""
+    """Each thread's arena, and outputs for small batches, whose addresses are looked up only once."""
 
     def __init__(self, model: _Description) -> None:
         self.arena = np.empty(model.arena_bytes, np.uint8)
-        sample = np.empty(model.sample_floats, np.float32)
-        counts = {SCORES: model.class_count, UNKNOWN: model.extra_count}
-        outputs = {name: np.empty((1, count), np.float32) for name, count in counts.items() if count}
-        self.single = (sample, outputs, _arguments(sample, 1, outputs, self.arena))
+        self.memory = _address(self.arena), _size(self.arena.size)
+        self.by_rows: dict[int, tuple[Outputs, tuple[object, ...]]] = {}  # with the arguments after the batch
 
 
-def _arguments(batch: Floats, count: int, outputs: Outputs, arena: np.ndarray) -> tuple[object, ...]:
-    # Converted here, so that ctypes has nothing left to do at each call.
-    address, size = c_void_p.from_param, c_size_t.from_param
-    scores = address(outputs[SCORES].ctypes.data)
-    extras = address(outputs[UNKNOWN].ctypes.data) if UNKNOWN in outputs else None
-    return (
-        address(batch.ctypes.data),
-        size(count),
-        scores,
-        extras,
-        address(arena.ctypes.data),
-        size(arena.size),
-    )
+# Arguments are converted here, so that ctypes has nothing left to do at each call.
+_size = c_size_t.from_param
+
+
+def _address(array: NDArray[Any]) -> object:
+    return c_void_p.from_param(array.ctypes.data)
+
+
+def _addresses(outputs: Outputs, row: int) -> tuple[object, object]:
+    return _address(outputs[SCORES][row:]), _address(outputs[UNKNOWN][row:]) if UNKNOWN in outputs else None
 
 
 class NativeRuntime:
@@ -102,37 +95,41 @@ class NativeRuntime:
             lacking = [feature for feature in needs if feature not in features] or needs
             raise UnavailableError(f"it needs a CPU with {' '.join(lacking)}; export again for this machine")
         self._workspace = _Workspace(model)
-        self._threads = threads
-        self._pools: dict[int, ThreadPoolExecutor] = {}
+        counts = {SCORES: model.class_count, UNKNOWN: model.extra_count}
+        self._output_sizes = {name: count for name, count in counts.items() if count}
+        self._threads = None
+        if threads > 1:
+            from .threads import Threads  # it takes as long to import as a small model takes to load
 
-    @property
-    def _pool(self) -> "ThreadPoolExecutor":
-        """One for each process: a forked child has its parent's pool, but none of its threads."""
-        from concurrent.futures import ThreadPoolExecutor
-
-        if (process := os.getpid()) not in self._pools:
-            self._pools = {process: ThreadPoolExecutor(self._threads - 1)}
-        return self._pools[process]
+            self._threads = Threads(threads)
 
     def run(self, batch: Floats) -> Outputs:
-        sample, outputs, arguments = self._workspace.single
-        if len(batch) == 1:
-            sample[:] = batch.ravel()
-            if self._call(*arguments) == BAD_SAMPLE:
-                raise BadSampleError
-            return {name: output.copy() for name, output in outputs.items()}
-        results = {name: np.empty((len(batch), output.size), np.float32) for name, output in outputs.items()}
-        share = -(-len(batch) // self._threads)
-
-        def score(start: int) -> int:
-            part = batch[start : start + share]
-            rest = {name: result[start:] for name, result in results.items()}
-            return self._call(*_arguments(part, len(part), rest, self._workspace.arena))
-
-        others = [self._pool.submit(score, start) for start in range(share, len(batch), share)]
-        if BAD_SAMPLE in [score(0), *(other.result() for other in others)]:
+        workspace, rows = self._workspace, len(batch)
+        if rows > (1 if self._threads else _MOST_BOUND_ROWS):
+            return self._run_many(batch)
+        if not (bound := workspace.by_rows.get(rows)):
+            new = self._new_outputs(rows)
+            bound = workspace.by_rows[rows] = new, (_size(rows), *_addresses(new, 0), *workspace.memory)
+        outputs, arguments = bound
+        samples = batch.tobytes() if batch.nbytes <= _MOST_COPIED_BYTES else _address(batch)
+        if self._call(samples, *arguments) == BAD_SAMPLE:
             raise BadSampleError
-        return results
+        return {name: output.copy() for name, output in outputs.items()}
+
+    def _run_many(self, batch: Floats) -> Outputs:
+        outputs, rows = self._new_outputs(len(batch)), len(batch)
+
+        def score(start: int, count: int) -> int:
+            arguments = _address(batch[start:]), _size(count), *_addresses(outputs, start)
+            status: int = self._call(*arguments, *self._workspace.memory)
+            return status
+
+        if BAD_SAMPLE in (self._threads.run(score, rows) if self._threads else [score(0, rows)]):
+            raise BadSampleError
+        return outputs
+
+    def _new_outputs(self, rows: int) -> Outputs:
+        return {name: np.empty((rows, size), np.float32) for name, size in self._output_sizes.items()}
 
     def open_stream(self) -> "NativeStream | None":
         """None for the library of an older bundle, which takes only whole windows."""
@@ -140,35 +137,22 @@ class NativeRuntime:
 
         if not hasattr(self._library, "radaredge_describe_stream"):
             return None
-        sizes = {name: output.size for name, output in self._workspace.single[1].items()}
-        return NativeStream(self._library, sizes, self._model.arena_bytes)
+        return NativeStream(self._library, self._output_sizes, self._model.arena_bytes)
 
     def shortcut(
         self, shape: tuple[int, ...], dtype: np.dtype[Any], subclass: type, general: Scorer
     ) -> Scorer:
         """`general`, but with a short way for one sample of just that shape and type, even of `subclass`.
 
-        A small model takes less time than the general way's checks.
+        It is written in export/native/python_call.c, which the libraries of older bundles lack.
         """
-        workspace, call, array, bound = self._workspace, self._call, np.ndarray, threading.local()
-
-        def scores(batch: Any) -> Floats:
-            is_array = type(batch) is array or type(batch) is subclass
-            if not is_array or batch.shape != shape or batch.dtype is not dtype:
-                return general(batch)
-            try:
-                sample, copy_output, run = bound.single
-            except AttributeError:
-                flat, outputs, arguments = workspace.single
-                sample, copy_output, run = (
-                    flat.view(dtype).reshape(shape),
-                    outputs[SCORES].copy,
-                    partial(call, *arguments),
-                )
-                bound.single = sample, copy_output, run
-            sample[...] = batch
-            return general(batch) if run() else copy_output()  # `general` names what is wrong
-
+        if not hasattr(self._library, "radaredge_python_scores"):
+            return general
+        make = ctypes.PYFUNCTYPE(py_object, py_object, c_size_t)(("radaredge_python_scores", self._library))
+        workspace = np.zeros(1 + self._model.arena_bytes, np.uint8)
+        new_scores = np.empty, ((1, self._model.class_count), np.dtype(np.float32))
+        parts = np.empty(shape, dtype), subclass, workspace, *new_scores, general
+        scores: Scorer = make(parts, object.__basicsize__)
         return scores
 
     def run_int8(
