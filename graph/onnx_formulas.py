@@ -1,10 +1,12 @@
-"""ONNX operators that are formulas over our element-wise ones. They stay float in an int8 graph."""
+"""ONNX operators that are formulas over ours. They stay float in an int8 graph."""
 
-from collections.abc import Callable
 from math import pi, sqrt
 
 from .builder import Operand
-from .onnx_rules import OnnxNode, clip
+from .onnx_attention import attention
+from .onnx_node import OnnxNode, Rule
+from .onnx_normalizations import NORMALIZATIONS
+from .onnx_rules import clip
 
 # Abramowitz and Stegun 7.1.26, good to 1.5e-7; highest power first.
 _ERF_SLOPE, _ERF_TERMS = 0.3275911, (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
@@ -66,7 +68,9 @@ def _log_softmax(node: OnnxNode) -> str:
     )
 
 
-FORMULAS: dict[str, Callable[[OnnxNode], str]] = {
+FORMULAS: dict[str, Rule] = {
+    **NORMALIZATIONS,
+    "Attention": attention,
     "Elu": lambda node: _elu(node, node.attrs.get("alpha", 1.0)),
     "Erf": lambda node: _erf(node, node.x),
     "Gelu": _gelu,

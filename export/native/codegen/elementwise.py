@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 import halide as hl
 
@@ -22,6 +23,11 @@ def _tanh(x: hl.Expr) -> hl.Expr:
     return hl.select(square < 1 / 128, x * (15 + square * (2 * square - 5)) / 15, 2 * _sigmoid(2 * x) - 1)
 
 
+def polynomial(terms: Sequence[float], x: hl.Expr) -> hl.Expr:
+    """The highest power's coefficient comes first."""
+    return reduce(lambda total, term: total * x + term, map(hl.f32, terms))
+
+
 def _power(base: hl.Expr, exponent: hl.Expr) -> hl.Expr:
     return hl.select(base > 0, hl.exp(hl.log(base) * exponent), 0.0)
 
@@ -32,6 +38,7 @@ ELEMENTWISE: dict[str, Callable[..., hl.Expr]] = {
     "Div": operator.truediv,
     "Equal": lambda a, b: hl.f32(a == b),
     "Exp": hl.exp,
+    "Floor": hl.floor,
     "Greater": lambda a, b: hl.f32(a > b),
     "GreaterOrEqual": lambda a, b: hl.f32(a >= b),
     "Log": hl.log,

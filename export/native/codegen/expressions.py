@@ -14,6 +14,7 @@ from ..lowering.layers import float_type, is_copy
 from ..lowering.memory import View
 from ..lowering.program import Program
 from .elementwise import ELEMENTWISE, by_ieee_rules
+from .gathers import gathered
 from .int8 import Int8
 from .kernel import Index, Kernel, as_index, halide_type
 
@@ -68,6 +69,8 @@ class Expressions:
                 value = self.kernel.load(self.views[name], at)
             elif self._members[name].op in ("MaxPool", "AveragePool"):
                 value = self._pool(self._members[name], at)
+            elif (node := self._members[name]).op in ("Gather", "Lookup"):
+                value = gathered(self.kernel, self.graph, self.views, node, at)
             else:
                 value = self._elementwise(self._members[name], index)
             self._cache[name, id(index)] = (index, value)

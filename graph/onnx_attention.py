@@ -1,0 +1,103 @@
+"""ONNX's Attention operator, as two matrix products around a softmax."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .onnx_node import OnnxNode, Value
+
+_MASK, _PAST_KEYS, _PAST_VALUES, _KEY_COUNTS = 3, 4, 5, 6  # places among the inputs
+
+
+def attention(node: OnnxNode) -> str:
+    query = _by_head(node, 0, "q_num_heads")
+    batch, heads, length, depth = node.builder.shapes[query]
+    key = _after_past(node, _by_head(node, 1, "kv_num_heads"), _PAST_KEYS, heads)
+    value = _after_past(node, _by_head(node, 2, "kv_num_heads"), _PAST_VALUES, heads)
+    scores = node.add("MatMul", query, node.add("Transpose", key, perm=(0, 1, 3, 2)))
+    scores = node.add("Mul", scores, node.attrs.get("scale", depth**-0.5))
+    if (cap := node.attrs.get("softcap", 0)) > 0:
+        scores = node.add("Mul", node.add("Tanh", node.add("Mul", scores, 1 / cap)), cap)
+    bias, sees_any = _bias(node, length, node.builder.shapes[key][2])
+    if isinstance(bias, str) or bias.any():
+        scores = node.add("Add", scores, bias)
+    result = node.add("MatMul", node.add("Softmax", scores, axis=3), value)
+    if isinstance(sees_any, str) or not sees_any.all():
+        result = node.add("Mul", result, sees_any)
+    if len(node.shape()) == 4:
+        return result
+    width = heads * node.builder.shapes[result][3]
+    return node.reshape(node.add("Transpose", result, perm=(0, 2, 1, 3)), (batch, length, width))
+
+
+def _given(node: OnnxNode, place: int) -> Any:
+    return node.inputs[place] if place < len(node.inputs) else None
+
+
+def _by_head(node: OnnxNode, place: int, heads_attribute: str) -> str:
+    """(batch, heads, length, depth)"""
+    given = node.inputs[place]
+    x = given if isinstance(given, str) else node.builder.constant(given, f"{node.name}:{place}")
+    if len(node.shape(place)) == 4:
+        return x
+    (batch, length, width), heads = node.shape(place), node.attrs[heads_attribute]
+    return node.add("Transpose", node.reshape(x, (batch, length, heads, width // heads)), perm=(0, 2, 1, 3))
+
+
+def _after_past(node: OnnxNode, x: str, past: int, query_heads: int) -> str:
+    """Keys or values behind those of the cache, and repeated for each query head that shares them."""
+    if _given(node, past) is not None:
+        x = node.add("Concat", node.inputs[past], x, axis=2)
+    batch, heads, length, depth = node.builder.shapes[x]
+    if heads in (1, query_heads):
+        return x
+    rows = node.reshape(x, (batch, heads, length * depth))
+    return node.reshape(
+        node.add("Concat", *[rows] * (query_heads // heads), axis=2), (batch, query_heads, length, depth)
+    )
+
+
+def _bias(node: OnnxNode, queries: int, keys: int) -> tuple[Value, Value]:
+    """What is added to the scores, and for each query whether any key is left to it.
+
+    A query that sees no key gives zeros. Its softmax would be NaN, so its bias is taken away.
+    """
+    mask, bias = _given(node, _MASK), _additive(_visible(node, queries, keys))
+    if not isinstance(mask, str):
+        if mask is not None:
+            widths = [*[(0, 0)] * (mask.ndim - 1), (0, keys - mask.shape[-1])]
+            bias = bias + np.pad(_additive(mask), widths, constant_values=-np.inf)
+        sees_any = bias.max(axis=-1, keepdims=True) > -np.inf
+        return np.where(sees_any, bias, 0), sees_any
+    if node.shape(_MASK)[-1] != keys:
+        raise node.refuse("a computed mask for fewer keys than there are")
+    add = partial(node.add, ieee=True)
+    if _MASK in node.bool_inputs:
+        mask = add("Where", mask, 0.0, -np.inf)
+    if bias.any():
+        mask = add("Add", mask, bias)
+    largest = add("ReduceMax", mask, axes=(len(node.builder.shapes[mask]) - 1,))
+    is_seeing = add("GreaterOrEqual", largest, np.finfo(np.float32).min)
+    return add("Where", is_seeing, mask, 0.0), is_seeing
+
+
+def _additive(mask: NDArray[Any]) -> NDArray[Any]:
+    return np.where(mask, 0, -np.inf) if mask.dtype == bool else mask
+
+
+def _visible(node: OnnxNode, queries: int, keys: int) -> NDArray[np.bool_]:
+    """Which keys a query may see, going by their places alone."""
+    query, key = np.ogrid[:queries, :keys]
+    visible = np.ones((queries, keys), bool)
+    if _given(node, _PAST_KEYS) is not None:
+        query = query + node.shape(_PAST_KEYS)[2]
+    elif (counts := node.constant(_KEY_COUNTS)) is not None:
+        counts = counts.reshape(-1, 1, 1, 1)
+        query, visible = query + counts - queries, visible & (key < counts)
+    if (before := node.attrs.get("left_window_size", -1)) >= 0:
+        visible = visible & (key >= query - before)
+    if (after := 0 if node.attrs.get("is_causal") else node.attrs.get("right_window_size", -1)) >= 0:
+        visible = visible & (key <= query + after)
+    return visible
