@@ -32,12 +32,13 @@ def trace(front_end: nn.Module, network: nn.Module | None, shape: Shape) -> Grap
     return from_onnx(program.model)
 
 
-def exported(module: nn.Module, shape: Shape) -> torch.onnx.ONNXProgram:
+def exported(module: nn.Module, *shapes: Shape) -> torch.onnx.ONNXProgram:
     """For a batch of one sample, and unoptimised: the optimiser would delete a guard such as `x + 1e-8`."""
+    inputs = tuple(torch.zeros(1, *shape) for shape in shapes)
     with errors_only("torch.onnx"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # torch warns of its own deprecations
         program = torch.onnx.export(
-            module, (torch.zeros(1, *shape),), dynamo=True, optimize=False, verbose=False, opset_version=OPSET
+            module, inputs, dynamo=True, optimize=False, verbose=False, opset_version=OPSET
         )
     assert program is not None
     return program

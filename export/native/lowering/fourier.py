@@ -75,7 +75,7 @@ def _fft_cost(job: Job, shape: tuple[int, ...], isa: ISA) -> float:
 def _as_kernel(job: Job) -> str:
     """Clutter removal, in which a frame's first chirps are taken from all, is done as the samples are loaded.
 
-    The node's `clutter` is then (first, all): of every `all` rows, the `first` are taken from the others in turn.
+    The node's `clutter` is then (first, all): in each `all` rows, the `first` are taken from all in turn.
     """
     builder, (_, length, inner, parts) = job.builder, job.shape
     node = builder.nodes.get(job.source)
