@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ..datasets.collection import Dataset
 from ..datasets.in_memory import dataset_of
 from ..recordings.readers import Reading
+from ..recordings.readers.several_inputs import joined_arrays
 from ..system.errors import InputError
 from ..system.spelling import option
 from .arguments import PathArgument, class_list, path_of
@@ -34,7 +35,7 @@ def data_of(
         if keyword := next(iter(more), None):
             raise InputError(f"{data}: {option(keyword)} is for arrays; files bring their own")
         return data if isinstance(data, Dataset) else path_of(data, "data")
-    parts = {**_parts(data), **more}
+    parts = {**_parts(data, reading), **more}
     own = {name: parts.pop(name) for name in (*_PARTS, "classes") if name in parts}
     label = str(label_column) if label_column else None
     if "classes" in own:
@@ -45,8 +46,25 @@ def data_of(
     return dataset
 
 
-def _parts(data: Any) -> dict[str, Any]:
+def named_inputs(data: Any, names: Sequence[str]) -> Mapping[str, Any] | None:
+    """For a model of several inputs: its arrays, if `data` is a dict of them, or starts with a dict or tuple."""
+    if isinstance(data, Mapping):
+        return None if "x" in data and "x" not in names else data
+    first = data[0] if isinstance(data, tuple | list) and len(data) else None
+    if isinstance(first, tuple | list) and len(first) == len(names):
+        return dict(zip(names, first, strict=True))
+    return first if isinstance(first, Mapping) else None
+
+
+def _parts(data: Any, reading: Reading) -> dict[str, Any]:
     data = gathered(data)
+    names = [name for name, _ in reading.inputs]
+    if names and (inputs := named_inputs(data, names)):
+        x = joined_arrays("data", inputs, reading)
+        if isinstance(data, Mapping):
+            data = {**{name: values for name, values in data.items() if name not in names}, "x": x}
+        else:
+            data = (x, *data[1:])
     if isinstance(data, Mapping):
         parts = {_OTHER_NAMES.get(str(name), str(name)): values for name, values in data.items()}
         if "x" not in parts:

@@ -1,11 +1,13 @@
 """A user's torch module, as the ONNX model that they would have exported."""
 
+import inspect
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, suppress
 from pathlib import Path
 
 import onnx
+import onnx_ir as ir
 import torch
 from torch import nn
 
@@ -52,6 +54,26 @@ def onnx_of(module: nn.Module, input_shape: Sequence[int]) -> onnx.ModelProto:
     with explaining_export(name_of(module)):
         model: onnx.ModelProto = exported(fitted.module, fitted.shape).model_proto
     return model
+
+
+def several_inputs(module: nn.Module) -> list[str]:
+    """The arguments that `forward` needs, if there is more than one."""
+    arguments = inspect.signature(module.forward).parameters.values()
+    names = [
+        each.name
+        for each in arguments
+        if each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD
+    ]
+    return names if len(names) > 1 else []
+
+
+def onnx_of_several(module: nn.Module, shapes: Mapping[str, tuple[int, ...]]) -> onnx.ModelProto:
+    """`shapes` are those of one sample, by the arguments of `forward`."""
+    with explaining_export(name_of(module)):
+        model = exported(working_copy(module).eval(), *shapes.values()).model
+    for value, name in zip(model.graph.inputs, shapes, strict=True):
+        value.name = name
+    return ir.serde.serialize_model(model)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The commands that make a bundle."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,7 @@ from typer import Argument, Option
 from .. import api
 from ..api.arguments import KEEP
 from ..evaluate.metrics import MAX_DROP_POINTS
+from ..system.errors import InputError
 from . import options
 from .printing import print_blocks, print_json
 from .progress import shown_progress
@@ -151,7 +153,7 @@ def train(
 @with_reading_options
 def import_model(
     model: Annotated[
-        Path, Argument(metavar="MODEL", help="An .onnx file, or a LightGBM model saved as text.")
+        Path, Argument(metavar="MODEL", help="An .onnx or .tflite file, XGBoost's JSON, or LightGBM's text.")
     ],
     out: options.RunOut,
     data: Annotated[
@@ -165,6 +167,30 @@ def import_model(
     classes: Annotated[
         str | None,
         Option("--classes", metavar="A,B,C", help="The names of the model's columns, in its order."),
+    ] = None,
+    input_shape: Annotated[
+        list[str] | None,
+        Option(
+            "--input-shape",
+            metavar="[NAME=]SIZES",
+            help="The shape of one sample, such as 1,64,64, if the model leaves it free. Repeat it for each input.",
+        ),
+    ] = None,
+    output: Annotated[
+        str | None,
+        Option(
+            "--output",
+            metavar="NAME",
+            help="The model's output that holds the class scores, if it has several.",
+        ),
+    ] = None,
+    front_end_until: Annotated[
+        list[str] | None,
+        Option(
+            "--front-end-until",
+            metavar="NODE",
+            help="The last node of the model's signal processing. It and all before it stay in float.",
+        ),
     ] = None,
     hop: Annotated[
         int | None,
@@ -187,6 +213,9 @@ def import_model(
             data,
             out,
             classes=classes,
+            input_shape=_input_shapes(input_shape or []),
+            output=output,
+            front_end_until=front_end_until,
             hop=hop,
             label_column=label_column,
             progress=progress,
@@ -195,6 +224,17 @@ def import_model(
     print_blocks(class_summary(run.name, run.contents))
     if run.int8:
         print(budget_outcome(run.int8))
+
+
+def _input_shapes(typed: list[str]) -> list[int] | dict[str, list[int]] | None:
+    """From "1,64,64" or "1x64x64", or from several such with "NAME=" in front."""
+    shapes = {}
+    for text in typed:
+        name, _, sizes = text.rpartition("=")
+        if not re.fullmatch(r"[(\[]? *\d+( *[,xX ] *\d+)*,? *[)\]]?", sizes.strip()):
+            raise InputError(f"--input-shape takes sizes such as 1,64,64, and not {text!r}")
+        shapes[name.strip()] = [int(size) for size in re.findall(r"\d+", sizes)]
+    return shapes[""] if list(shapes) == [""] else shapes or None
 
 
 def quantize(

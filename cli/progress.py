@@ -34,7 +34,10 @@ class _Display:
         self._logged_at = time.monotonic() - _LOG_EVERY_S / 2
 
     def __call__(self, update: Update) -> None:
-        if update.table:
+        if update.stays:
+            self._stop()
+            self._console.print(update.detail)
+        elif update.table:
             self._show_table(update)
         elif update.total is None:
             self._spin(update)

@@ -11,6 +11,7 @@ import numpy as np
 from ..recordings.readers import Reading, as_numbers, check_options, format_of
 from ..recordings.readers.choice import Entry, choose, listed
 from ..recordings.readers.recording import Array, blaming
+from ..recordings.readers.several_inputs import joined
 from ..recordings.stacks import is_matlab
 from ..system.errors import InputError
 from ..system.spelling import option
@@ -105,6 +106,9 @@ def candidates(part: Part, entries: Mapping[str, Entry]) -> dict[str, Entry]:
 
 
 def samples_entry(part: Part, entries: Mapping[str, Entry], reading: Reading) -> tuple[str, Entry]:
+    if reading.inputs:
+        by_stem = {split_and_stem(name)[1]: entry for name, entry in entries.items()}
+        return "the inputs", joined(part.path, {**by_stem, **entries}, reading)
     found = candidates(part, entries)
     stems = {split_and_stem(name)[1]: name for name in found}
     # A bundle may remember an array of other files, so a name that is not here does not count.

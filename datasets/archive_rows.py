@@ -25,6 +25,8 @@ def list_archive(
     reading: Reading,
 ) -> Archive:
     """`files` is empty unless each array has a file of its own."""
+    if files and reading.inputs:
+        raise InputError(f"{source}: save the arrays of a model of several inputs together, in one .npz file")
     rows: list[Row] = []
     parts: list[Part] = []
     used: set[str] = set()

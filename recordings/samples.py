@@ -1,6 +1,6 @@
 """The one place where recordings and arrays are fitted to a model's input."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeGuard
 
@@ -13,6 +13,7 @@ from .input_spec import Floats, InputSpec
 from .points import padded_if_ragged, with_capacity
 from .readers import Reading, Recording, arranged, open_recording
 from .readers.recording import held
+from .readers.several_inputs import joined_arrays
 from .resampling import check_rate, rates_differ, resampled
 from .stacks import check_batch_axis, recorded_shape, squeezed, stacked_in
 from .windows import along_time, cut_windows
@@ -110,6 +111,9 @@ def frames_in(recording: Recording, spec: InputSpec) -> Recording:
 
 def fit(batch: ArrayLike, spec: InputSpec, source: str) -> Floats:
     """(n, *sample) as recorded -> contiguous (n, *spec.float_shape). `source` is named in errors."""
+    if isinstance(batch, Mapping) and spec.reading.inputs:
+        arrays = {name: _as_array(array, source) for name, array in batch.items()}
+        batch = joined_arrays(source, arrays, spec.reading)
     if spec.has_points and getattr(batch, "shape", ())[-2:] != spec.shape[1:]:
         return _fitted_clouds(batch, spec, source)
     if spec.cut and _is_list_of_samples(batch):

@@ -8,9 +8,10 @@ from typing import IO, TYPE_CHECKING, Any
 import numpy as np
 
 from ...system.errors import InputError
-from .choice import Entry, choose
+from .choice import Entry
 from .reading import Reading
 from .recording import Array, Recording, check_length, check_size, held, stored
+from .several_inputs import samples_among
 
 if TYPE_CHECKING:
     from zipfile import ZipFile, ZipInfo
@@ -28,7 +29,7 @@ def read_npy(path: Path, reading: Reading) -> Recording:
 
 
 def read_npz(path: Path, reading: Reading) -> Recording:
-    return choose(path, npz_entries(path), reading.array)
+    return samples_among(path, npz_entries(path), reading)
 
 
 def npy_entries(path: Path) -> dict[str, Entry]:

@@ -10,16 +10,17 @@ import numpy as np
 
 from ...system.errors import InputError
 from ..sensors import acconeer
-from .choice import Entry, choose
+from .choice import Entry
 from .reading import Reading
 from .recording import Array, Recording, check_length, check_size
+from .several_inputs import samples_among
 
 _MATLAB_NUMBERS = ("double", "single", "int", "uint")
 _A121_FRAMES = re.compile(r"(/.+)/group_\d+/entry_\d+/result/frame")
 
 
 def read_hdf5(path: Path, reading: Reading) -> Recording:
-    return choose(path, hdf5_entries(path), reading.array)
+    return samples_among(path, hdf5_entries(path), reading)
 
 
 def hdf5_entries(path: Path) -> dict[str, Entry]:

@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 
 from .arrays import MOST_DEFLATION
-from .choice import Entry, choose
+from .choice import Entry
 from .hdf5 import hdf5_entries
 from .reading import Reading
 from .recording import Array, Recording, check_length, check_size, held
+from .several_inputs import samples_among
 
 _HDF5_MARKS = (b"MATLAB 7.3", b"\x89HDF")  # Octave's -hdf5 files have no MATLAB header
 _UNREAD, _LABELS = ("function", "object", "opaque", "sparse"), ("cell", "char", "logical")
 
 
 def read_matlab(path: Path, reading: Reading) -> Recording:
-    recording = choose(path, matlab_entries(path, with_labels=False), reading.array)
+    recording = samples_among(path, matlab_entries(path, with_labels=False), reading)
     if recording.ndim == 2 and recording.shape[1] == 1:
         return recording.mapped(lambda piece: piece[:, 0])
     return recording

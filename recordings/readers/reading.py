@@ -61,6 +61,7 @@ class Reading:
     point_columns: tuple[str, ...] = ()  # point clouds: a name for each column of files that have none
     points: tuple[str, ...] = ()  # if set, the files hold point clouds, and these are the values of a point
     reordered: bool | None = None  # DCA1000: by TI's recorder; None to tell from the capture
+    inputs: tuple[tuple[str, tuple[int, ...]], ...] = ()  # of a model that has several: each array and shape
 
     def __post_init__(self) -> None:
         for name, (kinds, is_valid, wanted) in _RULES.items():
@@ -79,6 +80,7 @@ class Reading:
         sequences = ("columns", "label_numbers", "point_columns", "points")
         known |= {name: tuple(saved.get(name, ())) for name in sequences}
         known["categories"] = tuple((name, tuple(words)) for name, words in saved.get("categories", ()))
+        known["inputs"] = tuple((name, tuple(shape)) for name, shape in saved.get("inputs", ()))
         known["layout"] = tuple(TableColumn(*column) for column in saved.get("layout", ()))
         sensor = Configuration.from_json(saved["sensor"]) if saved.get("sensor") else None
         return cls(**{**known, "capture": capture, "sensor": sensor})
@@ -147,7 +149,7 @@ def column_lines(report: Mapping[str, Any] | None) -> list[str]:
 
 
 # From data or a model, never typed.
-_LEARNED = ("categories", "channel_count", "label_numbers", "layout", "points", "sensor")
+_LEARNED = ("categories", "channel_count", "inputs", "label_numbers", "layout", "points", "sensor")
 
 _RULES: dict[str, tuple[tuple[type, ...], Any, str]] = {
     "array": ((str,), bool, "a name"),
