@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..graph.model import Graph, Node, Scale, Shape, UnsupportedError
 from ..graph.operators import COMPARISONS, OPERATORS
+from ..graph.passes.fourier import with_matrix_products
 from ..graph.passes.layout import channels_last
 from ..graph.passes.ranks import MOST_AXES, with_four_axes
 from .tflite_forest import Emitter, forest_margins
@@ -50,7 +51,7 @@ _TYPES = {"bool": "BOOL", "float32": "FLOAT32", "int32": "INT32", "int8": "INT8"
 
 
 def to_tflite(graph: Graph) -> bytes:
-    writer = _Writer(with_four_axes(channels_last(graph)))
+    writer = _Writer(with_four_axes(channels_last(with_matrix_products(graph))))
     for node in writer.graph.nodes:
         writer.write(node)
     return writer.serialise()

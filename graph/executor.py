@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from ..recordings.samples import Floats
 from ..system.output_names import SCORES
+from .fourier import fourier
 from .model import Graph, Node, Scale
 from .operators import Attrs
 
@@ -175,6 +176,7 @@ _WITH_ATTRS: dict[str, Callable[..., Any]] = {
     "AveragePool": _pool(functional.avg_pool2d),
     "Concat": lambda attrs, *parts: torch.cat(parts, attrs["axis"]),
     "Conv": _conv,
+    "Fourier": fourier,
     "Gather": _gather,
     "Lookup": _lookup,
     "MaxPool": _pool(functional.max_pool2d),

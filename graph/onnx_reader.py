@@ -15,6 +15,7 @@ from .builder import Builder
 from .foreign import cut_out
 from .model import Graph, Section, UnsupportedError
 from .onnx_formulas import FORMULAS
+from .onnx_fourier import FOURIER_RULES, OWN_DOMAIN, OWN_RULES
 from .onnx_ml import DOMAIN, ML_RULES
 from .onnx_rules import RULES, OnnxNode, Value
 from .passes.fusion import fuse
@@ -23,7 +24,11 @@ from .passes.fusion import fuse
 SECTION_KEY, FLOAT_KEY = "radaredge.section", "radaredge.stays_float"
 EXACT_CAST_KEY = "radaredge.exact_cast"  # on a Cast of values that the new type is known to hold
 _TRANSLATED_TYPES = (None, ir.DataType.FLOAT, ir.DataType.DOUBLE, ir.DataType.BOOL)
-_RULES: Mapping[str, Mapping[str, Callable[[OnnxNode], Any]]] = {"": {**RULES, **FORMULAS}, DOMAIN: ML_RULES}
+_RULES: Mapping[str, Mapping[str, Callable[[OnnxNode], Any]]] = {
+    "": {**RULES, **FORMULAS, **FOURIER_RULES},
+    DOMAIN: ML_RULES,
+    OWN_DOMAIN: OWN_RULES,
+}
 
 
 def constant_of(value: ir.Value) -> NDArray[Any] | None:

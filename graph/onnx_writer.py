@@ -13,13 +13,14 @@ from .model import Graph, Node
 from .onnx_forest import ensemble_attributes
 from .operators import COMPARISONS, OPERATORS, WEIGHTED
 from .pandas_categories import Levels
+from .passes.fourier import with_matrix_products
 from .passes.names import with_free_names
 
 OPSET = 18
 
 
 def to_onnx(graph: Graph) -> onnx.ModelProto:
-    graph = with_free_names(graph, graph.outputs)
+    graph = with_free_names(with_matrix_products(graph), graph.outputs)
     writer = _Writer(graph)
     for node in graph.nodes:
         writer.write(node)

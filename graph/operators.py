@@ -9,6 +9,7 @@
 - Lookup gathers along `axis` by computed indices: whole floats of the same rank, long on that axis alone.
 - TopK `gives` either the "values" or the "indices" of the `k` largest along `axis`, largest first.
 - Convert is the identity between two precisions or scales.
+- Fourier is a windowed DFT along the second of four axes; see fourier.py.
 - Forest sums the leaves of decision trees, from (1, features) to (1, margins).
 - Foreign is a piece of an imported model that we can only hand to ONNX Runtime.
 """
@@ -24,7 +25,17 @@ from .model import Node, Shape
 
 Attrs = Mapping[str, Any]
 Kind = Literal[
-    "elementwise", "reduce", "window", "matrix", "move", "softmax", "lookup", "sort", "forest", "foreign"
+    "elementwise",
+    "reduce",
+    "window",
+    "matrix",
+    "fourier",
+    "move",
+    "softmax",
+    "lookup",
+    "sort",
+    "forest",
+    "foreign",
 ]
 # How an int8 node gets its output scale. None: the node stays float.
 Int8Rule = Literal["measured", "inherited", "fixed"] | None
@@ -67,6 +78,11 @@ def _product(shapes: Sequence[Shape], _: Attrs) -> Shape:
     return (*np.broadcast_shapes(left[:-2], right[:-2]), left[-2], right[-1])
 
 
+def _spectra(shapes: Sequence[Shape], attrs: Attrs) -> Shape:
+    outer, _, inner, _ = shapes[0]
+    return outer, len(attrs["bins"]), inner, 1 if attrs["power"] else 2
+
+
 def _joined(shapes: Sequence[Shape], attrs: Attrs) -> Shape:
     axis = attrs["axis"]
     return (*shapes[0][:axis], sum(shape[axis] for shape in shapes), *shapes[0][axis + 1 :])
@@ -106,6 +122,7 @@ OPERATORS: dict[str, Operator] = {
     "AveragePool": Operator("window", _windowed, "measured"),
     "Dense": Operator("matrix", lambda shapes, _: (*shapes[0][:-1], shapes[1][0]), "measured"),
     "MatMul": Operator("matrix", _product),
+    "Fourier": Operator("fourier", _spectra),
     "Foreign": Operator("foreign", lambda _, attrs: attrs["part"].shape),
     "Forest": Operator("forest", lambda _, attrs: (1, attrs["forest"].margin_count), has_thresholds=True),
     "Softmax": Operator("softmax", _broadcast),
@@ -129,6 +146,9 @@ WEIGHTED = ("Conv", "Dense")
 def node_operations(node: Node, shapes: Mapping[str, Shape]) -> int:
     """The values that it computes, each with the products that are summed into it."""
     terms = 1
+    if node.op == "Fourier":  # an FFT's additions and multiplications, however few bins are kept
+        outer, _, inner, _ = shapes[node.name]
+        return int(4 * outer * inner * node.attrs["size"] * node.attrs["size"].bit_length())
     if node.op in WEIGHTED:
         terms = prod(shapes[node.inputs[1]][1:])
     elif node.op == "MatMul":

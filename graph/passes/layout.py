@@ -108,7 +108,7 @@ class _Layout:
             order = (*(axis for axis in order if axis != node.attrs["axis"]), node.attrs["axis"])
             self.emit(node, [self.fetch(node.inputs[0], order)], order, axis=len(shape) - 1)
         else:
-            order = _plain(shape) if node.op in ("MatMul", "Forest") else self.adopted_order(node)
+            order = _plain(shape) if node.op in ("MatMul", "Forest", "Fourier") else self.adopted_order(node)
             self.emit(
                 node, [self.fetch(name, order) for name in node.inputs], order, **_reordered(node, order)
             )

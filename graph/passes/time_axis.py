@@ -44,7 +44,7 @@ def framewise_values(graph: Graph) -> dict[str, Time]:
 def frame_constant(graph: Graph, node: Node, name: str, time: Time) -> Floats | None:
     """A constant operand as one frame meets it, or None if it differs between frames, as a taper does."""
     array = graph.constants[name]
-    is_matrix = node.op in WEIGHTED or (node.op == "MatMul" and time.axis >= -2)
+    is_matrix = node.op in (*WEIGHTED, "Fourier") or (node.op == "MatMul" and time.axis >= -2)
     if is_matrix or array.ndim < -time.axis or array.shape[time.axis] == 1:
         return array
     frames = array.reshape(time.unfolded(array.shape))
@@ -100,6 +100,12 @@ def _window_mixes(graph: Graph, node: Node, time: Time) -> bool:
     return bool(span > stride or inner % stride or any(attrs["pads"][side::2]))
 
 
+def _transform_mixes(graph: Graph, node: Node, time: Time) -> bool:
+    """Each frame must meet whole periods of the weights."""
+    rows, period = (graph.shapes[name][0] for name in node.inputs)
+    return time.axis != -4 or rows // time.outer // time.frames % period != 0
+
+
 def _along_time(graph: Graph, node: Node, time: Time) -> bool:
     return _axis(graph, node, time) in node.attrs.get("axes", [node.attrs.get("axis")])
 
@@ -112,6 +118,7 @@ def _cuts_time(graph: Graph, node: Node, time: Time) -> bool:
 _MIXES: dict[str, Callable[[Graph, Node, Time], bool]] = {
     "elementwise": lambda *_: False,
     "matrix": _product_mixes,
+    "fourier": _transform_mixes,
     "window": _window_mixes,
     **dict.fromkeys(("reduce", "Softmax", "Concat", "TopK"), _along_time),
     "Slice": _cuts_time,

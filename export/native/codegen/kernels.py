@@ -15,6 +15,7 @@ from .counts import define_counts
 from .depthwise import define_depthwise
 from .expressions import Expressions
 from .forest import define_forest
+from .fourier import define_fourier
 from .kernel import Kernel
 from .maps import define_border_fill, define_map
 from .matmul import define_matmul
@@ -40,6 +41,7 @@ class KernelCall:
     label: str
     arguments: list[View]
     source: str = ""  # C that defines or declares a function of plain pointers; none for Halide's kernels
+    takes_int16: bool = False  # the model's input, by a second function with _int16 after the symbol
 
 
 def forest_symbol(number: int) -> str:
@@ -55,6 +57,16 @@ def compile_kernels(
     symbols: dict[tuple[Hashable, ...], str] = {}
 
     def compiled(program: Program, step: Step) -> KernelCall:
+        key: tuple[Hashable, ...]
+        if isinstance(step, Group) and step.kind == "fourier":
+            fourier = define_fourier(program, step.anchor)
+            if (key := (fourier.source,)) not in symbols:
+                symbols[key] = f"radaredge_kernel{len(symbols)}"
+                fourier.compile(symbols[key], target, folder)
+            declaration = fourier.declaration(symbols[key])
+            return KernelCall(
+                symbols[key], step.last.name, fourier.arguments, declaration, fourier.takes_int16
+            )
         forest = step if isinstance(step, Group) and step.kind == "forest" else None
         if forest and (call := _in_c(program, forest, forest_in_c, takes_nan)):
             return call

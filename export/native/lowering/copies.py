@@ -55,7 +55,7 @@ def _is_strided(graph: Graph, name: str) -> bool:
 
 def _needs_own_buffer(graph: Graph, node: Node, name: str) -> bool:
     kind, producer = OPERATORS[node.op].kind, graph.producers.get(name)
-    if kind not in ("window", "matrix", "forest") and node.op != "Reshape":
+    if kind not in ("window", "matrix", "forest", "fourier") and node.op != "Reshape":
         return False
     if kind == "matrix" and producer and producer.op == "Slice":  # each row need only be whole in itself
         return producer.attrs["ranges"][-1].step > 1 or _is_strided(graph, producer.inputs[0])
@@ -65,6 +65,7 @@ def _needs_own_buffer(graph: Graph, node: Node, name: str) -> bool:
     others = {
         consumer.op
         for consumer in graph.consumers[name]
-        if consumer.op == "Reshape" or any(consumer.attrs.get("pads", ()))
+        if consumer.op in ("Reshape", "Fourier") or any(consumer.attrs.get("pads", ()))
     }
-    return producer is None or producer.op in VIEWS or graph.is_output(name) or len(others) > 1
+    cannot_leave_gaps = producer is None or producer.op in (*VIEWS, "Fourier")
+    return cannot_leave_gaps or graph.is_output(name) or len(others) > 1

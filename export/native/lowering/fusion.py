@@ -17,7 +17,16 @@ from .layers import (
     is_gemm,
 )
 
-Kind = Literal["convolution", "matmul", "depthwise", "reduction", "counts", "forest", "top_k", "map"]
+Kind = Literal[
+    "convolution", "matmul", "depthwise", "reduction", "counts", "forest", "fourier", "top_k", "map"
+]
+# The kinds of operator that nothing follows in their kernel, and that kernel
+_ON_THEIR_OWN: dict[str, Kind] = {
+    "reduce": "reduction",
+    "forest": "forest",
+    "fourier": "fourier",
+    "sort": "top_k",
+}
 
 
 @dataclass(frozen=True)
@@ -78,7 +87,7 @@ def _can_join(graph: Graph, node: Node, group: list[Node], isa: ISA) -> bool:
     if is_map(node) or node.op in ("Gather", "Lookup"):
         # Not through a broadcast or a window, where each element would be computed many times.
         return all(is_map(consumer) or OPERATORS[consumer.op].kind == "reduce" for consumer in consumers)
-    return OPERATORS[node.op].kind not in ("reduce", "forest", "sort") and all(map(is_map, group))
+    return OPERATORS[node.op].kind not in _ON_THEIR_OWN and all(map(is_map, group))
 
 
 def _classified(graph: Graph, nodes: tuple[Node, ...]) -> Group:
@@ -93,5 +102,4 @@ def _classified(graph: Graph, nodes: tuple[Node, ...]) -> Group:
         return Group("convolution", nodes, gemm, depthwise, pool)
     if depthwise:
         return Group("depthwise", nodes, depthwise)
-    kinds: dict[str, Kind] = {"reduce": "reduction", "forest": "forest", "sort": "top_k"}
-    return Group(kinds.get(OPERATORS[nodes[-1].op].kind, "map"), nodes, nodes[-1])
+    return Group(_ON_THEIR_OWN.get(OPERATORS[nodes[-1].op].kind, "map"), nodes, nodes[-1])

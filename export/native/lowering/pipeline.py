@@ -11,6 +11,7 @@ from ....graph.passes.layout import channels_last
 from ..integer_reference import dequantizers, quantizers
 from ..target import ISA
 from .copies import with_copies
+from .fourier import with_fourier_kernels
 from .fusion import Group, fuse
 from .half_precision import with_delicate_sums_in_float32
 from .memory import Buffer, View, lay_out, plan_arena
@@ -21,7 +22,8 @@ Permutation = tuple[int, ...]
 
 
 def lower(graph: Graph, isa: ISA, check_input: bool = True) -> Program:
-    graph, permutations = _channels_last(with_delicate_sums_in_float32(graph) if isa.half else graph)
+    graph = with_delicate_sums_in_float32(graph) if isa.half else graph
+    graph, permutations = _channels_last(with_fourier_kernels(graph, isa))
     graph, widened = with_copies(rewritten(graph, isa), isa)
     views = lay_out(graph, isa, widened)
     sample = views[graph.input].buffer
