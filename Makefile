@@ -29,6 +29,7 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/trees.py
 	$(BIN)/python benchmarks/streams.py
 	$(BIN)/python benchmarks/overheads.py
+	$(BIN)/python benchmarks/threads.py
 	$(BIN)/python benchmarks/waits.py
 
 install: $(INSTALLED)
