@@ -1,5 +1,6 @@
 """Graph -> a TFLite file, written straight to LiteRT's schema so that our scales go in unchanged."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import flatbuffers
@@ -13,6 +14,7 @@ from ..graph.passes.fourier import with_matrix_products
 from ..graph.passes.layout import channels_last
 from ..graph.passes.ranks import MOST_AXES, with_four_axes
 from .tflite_forest import Emitter, forest_margins
+from .tflite_recurrent import Body, all_states, with_all_states
 
 _BUILTINS = {
     "Abs": "ABS",
@@ -39,19 +41,23 @@ _BUILTINS = {
 }
 # The first version of each operator that takes int8; for the others it is 2. Later ones keep old boards out.
 _INT8_VERSIONS = {"CONV_2D": 3, "DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": 4, "RESHAPE": 1}
-# Of the operators that walk trees. Their defaults serve, but runtimes want to find the table.
+# Of the operators that walk trees and sequences. Their defaults serve, but runtimes want to find the table.
 _DEFAULT_OPTIONS = {
     "ADD": "Add",
     "CONCATENATION": "Concatenation",
+    "FULLY_CONNECTED": "FullyConnected",
     "GATHER": "Gather",
+    "MUL": "Mul",
     "REDUCE_ANY": "Reducer",
+    "SUB": "Sub",
     "SUM": "Reducer",
 }
 _TYPES = {"bool": "BOOL", "float32": "FLOAT32", "int32": "INT32", "int8": "INT8"}
+_DTYPES = {getattr(schema.TensorType, name): dtype for dtype, name in _TYPES.items()}
 
 
 def to_tflite(graph: Graph) -> bytes:
-    writer = _Writer(with_four_axes(channels_last(with_matrix_products(graph))))
+    writer = _Writer(with_four_axes(with_all_states(channels_last(with_matrix_products(graph)))))
     for node in writer.graph.nodes:
         writer.write(node)
     return writer.serialise()
@@ -72,6 +78,7 @@ class _Writer:
         self.buffers = [schema.BufferT()]  # buffer 0 is empty by convention
         self.codes: dict[tuple[str, int], int] = {}
         self.indices: dict[str, int] = {}
+        self.subgraphs: list[Any] = []  # those after the main one
 
     def tensor(self, name: str, shape: Shape, dtype: str, scale: Scale | None = None, axis: int = 0) -> int:
         only_reshaped = name == self.graph.input and all(
@@ -140,17 +147,38 @@ class _Writer:
         self.operators.append(operator)
         return output
 
-    def forest(self, node: Node, features: int, output: int) -> None:
+    def emitter(self, node: Node) -> Emitter:
         def constant(array: NDArray[Any]) -> int:
             return self.constant(f"{node.name}:{len(self.tensors)}", array)
 
-        def operator(builtin: str, inputs: list[int], shape: Shape, dtype: str) -> int:
-            options = _options(_DEFAULT_OPTIONS[builtin]) if builtin in _DEFAULT_OPTIONS else None
+        def operator(builtin: str, inputs: list[int], shape: Shape, dtype: str, **fields: Any) -> int:
+            options = _options(_DEFAULT_OPTIONS[builtin], **fields) if builtin in _DEFAULT_OPTIONS else None
             result = self.tensor(f"{node.name}/{len(self.tensors)}", shape, dtype)
             return self.emit(builtin, inputs, result, options)
 
-        margins = forest_margins(Emitter(constant, operator), node.attrs["forest"], features)
-        self.emit("RESHAPE", [margins, self.setting(self.graph.shapes[node.name])], output)
+        return Emitter(constant, operator)
+
+    def repeat(self, first: Sequence[int], condition: Body, body: Body) -> list[int]:
+        """A WHILE operator. Its condition and its body are subgraphs, with tensors of their own."""
+        carried = [(tuple(self.tensors[i].shape), _DTYPES[self.tensors[i].type]) for i in first]
+
+        def declared() -> list[int]:
+            return [self.tensor(f"carried{len(self.tensors)}", *form) for form in carried]
+
+        def subgraph(write: Body) -> int:
+            outer, made = (self.tensors, self.operators), schema.SubGraphT()
+            self.tensors, self.operators = made.tensors, made.operators = [], []
+            made.inputs = declared()
+            made.outputs = write(*made.inputs)
+            self.tensors, self.operators = outer
+            self.subgraphs.append(made)
+            return len(self.subgraphs)
+
+        options = _options("While", condSubgraphIndex=subgraph(condition), bodySubgraphIndex=subgraph(body))
+        last = declared()
+        self.emit("WHILE", list(first), last[0], options)
+        self.operators[-1].outputs = last
+        return last
 
     def write(self, node: Node) -> None:
         op, attrs, shape = node.op, node.attrs, self.graph.shapes[node.name]
@@ -161,6 +189,12 @@ class _Writer:
             return
         # TFLite has no layer that reads int8 and gives floats, so that one computes in float.
         operand = self.value if op == "Convert" or node.name in self.graph.scales else self.in_float
+        if op == "Recurrent":  # whose weights belong to the loop's body
+            projected, initial = map(operand, node.inputs[::3])
+            self.indices[node.name] = all_states(
+                self.emitter(node), self.repeat, self.graph, node, projected, initial
+            )
+            return
         inputs, output = [operand(name) for name in node.inputs], self.value(node.name)
         match op:
             case "Convert":
@@ -171,7 +205,8 @@ class _Writer:
                 options = _options("FullyConnected", keepNumDims=len(shape) != 2, **activation)
                 self.emit("FULLY_CONNECTED", inputs, output, options)
             case "Forest":
-                self.forest(node, inputs[0], output)
+                margins = forest_margins(self.emitter(node), attrs["forest"], inputs[0])
+                self.emit("RESHAPE", [margins, self.setting(shape)], output)
             case "MatMul":
                 self.emit("BATCH_MATMUL", inputs, output, _options("BatchMatMul"))
             case "Softmax":
@@ -323,7 +358,7 @@ class _Writer:
                 self.tensors[index].name = name
         subgraph.tensors, subgraph.operators, subgraph.name = self.tensors, self.operators, "main"
         model.version, model.description = 3, "radaredge"
-        model.subgraphs, model.buffers, model.operatorCodes = [subgraph], self.buffers, []
+        model.subgraphs, model.buffers, model.operatorCodes = [subgraph, *self.subgraphs], self.buffers, []
         for builtin, version in self.codes:
             code = schema.OperatorCodeT()
             code.builtinCode, code.version = getattr(schema.BuiltinOperator, builtin), version

@@ -22,9 +22,7 @@ class Emitter:
     """Both return the index of a new tensor."""
 
     constant: Callable[[NDArray[Any]], int]
-    operator: Callable[
-        [str, list[int], Shape, str], int
-    ]  # the builtin, its inputs, the result's shape and type
+    operator: Callable[..., int]  # the builtin, its inputs, the result's shape and type, and any options
 
 
 def forest_margins(emit: Emitter, forest: Forest, features: int) -> int:

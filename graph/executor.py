@@ -18,6 +18,7 @@ from ..system.output_names import SCORES
 from .fourier import fourier
 from .model import Graph, Node, Scale
 from .operators import Attrs
+from .torch_recurrent import recurrent
 
 _BATCH_ELEMENTS = 2**20  # of the largest value: enough to hide torch's overhead, few enough for the cache
 # Sees, and may change, a node's result before its ReLU and its rounding.
@@ -183,6 +184,7 @@ _WITH_ATTRS: dict[str, Callable[..., Any]] = {
     "Pad": lambda attrs, x: functional.pad(
         x, [width for pair in reversed(attrs["widths"]) for width in pair]
     ),
+    "Recurrent": recurrent,
     "ReduceMax": _reduction(torch.amax),
     "ReduceMean": _reduction(torch.mean),
     "ReduceMin": _reduction(torch.amin),

@@ -17,6 +17,7 @@ from .model import Graph, Section, UnsupportedError
 from .onnx_formulas import FORMULAS
 from .onnx_fourier import FOURIER_RULES, OWN_DOMAIN, OWN_RULES
 from .onnx_ml import DOMAIN, ML_RULES
+from .onnx_recurrent import RECURRENT_RULES
 from .onnx_rules import RULES, OnnxNode, Value
 from .passes.fusion import fuse
 
@@ -25,7 +26,7 @@ SECTION_KEY, FLOAT_KEY = "radaredge.section", "radaredge.stays_float"
 EXACT_CAST_KEY = "radaredge.exact_cast"  # on a Cast of values that the new type is known to hold
 _TRANSLATED_TYPES = (None, ir.DataType.FLOAT, ir.DataType.DOUBLE, ir.DataType.BOOL)
 _RULES: Mapping[str, Mapping[str, Callable[[OnnxNode], Any]]] = {
-    "": {**RULES, **FORMULAS, **FOURIER_RULES},
+    "": {**RULES, **FORMULAS, **FOURIER_RULES, **RECURRENT_RULES},
     DOMAIN: ML_RULES,
     OWN_DOMAIN: OWN_RULES,
 }
@@ -113,6 +114,7 @@ class _Reader:
             {name: attribute.value for name, attribute in node.attributes.items()},
             len(node.outputs),
             node.op_type in FORMULAS or FLOAT_KEY in node.metadata_props,
+            frozenset(i for i, value in enumerate(node.inputs) if value and value.dtype == ir.DataType.BOOL),
         )
         needed = [value for value in node.outputs if value.uses() or value.is_graph_output()]
         if EXACT_CAST_KEY in node.metadata_props:

@@ -11,10 +11,12 @@ from onnx import TensorProto, compose, helper, numpy_helper
 from .forest import ZERO, Forest
 from .model import Graph, Node
 from .onnx_forest import ensemble_attributes
+from .onnx_recurrent import write_recurrent
 from .operators import COMPARISONS, OPERATORS, WEIGHTED
 from .pandas_categories import Levels
 from .passes.fourier import with_matrix_products
 from .passes.names import with_free_names
+from .recurrent import is_projection
 
 OPSET = 18
 
@@ -23,7 +25,8 @@ def to_onnx(graph: Graph) -> onnx.ModelProto:
     graph = with_free_names(with_matrix_products(graph), graph.outputs)
     writer = _Writer(graph)
     for node in graph.nodes:
-        writer.write(node)
+        if not is_projection(graph, node):
+            writer.write(node)
     outputs = []
     for name, value in graph.outputs.items():
         writer.emit("Identity", [value], name)
@@ -76,9 +79,10 @@ class _Writer:
         self.initializers.append(numpy_helper.from_array(np.asarray(values, dtype), name))
         return name
 
-    def emit(self, op: str, inputs: list[str], name: str = "", **attrs: Any) -> str:
+    def emit(self, op: str, inputs: list[str], name: str = "", place: int = 0, **attrs: Any) -> str:
+        """`place` is that of the one output that is wanted."""
         output = name or self.unused(f"v{len(self.nodes)}")
-        self.nodes.append(helper.make_node(op, inputs, [output], output, **attrs))
+        self.nodes.append(helper.make_node(op, inputs, [*[""] * place, output], output, **attrs))
         return output
 
     def rescale(self, op: str, source: str, like: str) -> str:
@@ -89,9 +93,11 @@ class _Writer:
         return self.emit(op, inputs, axis=0) if step.ndim else self.emit(op, inputs)
 
     def write(self, node: Node) -> None:
-        scales = self.graph.scales
+        scales, operands = self.graph.scales, node.inputs
+        if node.op == "Recurrent":
+            operands = (*self.graph.producers[operands[0]].inputs, *operands[1:])
         inputs = [
-            self.rescale("DequantizeLinear", name, name) if name in scales else name for name in node.inputs
+            self.rescale("DequantizeLinear", name, name) if name in scales else name for name in operands
         ]
         first = len(self.nodes)
         result = self.compute(node, inputs)
@@ -128,6 +134,8 @@ class _Writer:
                 return self.foreign(attrs["part"].model, inputs)
             case "Forest":
                 return self.forest(attrs["forest"], inputs[0])
+            case "Recurrent":
+                return write_recurrent(self.graph, node, inputs, self.emit, self.constant)
             case "Convert":
                 return inputs[0]
             case "Dense" if len(shape) == 2:

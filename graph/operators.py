@@ -11,6 +11,7 @@
 - Convert is the identity between two precisions or scales.
 - Fourier is a windowed DFT along the second of four axes; see fourier.py.
 - Forest sums the leaves of decision trees, from (1, features) to (1, margins).
+- Recurrent carries a state along a sequence; `recurrent.py` has its operands.
 - Foreign is a piece of an imported model that we can only hand to ONNX Runtime.
 """
 
@@ -32,6 +33,7 @@ Kind = Literal[
     "fourier",
     "move",
     "softmax",
+    "recurrent",
     "lookup",
     "sort",
     "forest",
@@ -76,6 +78,13 @@ def _windowed(shapes: Sequence[Shape], attrs: Attrs) -> Shape:
 def _product(shapes: Sequence[Shape], _: Attrs) -> Shape:
     left, right = shapes
     return (*np.broadcast_shapes(left[:-2], right[:-2]), left[-2], right[-1])
+
+
+def _carried(shapes: Sequence[Shape], attrs: Attrs) -> Shape:
+    (steps, batch, _), (_, units), _, (_, width) = shapes
+    return {"hidden": (steps, batch, units), "cell": (1, batch, units), "states": (steps, batch, width)}[
+        attrs["gives"]
+    ]
 
 
 def _spectra(shapes: Sequence[Shape], attrs: Attrs) -> Shape:
@@ -125,6 +134,7 @@ OPERATORS: dict[str, Operator] = {
     "Fourier": Operator("fourier", _spectra),
     "Foreign": Operator("foreign", lambda _, attrs: attrs["part"].shape),
     "Forest": Operator("forest", lambda _, attrs: (1, attrs["forest"].margin_count), has_thresholds=True),
+    "Recurrent": Operator("recurrent", _carried),
     "Softmax": Operator("softmax", _broadcast),
     "Reshape": Operator("move", lambda _, attrs: attrs["shape"], "inherited"),
     "Transpose": Operator(
@@ -145,6 +155,8 @@ WEIGHTED = ("Conv", "Dense")
 
 def node_operations(node: Node, shapes: Mapping[str, Shape]) -> int:
     """The values that it computes, each with the products that are summed into it."""
+    if node.op == "Recurrent":
+        return prod(shapes[node.inputs[0]]) * shapes[node.inputs[1]][1]
     terms = 1
     if node.op == "Fourier":  # an FFT's additions and multiplications, however few bins are kept
         outer, _, inner, _ = shapes[node.name]

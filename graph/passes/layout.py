@@ -104,6 +104,9 @@ class _Layout:
         elif node.op == "Dense":
             order = (*(axis for axis in order if axis != len(shape) - 1), len(shape) - 1)
             self.emit(node, [self.fetch(node.inputs[0], order), *node.inputs[1:]], order)
+        elif kind == "recurrent":
+            inputs = [self.fetch(name, _plain(self.graph.shapes[name])) for name in node.inputs]
+            self.emit(node, inputs, _plain(shape))
         elif node.op == "Softmax":
             order = (*(axis for axis in order if axis != node.attrs["axis"]), node.attrs["axis"])
             self.emit(node, [self.fetch(node.inputs[0], order)], order, axis=len(shape) - 1)

@@ -20,6 +20,7 @@ from .kernel import Kernel
 from .maps import define_border_fill, define_map
 from .matmul import define_matmul
 from .objects import compile_object
+from .recurrent import define_recurrent, repeated
 from .reductions import define_input_check, define_reduction
 from .top_k import define_top_k
 
@@ -30,6 +31,7 @@ _DEFINITIONS: dict[Kind, Callable[[Expressions], None]] = {
     "forest": define_forest,
     "map": define_map,
     "matmul": define_matmul,
+    "recurrent": define_recurrent,
     "reduction": define_reduction,
     "top_k": define_top_k,
 }
@@ -74,7 +76,10 @@ def compile_kernels(
         if (key := tuple(kernel.key)) not in symbols:
             symbols[key] = f"radaredge_kernel{len(symbols)}"
             compile_object(kernel, symbols[key], target, folder)
-        return KernelCall(symbols[key], kernel.label, kernel.arguments())
+        symbol, source, arguments = symbols[key], "", kernel.arguments()
+        if isinstance(step, Group) and step.kind == "recurrent":
+            symbol, source = repeated(program, step.anchor, symbol, len(arguments))
+        return KernelCall(symbol, kernel.label, arguments, source)
 
     return [[compiled(program, step) for step in program.steps] for program in programs]
 

@@ -18,13 +18,23 @@ from .layers import (
 )
 
 Kind = Literal[
-    "convolution", "matmul", "depthwise", "reduction", "counts", "forest", "fourier", "top_k", "map"
+    "convolution",
+    "matmul",
+    "depthwise",
+    "reduction",
+    "counts",
+    "forest",
+    "fourier",
+    "recurrent",
+    "top_k",
+    "map",
 ]
 # The kinds of operator that nothing follows in their kernel, and that kernel
 _ON_THEIR_OWN: dict[str, Kind] = {
     "reduce": "reduction",
     "forest": "forest",
     "fourier": "fourier",
+    "recurrent": "recurrent",
     "sort": "top_k",
 }
 

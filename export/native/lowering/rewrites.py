@@ -14,6 +14,7 @@ from ....graph.model import Graph, Node, Scale
 from ....recordings.samples import Floats
 from ..target import ISA
 from .layers import is_depthwise, is_filter_over_time, ramp_before, reads_int8
+from .recurrent import with_whole_states
 from .winograd import winograd, winograd_axis
 
 _BAND_ROWS = 8  # of a constant left matrix, that share one range of columns
@@ -229,6 +230,7 @@ def _count_on_the_filters_axes(site: Site) -> str:
 # The first that applies is taken.
 REWRITES = (
     Rewrite("Softmax", _always, _softmax_written_out),
+    Rewrite("Recurrent", _always, lambda site: with_whole_states(site.builder, site.node, site.inputs)),
     Rewrite("ReduceMean", _counted_filter, _count_on_the_filters_axes),
     Rewrite("AveragePool", _has_overlapping_windows, _pool_rows_then_columns),
     Rewrite("Pad", _always, _concat_with_zeros),
