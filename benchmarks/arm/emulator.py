@@ -47,6 +47,10 @@ class Core:
         assert target is not None
         return target
 
+    @property
+    def precisions(self) -> Sequence[str]:
+        return ("fp32", "int8", "fp16") if self.target.computes_in_half else ("fp32", "int8")
+
 
 CORES = {
     core.name: core
@@ -72,6 +76,10 @@ class Stretch:
     path: NDArray[np.uint32]
     bytes_touched: int
 
+    @property
+    def instructions(self) -> int:
+        return int(self.blocks[self.path].sum())
+
 
 def run_native(core: Core, library: Path, sample: bytes, by_step: bool) -> tuple[str, list[Stretch]]:
     """Returns what native_guest.c printed, and the trace."""
@@ -80,12 +88,16 @@ def run_native(core: Core, library: Path, sample: bytes, by_step: bool) -> tuple
 
 def run_python(core: Core, script: Path, *arguments: str | Path) -> tuple[str, list[Stretch]]:
     settings = ["-E", f"PYTHONHOME={_debian()}/usr", "-E", f"PYTHONPATH={_site()}"]
-    return _traced(core, [*settings, _debian() / f"usr/bin/python{_PYTHON}", script, *arguments], b"")
+    return _traced(core, [*settings, _debian() / f"usr/bin/python{_PYTHON}", "-P", script, *arguments], b"")
 
 
 def set_up() -> None:
     """Call before starting several processes, which would each do this."""
-    _built("trace"), _built("native_guest"), [_root(core) for core in CORES.values()]
+    _built("trace")
+    _built("native_guest")
+    _site()
+    for core in CORES.values():
+        _root(core)
 
 
 def _traced(core: Core, program: Sequence[str | Path], given: bytes) -> tuple[str, list[Stretch]]:

@@ -13,7 +13,7 @@ from radaredge.recordings.samples import Floats
 from .cycles import Cost, costs
 from .emulator import Core, Stretch, run_native
 
-_WINDOWS_A_STEP = 8
+_WINDOWS_A_STEP = 12
 
 
 def whole(graph: Graph, sample: Floats, core: Core, half: bool) -> tuple[Cost, Floats]:
