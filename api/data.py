@@ -47,7 +47,7 @@ def data_of(
 
 
 def named_inputs(data: Any, names: Sequence[str]) -> Mapping[str, Any] | None:
-    """For a model of several inputs: its arrays, if `data` is a dict of them, or starts with a dict or tuple."""
+    """The arrays for several inputs, if `data` is a dict of them, or starts with a dict or a tuple."""
     if isinstance(data, Mapping):
         return None if "x" in data and "x" not in names else data
     first = data[0] if isinstance(data, tuple | list) and len(data) else None

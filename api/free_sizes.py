@@ -36,8 +36,9 @@ def settled(
     if free and not in_data:
         example = tuple(size or 64 for size in declared[free[0]] or (64,))
         raise InputError(
-            f"{path}: its input {free[0]} has free sizes, {_spelled(declared[free[0]])}; give {option('data')}, "
-            f"or one sample's shape, such as {_shape_option(free[0] if len(declared) > 1 else '', example)}"
+            f"{path}: its input {free[0]} has free sizes, {_spelled(declared[free[0]])}; "
+            f"give {option('data')}, or one sample's shape, "
+            f"such as {_shape_option(free[0] if len(declared) > 1 else '', example)}"
         )
     if free and in_data:
         shapes |= {

@@ -74,9 +74,10 @@ def from_estimator(estimator: Any, reading: Reading, choices: Choices) -> tuple[
     """skl2onnx's model of it is held to the estimator's own answers, on probes and later on the data."""
     path = Path(type(estimator).__name__)
     run, converted = from_network(path, lambda: onnx_of_estimator(estimator), reading, choices)
+    columns = run.input.reading.columns
 
     def score(samples: Floats) -> Floats:
-        if not answers_alike(estimator, samples, scores := converted(samples)):
+        if not answers_alike(estimator, samples, columns, scores := converted(samples)):
             raise CheckError(f"{path}: skl2onnx's model of it gives other answers; nothing was written")
         return scores
 
@@ -85,7 +86,7 @@ def from_estimator(estimator: Any, reading: Reading, choices: Choices) -> tuple[
         gaps = np.concatenate(
             [np.where(np.arange(probes.shape[1]) % 3 == i, np.nan, probes) for i in range(3)]
         )
-    takes_gaps = run.input.allow_missing and answers_alike(estimator, gaps, converted(gaps))
+    takes_gaps = run.input.allow_missing and answers_alike(estimator, gaps, columns, converted(gaps))
     return replace(run, input=replace(run.input, allow_missing=takes_gaps)), score
 
 

@@ -173,7 +173,7 @@ def import_model(
         Option(
             "--input-shape",
             metavar="[NAME=]SIZES",
-            help="The shape of one sample, such as 1,64,64, if the model leaves it free. Repeat it for each input.",
+            help="The shape of one sample, such as 1,64,64, for each input whose sizes are free.",
         ),
     ] = None,
     output: Annotated[

@@ -9,7 +9,7 @@ from .variants import applies_to
 
 
 def forecast(graph: Graph, int8_fault: str | None) -> dict[str, list[str]]:
-    """For each variant on this machine, all that rules it out. `int8_fault` says why there are no int8 scales."""
+    """All that rules out each variant for this machine. `int8_fault` says why there are no int8 scales."""
     kinds: list[Kind] = [kind for kind in VARIANTS.values() if applies_to(kind, graph, host_target())]
     by_format = {name: _faults(name, graph) for name in {kind.format for kind in kinds}}
     return {

@@ -1,4 +1,4 @@
-"""A model that was exported for a batch of a fixed size -> one for a single sample. Each changes it in place."""
+"""A model that was exported for a batch of a fixed size -> one for a single sample, in place."""
 
 import numpy as np
 import onnx_ir as ir
@@ -54,7 +54,7 @@ def _changes(model: ir.Model, values: list[ir.Value]) -> list[NDArray[np.bool_]]
 
 
 def _shape_for_one(changed: NDArray[np.bool_], batch: int) -> NDArray[np.int64]:
-    """Along the axis that holds the batch, perhaps merged with others, only the first sample's share is still."""
+    """Along the axis that holds the batch, alone or with others, only the first sample's share is still."""
     shape = np.array(changed.shape, np.int64)
 
     def misfit(axis: int) -> float:

@@ -43,7 +43,7 @@ class Input:
 
 @dataclass(frozen=True)
 class Signature:
-    """Several inputs are flattened and joined in the model's order: frame by frame, if they are `over_time`."""
+    """Several inputs are flattened and joined in their order: frame by frame, if they are `over_time`."""
 
     inputs: tuple[Input, ...]
     batch: int  # above 1 if the export fixed it
@@ -156,7 +156,7 @@ def take_one_input(model: ir.Model, signature: Signature) -> None:
 
 
 def mark_exact_casts(model: ir.Model) -> None:
-    """Samples are checked to hold what their input's type can, so the Casts of `take_one_input` change nothing."""
+    """The Casts of `take_one_input` change nothing, for samples that their inputs' types can hold."""
     pending = [model.graph.inputs[0]] if model.graph.inputs[0].name == _SAMPLES else []
     while pending:
         for node in pending.pop().consumers():

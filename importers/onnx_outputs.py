@@ -22,7 +22,7 @@ def without_map_types(model: onnx.ModelProto) -> onnx.ModelProto:
 
 def keep_scores(model: ir.Model, wanted: str | None) -> str | None:
     """In place, leave one float32 output. Returns its name if that was our choice among several."""
-    outputs = {str(value.name): _before_zip_map(value) for value in model.graph.outputs}
+    outputs = {str(value.name): _before_zip_map(model, value) for value in model.graph.outputs}
     floats = {
         name: value for name, value in outputs.items() if value.dtype and value.dtype.is_floating_point()
     }
@@ -34,14 +34,11 @@ def keep_scores(model: ir.Model, wanted: str | None) -> str | None:
     if name not in floats:
         listed = ", ".join(f"{name} {value.shape or ''}".strip() for name, value in floats.items())
         raise UnsupportedError(
-            f"its float outputs are {listed}; name the one with the class scores as {option('output', 'NAME')}"
+            f"its float outputs are {listed}; name that of the class scores as {option('output', 'NAME')}"
         )
-    scores = floats[name]
+    scores = floats[name] if floats[name].dtype == ir.DataType.FLOAT else _as_float(model, floats[name])
     if _is_binary_svm(scores):
-        scores = _appended(model, scores, ir.node("Neg", [scores]), scores.dtype)
-    if scores.dtype != ir.DataType.FLOAT:
-        cast = ir.node("Cast", [scores], {"to": int(ir.DataType.FLOAT)})
-        scores = _appended(model, scores, cast, ir.DataType.FLOAT)
+        scores = _appended(model, "Neg", scores)
     model.graph.outputs[:] = [scores]
     return name if len(floats) > 1 and not wanted else None
 
@@ -64,14 +61,10 @@ def _producer(value: ir.Value) -> ir.Node | None:
     return node
 
 
-def _before_zip_map(output: ir.Value) -> ir.Value:
+def _before_zip_map(model: ir.Model, output: ir.Value) -> ir.Value:
     """skl2onnx gives its probabilities as a dictionary for each sample."""
     node = _producer(output)
-    if not node or node.op_type != "ZipMap":
-        return output
-    scores = operand(node)
-    scores.type = ir.TensorType(ir.DataType.FLOAT)
-    return scores
+    return _as_float(model, operand(node)) if node and node.op_type == "ZipMap" else output
 
 
 def _is_binary_svm(scores: ir.Value) -> bool:
@@ -82,8 +75,12 @@ def _is_binary_svm(scores: ir.Value) -> bool:
     return len(node.attributes.get_ints("vectors_per_class") or ()) == 2
 
 
-def _appended(model: ir.Model, source: ir.Value, node: ir.Node, dtype: ir.DataType | None) -> ir.Value:
-    model.graph.append(node)
+def _as_float(model: ir.Model, source: ir.Value) -> ir.Value:
+    return _appended(model, "Cast", source, to=int(ir.DataType.FLOAT))
+
+
+def _appended(model: ir.Model, op: str, source: ir.Value, **attributes: int) -> ir.Value:
+    model.graph.append(node := ir.node(op, [source], attributes))
     (result,) = node.outputs
-    result.type, result.shape = ir.TensorType(dtype or ir.DataType.FLOAT), source.shape
+    result.type, result.shape = ir.TensorType(ir.DataType.FLOAT), source.shape
     return result

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -51,13 +52,14 @@ def _feature_names(estimator: Any) -> list[str]:
     return list(getattr(estimator, "feature_names_in_", ()))
 
 
-def answers_alike(estimator: Any, samples: Floats, scores: Floats) -> bool:
+def answers_alike(estimator: Any, samples: Floats, columns: Sequence[str], scores: Floats) -> bool:
     """Whether the best of each row of `scores` is the estimator's own. False if it refuses the samples."""
     table: Any = samples
     if names := _feature_names(estimator):
         import pandas  # which it was fitted with
 
-        table = pandas.DataFrame(samples, columns=names)
+        used = columns if len(columns) < len(names) else names  # the others are dropped by a transformer
+        table = pandas.DataFrame(samples, columns=used).reindex(columns=names, fill_value=0)
     try:
         own = (getattr(estimator, "predict_proba", None) or estimator.decision_function)(table)
     except ValueError:

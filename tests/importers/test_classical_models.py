@@ -74,7 +74,7 @@ def test_what_skl2onnx_writes_by_default_scores_as_the_estimator_does(name, clas
     )
 
 
-@pytest.mark.parametrize("name", ["logistic", "perceptron"])
+@pytest.mark.parametrize("name", ["boosted", "forest", "logistic", "perceptron", "rbf"])
 def test_a_model_converted_in_float64(name, tmp_path):
     x, y = table(3)
     estimator = ESTIMATORS[name]().fit(x.astype(float), y)
