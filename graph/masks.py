@@ -7,7 +7,6 @@ from .model import Graph, Node
 _MASKING = ("Add", "Sub", "Where")
 
 
-def is_mask(graph: Graph, node: Node, size: float = np.inf) -> bool:
-    """Whether the node brings in a constant of at least that size."""
+def is_mask(graph: Graph, node: Node) -> bool:
     constants = (graph.constants[name] for name in node.inputs if name in graph.constants)
-    return node.op in _MASKING and any((np.abs(array) >= size).any() for array in constants)
+    return node.op in _MASKING and any(np.isinf(array).any() for array in constants)

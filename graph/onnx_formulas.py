@@ -1,5 +1,6 @@
 """ONNX operators that are formulas over ours. They stay float in an int8 graph."""
 
+from functools import reduce
 from math import pi, sqrt
 
 from .builder import Operand
@@ -8,8 +9,10 @@ from .onnx_node import OnnxNode, Rule
 from .onnx_normalizations import NORMALIZATIONS
 from .onnx_rules import clip
 
-# Abramowitz and Stegun 7.1.26, good to 1.5e-7; highest power first.
-_ERF_SLOPE, _ERF_TERMS = 0.3275911, (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
+# A minimax fit of erf(x) / x in powers of x squared, the highest first. In float32 it is within 5e-7.
+_ERF_LIMIT = 3.875
+_ERF_NUMERATOR = (2.0872187e-06, 0.00028534158, 0.0037055474, 0.052571785, 0.18876979, 1.1283791)
+_ERF_DENOMINATOR = (3.8498136e-05, 0.0011512765, 0.0148483245, 0.1134684, 0.50062567, 1.0)
 
 
 def _hard_sigmoid(node: OnnxNode, slope: float, offset: float) -> str:
@@ -41,13 +44,13 @@ def _sign(node: OnnxNode, x: str) -> str:
 
 
 def _erf(node: OnnxNode, x: str) -> str:
-    size = node.add("Min", node.add("Abs", x), 6.0)
-    t = node.add("Div", 1.0, node.add("Add", node.add("Mul", size, _ERF_SLOPE), 1.0))
-    series = node.add("Mul", t, _ERF_TERMS[0])
-    for term in _ERF_TERMS[1:]:
-        series = node.add("Mul", node.add("Add", series, term), t)
-    tail = node.add("Mul", series, node.add("Exp", node.add("Neg", node.add("Mul", size, size))))
-    return node.add("Mul", node.add("Sub", 1.0, tail), _sign(node, x))
+    x = clip(node, x, -_ERF_LIMIT, _ERF_LIMIT)
+    square = node.add("Mul", x, x)
+
+    def polynomial(first: Operand, *terms: float) -> Operand:
+        return reduce(lambda total, term: node.add("Add", node.add("Mul", square, total), term), terms, first)
+
+    return node.add("Div", node.add("Mul", x, polynomial(*_ERF_NUMERATOR)), polynomial(*_ERF_DENOMINATOR))
 
 
 def _gelu(node: OnnxNode) -> str:

@@ -3,18 +3,31 @@
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
+from math import e, log2
 
 import halide as hl
 
 from ....graph.operators import COMPARISONS
+from .kernel import ROUNDER
 
 _INFINITY, _MINUS_INFINITY, _NAN = 0x7F800000, -0x800000, 0x7FC00000  # as the bits of an int32
 _EXPONENTS = (-104.0, 88.7)  # beyond them, exp is zero and infinity in float32
 MAGNITUDE_BITS = 0x7FFFFFFF
+_EXPONENT_BIAS, _FRACTION_BITS = 127, 23
+# A minimax fit of 2**x within a half of zero, good to 1e-7
+_POWER_OF_TWO = (0.0013264726, 0.009671513, 0.055507336, 0.24022242, 0.693147, 1.0)
+
+
+def bounded_exp(x: hl.Expr) -> hl.Expr:
+    """For x of at most 88, in half the steps of Halide's. Below -88 it is exactly zero."""
+    power = hl.max(x * hl.f32(log2(e)), -_EXPONENT_BIAS)
+    biased = bits_of(power + hl.f32(ROUNDER + _EXPONENT_BIAS))  # the low bits are a float's exponent
+    whole = hl.f32(biased - bits_of(hl.f32(ROUNDER + _EXPONENT_BIAS)))
+    return polynomial(_POWER_OF_TWO, power - whole) * float_of(biased << _FRACTION_BITS)
 
 
 def _sigmoid(x: hl.Expr) -> hl.Expr:
-    return 1 / (1 + hl.exp(hl.clamp(-x, -80, 80)))
+    return 1 / (1 + bounded_exp(hl.min(-x, 80)))
 
 
 def _tanh(x: hl.Expr) -> hl.Expr:

@@ -13,7 +13,7 @@ from ..lowering.fusion import Group
 from ..lowering.layers import float_type, is_copy
 from ..lowering.memory import View
 from ..lowering.program import Program
-from .elementwise import ELEMENTWISE, by_ieee_rules
+from .elementwise import ELEMENTWISE, bounded_exp, by_ieee_rules
 from .gathers import gathered
 from .int8 import Int8
 from .kernel import Index, Kernel, as_index, halide_type
@@ -107,6 +107,8 @@ class Expressions:
             return self.int8.dequantize(node.inputs[0], operands[0])
         kind = halide_type(float_type(node, self.isa)) if node.op in _EXACT_IN_HALF else hl.Float(32)
         operands = [hl.cast(kind, operand) for operand in operands]
+        if node.attrs.get("is_bounded"):
+            return bounded_exp(*operands)
         if node.ieee:
             return activated(node, by_ieee_rules(node.op, operands))
         return activated(node, ELEMENTWISE[node.op](*operands))
