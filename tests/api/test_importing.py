@@ -131,9 +131,9 @@ def test_one_output_becomes_two_columns(tmp_path):
 @pytest.mark.parametrize(
     ("signature", "body", "cause"),
     [
-        ("(float[N, L] x) => (float[N, L] y)", "y = Relu (x)", "axes of fixed size"),
-        ("(double[1, 3] x) => (double[1, 3] y)", "y = Relu (x)", "export it with float32"),
-        ("(float[1, 3] x, float[1, 3] z) => (float[1, 3] y)", "y = Add (x, z)", "2 inputs"),
+        ("(float[N, L] x) => (float[N, L] y)", "y = Relu (x)", "free sizes"),
+        ("(string[1, 3] x) => (float[1, 3] y)", "y = Cast <to = 1> (x)", "not real numbers"),
+        ("(float[1, 3] x) => (int64[1, 3] y)", "y = Cast <to = 7> (x)", "needs a float output"),
         ("(float[1, 3, 3] x) => (float[1, 3, 3] y)", "y = Relu (x)", "not one score for each class"),
     ],
 )
@@ -209,6 +209,12 @@ def test_calibration_needs_no_labels(tmp_path, rows):
         (
             "a = Transpose <perm = [1, 0, 2]> (x) s = Constant <value_ints = [4, 8, 2, 3]> () "
             "b = Reshape (a, s) c = Transpose <perm = [1, 0, 3, 2]> (b) flat = Flatten (c)",
+            False,
+        ),
+        (
+            "a = Transpose <perm = [1, 0, 2]> (x) s = Constant <value_ints = [32, 6]> () b = Reshape (a, s) "
+            "t = Constant <value_ints = [8, 8, 8, 8]> () c, d, e, f = Split (b, t) "
+            "flat = Concat <axis = 1> (c, d, e, f)",
             True,
         ),
     ],
