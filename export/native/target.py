@@ -7,6 +7,7 @@ from ...system.machine import architecture, cpu_features, cpuinfo
 from .arithmetic import Arithmetic
 
 Arch = Literal["x86_64", "aarch64", "armv7"]
+FIRST_CACHE_BYTES = 2**15
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,15 @@ class ISA:
     def by_lane(self) -> bool:
         """ARM multiplies by one lane of a register; x86 broadcasts from memory."""
         return self.arch != "x86_64"
+
+    def reading_cost(self, size: int) -> float:
+        """Of bringing that many bytes through the caches once more, in multiply-adds of vectors."""
+        second_cache, beyond = (2**19, 5) if self.by_lane else (3 * 2**18, 2)
+        return (
+            0
+            if size <= FIRST_CACHE_BYTES
+            else size / (self.lanes * 4) * (beyond if size > second_cache else 1)
+        )
 
     @property
     def byte_offset(self) -> int:

@@ -25,6 +25,8 @@ from .expressions import Expressions
 from .kernel import as_index, halide_type
 from .packing import Packing, pack
 from .weights import epilogue, multiplied, padded, stored_bias
+from .winograd import define_winograd
+from .winograd_plan import plan_winograd
 
 _SHORT_SUM = 4  # steps that are written out rather than looped over
 _FEW_PIXELS = 4
@@ -38,6 +40,9 @@ class _Stages(NamedTuple):
 
 
 def define_convolution(exprs: Expressions) -> None:
+    if plan := plan_winograd(exprs.graph, exprs.group, exprs.isa):
+        define_winograd(exprs, plan)
+        return
     packing = pack(exprs.graph, exprs.group, exprs.isa)
     exprs.kernel.has_dot_products = packing.group > 1
     before, tiles = exprs.group.depthwise, _tiles_per_depthwise(exprs, packing)

@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 from ....graph.model import Graph
 from ..lowering.fusion import Group
 from ..lowering.layers import operand_type, reads_int8
-from ..target import ISA
+from ..target import FIRST_CACHE_BYTES, ISA
 from .tiles import Tile, choose_tile, split_ways
 from .weights import padded, stored_weights
 
 _VECTOR_BYTES = 16  # of the CPUs that multiply by a lane
-_FIRST_CACHE_BYTES = 2**15
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ def pack(graph: Graph, fused: Group, isa: ISA) -> Packing:
 
     weights = stored_weights(graph, node, isa)
     # A weight that is used once is better widened after it is loaded: it takes half the cache.
-    if weights.dtype == np.int16 and height * width == 1 and weights.nbytes > _FIRST_CACHE_BYTES:
+    if weights.dtype == np.int16 and height * width == 1 and weights.nbytes > FIRST_CACHE_BYTES:
         weights = weights.astype(np.int8)
     if node.attrs.get("half_weights"):
         weights = weights.astype(np.float16)

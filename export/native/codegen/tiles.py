@@ -46,19 +46,6 @@ def choose_tile(
     lanes = min(lanes_for(isa, operand), max(4, 1 << (channels - 1).bit_length()))
     if operand.kind != "f" and isa.pairs > 1:
         spare += isa.registers * 5 // 16  # for the int16 products and the repeated inputs
-    shapes = product(range(1, 9), range(1, min(columns, 16) + 1), range(1, min(rows, 4) + 1))
-    tiles = [
-        Tile(lanes, min(count * lanes, channels), across, down, prod(pool))
-        for count, across, down in shapes
-        if (count - 1) * lanes < channels
-    ]
-
-    def registers(tile: Tile) -> int:
-        count = tile.vectors // tile.pixels
-        # Multiplying by a lane keeps every pixel's input in a register beside the weights.
-        return (
-            tile.vectors + spare + (count + tile.pixels + 1 if isa.by_lane else min(count, tile.pixels) + 2)
-        )
 
     def cost(tile: Tile) -> float:
         count = -(-channels // tile.channels) * -(-columns // tile.columns) * -(-rows // tile.rows)
@@ -69,7 +56,32 @@ def choose_tile(
             max(tile.vectors, _IN_FLIGHT) + 0.5 * loads + 0.05 * (tile.columns + tile.rows) + ragged
         )
 
-    return min([tile for tile in tiles if registers(tile) <= isa.registers] or tiles[:1], key=cost)
+    return min(tiles_that_fit(isa, channels, columns, rows, lanes, prod(pool), spare), key=cost)
+
+
+def tiles_that_fit(
+    isa: ISA, channels: int, columns: int, rows: int, lanes: int, pool: int = 1, spare: int = 0
+) -> list[Tile]:
+    """Those that leave `spare` registers, or else the smallest."""
+    shapes = product(range(1, 9), range(1, min(columns, 16) + 1), range(1, min(rows, 4) + 1))
+    tiles = [
+        Tile(lanes, min(count * lanes, channels), across, down, pool)
+        for count, across, down in shapes
+        if (count - 1) * lanes < channels
+    ]
+
+    def registers(tile: Tile) -> int:
+        count = tile.vectors // tile.pixels
+        # Multiplying by a lane keeps every pixel's input in a register beside the weights.
+        return tile.vectors + (count + tile.pixels + 1 if isa.by_lane else min(count, tile.pixels) + 2)
+
+    return [tile for tile in tiles if registers(tile) + spare <= isa.registers] or tiles[:1]
+
+
+def tile_cost(tile: Tile) -> float:
+    """Of one step of the sum, in multiply-adds. Loads mostly run beside them."""
+    loads = tile.vectors // tile.pixels + tile.pixels
+    return max(tile.vectors, _IN_FLIGHT, loads) + 0.2 * loads
 
 
 def split_ways(tile: Tile, steps: int) -> int:

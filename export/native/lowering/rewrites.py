@@ -15,7 +15,7 @@ from ....recordings.samples import Floats
 from ..target import ISA
 from .layers import is_depthwise, is_filter_over_time, ramp_before, reads_int8
 from .recurrent import with_whole_states
-from .winograd import winograd, winograd_axis
+from .softmax import softmax_written_out
 
 _BAND_ROWS = 8  # of a constant left matrix, that share one range of columns
 _WORTHWHILE = 0.75  # of the work that may remain after a rewrite
@@ -59,13 +59,6 @@ def _always(_: Site) -> bool:
 
 def _unchanged(site: Site) -> str:
     return site.builder.copy(site.node, site.inputs, site.scale)
-
-
-def _softmax_written_out(site: Site) -> str:
-    add, (x,), name, axes = site.builder.add, site.inputs, site.node.name, (site.node.attrs["axis"],)
-    peak = add("ReduceMax", x, axes=axes, name=f"{name}/max")
-    powers = add("Exp", add("Sub", x, peak), name=f"{name}/exp")
-    return add("Div", powers, add("ReduceSum", powers, axes=axes, name=f"{name}/sum"), name=name)
 
 
 def _concat_with_zeros(site: Site) -> str:
@@ -131,14 +124,6 @@ def _pixels_as_channels(site: Site) -> str:
     return site.builder.reshape(
         site.builder.copy(node, inputs, site.scale, **window), graph.shapes[node.name]
     )
-
-
-def _winograd_axis(site: Site) -> int:
-    return winograd_axis(site.graph, site.node, site.isa)
-
-
-def _winograd(site: Site) -> str:
-    return winograd(site.builder, site.graph, site.inputs[0], site.node, _winograd_axis(site))
 
 
 def _matrix(node: Node) -> str:
@@ -229,7 +214,7 @@ def _count_on_the_filters_axes(site: Site) -> str:
 
 # The first that applies is taken.
 REWRITES = (
-    Rewrite("Softmax", _always, _softmax_written_out),
+    Rewrite("Softmax", _always, lambda site: softmax_written_out(site.builder, site.node, *site.inputs)),
     Rewrite("Recurrent", _always, lambda site: with_whole_states(site.builder, site.node, site.inputs)),
     Rewrite("ReduceMean", _counted_filter, _count_on_the_filters_axes),
     Rewrite("AveragePool", _has_overlapping_windows, _pool_rows_then_columns),
@@ -240,5 +225,4 @@ REWRITES = (
     Rewrite("Conv", _is_depthwise, _unchanged),
     Rewrite("Conv", _has_groups, _conv_for_each_group),
     Rewrite("Conv", _pixels_to_fill_a_vector, _pixels_as_channels),
-    Rewrite("Conv", _winograd_axis, _winograd),
 )

@@ -1,98 +1,133 @@
-"""A float convolution with fewer multiplications: Winograd's minimal filtering, along one axis.
+"""Winograd's minimal filtering: a few neighbouring outputs of a filter from fewer multiplications.
 
-Six blends of neighbouring rows (or columns) each meet one blend of the filter's taps, and blends of
-those six results are the outputs: four of a 3-tap filter, or two of a 5-tap one.
+    outputs = finish @ ((blend @ inputs) * (taps @ filter)) / divisor
+
+This holds the matrices for one axis, from the Toom-Cook construction. An image nests those of its two axes.
 """
 
-from functools import reduce
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from math import lcm
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ....graph.builder import Builder
-from ....graph.model import Graph, Node
-from ..target import ISA
+Matrix = NDArray[np.float64]
 
-_POINTS = (1, -1, 2, -2, 0)  # and infinity. More would save more, but cost digits.
-_SPAN = len(_POINTS) + 1
-_FEWEST_PIXELS = 32  # for each blend; with fewer, reading the larger weights is what takes the time
-
-
-def winograd_axis(graph: Graph, node: Node, isa: ISA) -> int:
-    """The axis along which it pays, by a count of vector instructions; or 0."""
-    attrs, shape = node.attrs, graph.shapes[node.name]
-    inputs, outputs = graph.shapes[node.inputs[0]][3], shape[3]
-    for axis in (1, 2):
-        taps, across = attrs["kernel"][axis - 1], attrs["kernel"][2 - axis]
-        plain = attrs["strides"][axis - 1] == attrs["dilations"][axis - 1] == 1
-        if node.name in graph.scales or isa.half or taps not in (3, 5) or not plain:
-            continue
-        tiles = -(-shape[axis] // (_SPAN + 1 - taps))
-        vectors_in, vectors_out = -(-inputs // isa.lanes), -(-outputs // isa.lanes)
-        products = inputs * across * vectors_out
-        blending = 16 * vectors_in * attrs["strides"][2 - axis] + 12 * vectors_out
-        if (
-            tiles * _SPAN * (products + blending) < 0.85 * shape[axis] * taps * products
-            and tiles * shape[3 - axis] >= _FEWEST_PIXELS
-        ):
-            return axis
-    return 0
+# The first few of these, and infinity. More would save more, but cost digits.
+_POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)
+_WHOLE_POINTS = 5
+_QUIET_FIVE = (0, 0.625, -0.625, 1.5, -1.5)  # half the noise of the five whole ones
+_MOST_OUTPUTS = 6
+_MOST_GROWTH = 16  # of an int8 weight along one axis, so that it fits 16 bits after two
 
 
-def winograd(builder: Builder, graph: Graph, x: str, node: Node, axis: int) -> str:
-    attrs, shape, side = node.attrs, graph.shapes[node.name], axis - 1
-    taps, before = attrs["kernel"][side], attrs["pads"][side]
-    count = _SPAN + 1 - taps
-    tiles = -(-shape[axis] // count)
-    x = builder.padded(x, axis, before, tiles * count + taps - 1 - before - builder.shapes[x][axis])
-    rows = [
-        builder.sliced(x, axis, range(first, first + (tiles - 1) * count + 1, count))
-        for first in range(_SPAN)
-    ]
+@dataclass(frozen=True, eq=False)
+class Transform:
+    blend: Matrix  # (products, inputs)
+    taps: Matrix  # (products, taps of the filter)
+    finish: Matrix  # (outputs, products)
+    divisor: int = 1  # 1 unless all entries are whole numbers
 
-    weight, bias = (graph.constants[name].astype(np.float64) for name in node.inputs[1:])
-    window = {
-        "kernel": tuple(1 if i == side else size for i, size in enumerate(attrs["kernel"])),
-        "pads": tuple(0 if i % 2 == side else size for i, size in enumerate(attrs["pads"])),
-    }
-    inner = Node(
-        node.name,
-        "Conv",
-        (),
-        {**{key: attrs[key] for key in ("strides", "dilations", "groups", "channels_last")}, **window},
-        node.section,
+    @property
+    def outputs(self) -> int:
+        return len(self.finish)
+
+    @property
+    def products(self) -> int:
+        return len(self.blend)
+
+    @property
+    def noise(self) -> float:
+        """The rounding error of the worst output over that of a plain sum, on random numbers."""
+        sizes = (self.blend**2).sum(axis=1) * (self.taps**2).sum(axis=1)
+        return float(np.sqrt(self.finish**2 @ sizes).max()) / self.taps.shape[1] / self.divisor
+
+
+@cache
+def transforms(taps: int, stride: int, whole: bool) -> tuple[Transform, ...]:
+    """The ways to filter along one axis. With `whole`, only those that integers can compute exactly."""
+    points = (_WHOLE_POINTS if whole else len(_POINTS)) + 1
+    found = (
+        _joined(list(_pieces(taps, stride, longest)), outputs, stride, whole)
+        for outputs in range(1, 1 + (_MOST_OUTPUTS if taps > stride else 1))
+        for longest in range(1, min(taps, points + 1 - outputs) + 1)
     )
-    products = []
-    for point, (of_rows, of_taps) in enumerate(
-        zip(np.linalg.inv(_powers(_SPAN)).T, _powers(taps), strict=True)
-    ):
-        blended = np.expand_dims(np.tensordot(weight, of_taps, (side + 2, 0)), side + 2)
-        # Every output takes the first product once, so that one carries the bias.
-        products.append(
-            builder.copy(
-                inner, [_blend(builder, rows, of_rows, node.name), blended, bias * (point == 0)], None
-            )
-        )
-    activation = {key: attrs[key] for key in ("relu", "cap") if key in attrs}
-    pieces = [_blend(builder, products, shares, node.name, **activation) for shares in _powers(count).T]
-    joined = builder.add("Concat", *pieces, name=f"{node.name}/tiles", axis=axis + 1)
-    whole = builder.reshape(joined, (*shape[:axis], tiles * count, *shape[axis + 1 :]))
-    return whole if tiles * count == shape[axis] else builder.sliced(whole, axis, range(shape[axis]))
+    distinct = {(transform.outputs, transform.products): transform for transform in reversed(list(found))}
+    useful = [one for one in distinct.values() if one.outputs == 1 or one.products < one.outputs * taps]
+    return tuple(map(_in_whole_numbers, useful) if whole else useful)
 
 
-def _powers(count: int) -> NDArray[np.float64]:
-    """(points, count): what evaluates a polynomial of `count` terms at each point."""
-    return np.vstack([np.vander(_POINTS, count, increasing=True), np.eye(count)[-1]])
+def _pieces(taps: int, stride: int, longest: int) -> Iterator[NDArray[np.intp]]:
+    """A strided filter is the sum of a plain one for each phase, and a long one the sum of short ones."""
+    for phase in range(min(stride, taps)):
+        own = np.arange(phase, taps, stride)
+        yield from np.array_split(own, -(-len(own) // longest))
 
 
-def _blend(
-    builder: Builder, values: list[str], shares: NDArray[np.float64], name: str, **activation: Any
-) -> str:
-    terms = [
-        value if share == 1 else builder.add("Mul", value, share)
-        for value, share in zip(values, shares, strict=True)
-        if abs(share) > 1e-9
-    ]
-    rest = reduce(lambda total, term: builder.add("Add", total, term), terms[:-1])
-    return builder.add("Add", rest, terms[-1], name=f"{name}/blend", scale=None, **activation)
+def _joined(pieces: list[NDArray[np.intp]], outputs: int, stride: int, whole: bool) -> Transform:
+    taps = sum(map(len, pieces))
+    of_inputs, of_taps = np.eye((outputs - 1) * stride + taps), np.eye(taps)
+    parts = [(piece, _toom_cook(outputs, len(piece), whole)) for piece in pieces]
+    return Transform(
+        np.vstack([part.blend @ of_inputs[piece[0] :: stride][: part.products] for piece, part in parts]),
+        np.vstack([part.taps @ of_taps[piece] for piece, part in parts]),
+        np.hstack([part.finish for _, part in parts]),
+    )
+
+
+def _toom_cook(outputs: int, taps: int, whole: bool) -> Transform:
+    if taps == 1:
+        return Transform(np.eye(outputs), np.ones((outputs, 1)), np.eye(outputs))
+    if outputs == 1:
+        return Transform(np.eye(taps), np.eye(taps), np.ones((1, taps)))
+    count = outputs + taps - 2
+    points = np.array(_QUIET_FIVE if count == len(_QUIET_FIVE) and not whole else _POINTS[:count], np.float64)
+
+    def powers(count: int) -> Matrix:
+        return np.vstack([np.vander(points, count, increasing=True), np.eye(count)[-1]])
+
+    # Lagrange's polynomials. Their denominators go to the filter, which is transformed only once.
+    others = [np.delete(points, i) for i in range(len(points))]
+    numerators = [np.append(np.atleast_1d(np.poly(roots))[::-1], 0) for roots in others]
+    denominators = [np.prod(point - roots) for point, roots in zip(points, others, strict=True)]
+    blend = np.vstack([*numerators, np.poly(points)[::-1]])
+    return Transform(blend, powers(taps) / np.c_[[*denominators, 1]], powers(outputs).T)
+
+
+def _in_whole_numbers(transform: Transform) -> Transform:
+    divisor = lcm(*np.rint(1 / np.abs(transform.taps[transform.taps != 0])).clip(1).astype(int).tolist())
+    taps, finish = np.rint(transform.taps * divisor), transform.finish.copy()
+    for row, column in zip(taps, finish.T, strict=True):
+        while np.abs(row).sum() > _MOST_GROWTH and not (row % 2).any():
+            row /= 2
+            column *= 2
+    return Transform(transform.blend, taps, finish, divisor)
+
+
+def butterflies(matrix: Matrix) -> list[Matrix]:
+    """Sparser factors of a matrix, in the order in which they apply.
+
+    The points come in pairs of opposite sign, whose rows or columns differ only in some signs.
+    """
+    rest, first = _paired_columns(matrix)
+    middle, last = _paired_columns(rest.T)
+    return [first, middle.T, last.T]
+
+
+def _paired_columns(matrix: Matrix) -> tuple[Matrix, Matrix]:
+    """(rest, pairs), whose product is the matrix. `pairs` takes the sum and the difference of each pair."""
+    rest, pairs = matrix.copy(), np.eye(matrix.shape[1])
+    for i in range(matrix.shape[1] - 1):
+        a, b = rest[:, i].copy(), rest[:, i + 1].copy()
+        if np.count_nonzero(a) > 1 and np.array_equal(np.abs(a), np.abs(b)):
+            rest[:, i], rest[:, i + 1] = (a + b) / 2, (a - b) / 2
+            pairs[i : i + 2] = [pairs[i] + pairs[i + 1], pairs[i] - pairs[i + 1]]
+    return rest, pairs
+
+
+def operations(matrix: Matrix) -> int:
+    """The additions and multiply-adds that apply it to one vector."""
+    rows = (row[row != 0] for factor in butterflies(matrix) for row in factor)
+    return sum(len(row) - bool((row == 1).any()) for row in rows)

@@ -73,9 +73,8 @@ def test_lowering_and_the_reference_import_neither_halide_nor_torch():
         ((6, 5, 5), lambda b, x: conv(b, x, RANDOM, 9, groups=3), "Conv", 3),
         ((6, 5, 5), lambda b, x: conv(b, x, RANDOM, 6, groups=6), "Conv", 1),
         ((1, 1, 16), lambda b, x: conv(b, x, RANDOM, 2, (1, 5)), "Reshape", 2),
-        ((64, 16, 16), lambda b, x: conv(b, x, RANDOM, 64), "Conv", 6),
     ],
-    ids=["softmax", "pad", "outer", "bands", "dense bands", "groups", "depthwise", "narrow", "winograd"],
+    ids=["softmax", "pad", "outer", "bands", "dense bands", "groups", "depthwise", "narrow"],
 )
 def test_each_rewrite_applies_and_keeps_the_values(shape, layers, op, count):
     graph, samples = graph_of(shape, layers)
