@@ -1,11 +1,11 @@
 """An ONNX node as its rule sees it, with the means to say it in our own operators."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .builder import Builder, Operand
 from .model import Shape, UnsupportedError
@@ -25,11 +25,19 @@ class OnnxNode:
     output_count: int
     stays_float: bool
     bool_inputs: frozenset[int] = frozenset()  # the places of those that are masks of true and false
+    integer_inputs: frozenset[int] = frozenset()  # and of those that are integers
 
     @property
     def x(self) -> str:
-        first = self.inputs[0]
-        return first if isinstance(first, str) else self.builder.constant(first, f"{self.name}:0")
+        return self.operand(0)
+
+    def operand(self, index: int) -> str:
+        value = self.inputs[index]
+        return value if isinstance(value, str) else self.builder.constant(value, f"{self.name}:{index}")
+
+    def in_float(self) -> "OnnxNode":
+        """For the steps of a formula that rounding to int8 would wreck."""
+        return replace(self, stays_float=True)
 
     def shape(self, index: int = 0) -> Shape:
         value = self.inputs[index]
@@ -54,6 +62,24 @@ class OnnxNode:
             self.name if self.op in ("Reshape", "Flatten", "Squeeze", "Unsqueeze") else f"{self.name}/reshape"
         )
         return self.builder.reshape(source, tuple(int(size) for size in shape), name)
+
+    def transposed(self, source: str, perm: Sequence[int]) -> str:
+        return self.builder.transposed(source, perm, f"{self.name}/transpose")
+
+    def gathered(self, source: str, places: Mapping[int, ArrayLike]) -> str:
+        """Those places along each of some axes: a Slice where they are evenly spaced, and else a Gather."""
+        whole = tuple(range(size) for size in self.builder.shapes[source])
+        ranges, indices = list(whole), [tuple[int, ...]()] * len(whole)
+        for axis, given in places.items():
+            own = np.asarray(given, np.int64).tolist()
+            even = range(own[0], own[-1] + 1, max(1, own[1] - own[0]) if own[1:] else 1)
+            if own == list(even):
+                ranges[axis] = even
+            else:
+                indices[axis] = tuple(own)
+        if tuple(ranges) != whole:
+            source = self.add("Slice", source, ranges=tuple(ranges))
+        return self.add("Gather", source, indices=tuple(indices)) if any(indices) else source
 
     def refuse(self, what: str) -> UnsupportedError:
         return UnsupportedError(f"operator {self.op} with {what} is not supported")

@@ -5,13 +5,19 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto
+from numpy.typing import NDArray
 
+from .onnx_indexing import INDEXING
 from .onnx_moves import MOVES
 from .onnx_node import OnnxNode, Rule, Value
 from .onnx_products import PRODUCTS
+from .onnx_reductions import REDUCTIONS
+from .onnx_resize import resize
+from .onnx_rounding import ROUNDING
 from .onnx_windows import WINDOWS
-from .operators import COMPARISONS, OPERATORS
+from .operators import OPERATORS
+
+_MOST_FACTORS = 8  # of a power that is written as a product
 
 
 def _same(node: OnnxNode) -> str:
@@ -29,38 +35,29 @@ def clip(node: OnnxNode, x: str, low: Any, high: Any) -> str:
 
 
 def _power(node: OnnxNode) -> str:
-    exponent = node.constant(1)
-    if exponent.size != 1 or exponent.ndim > len(node.shape()):
-        raise node.refuse("several exponents")
-    exponent = float(exponent.item())
+    base = node.inputs[0]
+    if not isinstance(base, str) and (base > 0).all():
+        return node.add("Exp", node.in_float().add("Mul", node.inputs[1], np.log(base)))
+    exponents = node.constant(1)
+    if 0 in node.integer_inputs and not (exponents.size == 1 and 1 <= exponents.item() <= _MOST_FACTORS):
+        raise node.refuse("integers")
+    if exponents.size != 1 or exponents.ndim > len(node.shape()):
+        return _any_powers(node, exponents)
+    exponent = float(exponents.item())
     if exponent == 0.5:
         return node.add("Sqrt", node.x)
-    if exponent.is_integer() and 1 <= abs(exponent) <= 8:
+    if exponent.is_integer() and 1 <= abs(exponent) <= _MOST_FACTORS:
         product = reduce(lambda left, right: node.add("Mul", left, right), [node.x] * int(abs(exponent)))
         return product if exponent > 0 else node.add("Div", 1.0, product)
-    if exponent.is_integer():
-        raise node.refuse(f"exponent {exponent:g}")
-    return node.add("Pow", node.x, exponent)
+    return _any_powers(node, exponents) if exponent.is_integer() else node.add("Pow", node.x, exponent)
 
 
-def _cast(node: OnnxNode) -> str:
-    producer = node.builder.nodes.get(node.x)
-    if node.attrs["to"] == TensorProto.BOOL and not (producer and producer.op in COMPARISONS):
-        return node.add("Greater", node.add("Abs", node.x), 0.0)
-    if node.attrs["to"] not in (TensorProto.FLOAT, TensorProto.BOOL):
-        raise node.refuse(f"type {TensorProto.DataType.Name(node.attrs['to'])}")
-    return node.x
-
-
-def _reduce(node: OnnxNode, op: str, x: str, axes: list[int]) -> str:
-    shape = node.shape()
-    if not axes and node.attrs.get("noop_with_empty_axes"):
-        return x
-    axes = sorted({axis % len(shape) for axis in axes or range(len(shape))})
-    reduced = node.add(op, x, axes=tuple(axes))
-    if node.attrs.get("keepdims", 1):
-        return reduced
-    return node.reshape(reduced, [size for axis, size in enumerate(shape) if axis not in axes])
+def _any_powers(node: OnnxNode, exponents: NDArray[Any]) -> str:
+    """Our Pow takes no negative base, and gives no 1 for a base of 0."""
+    base = node.add("Where", exponents % 1 == 0, node.add("Abs", node.x), node.x)
+    sizes = node.add("Pow", node.add("Where", exponents == 0, 1.0, base), exponents)
+    is_negative = node.in_float().add("Mul", node.add("Greater", 0.0, node.x), exponents % 2 == 1)
+    return node.add("Where", is_negative, node.add("Neg", sizes), sizes)
 
 
 def _batch_norm(node: OnnxNode) -> str:
@@ -78,38 +75,30 @@ def _softmax(node: OnnxNode) -> str:
     return node.add("Softmax", node.x, axis=node.attrs.get("axis", -1) % len(node.shape()))
 
 
-def _spatial(node: OnnxNode) -> list[int]:
-    return list(range(2, len(node.shape())))
-
-
 RULES: dict[str, Rule] = {
-    **MOVES,
-    **PRODUCTS,
-    **WINDOWS,
     # Our element-wise operators are ONNX's own, unless a later row says otherwise.
     **{op: _same for op, operator in OPERATORS.items() if operator.kind == "elementwise" and op != "Convert"},
+    **INDEXING,
+    **MOVES,
+    **PRODUCTS,
+    **REDUCTIONS,
+    **ROUNDING,
+    **WINDOWS,
     **dict.fromkeys(("Constant", "Dropout", "Identity"), lambda node: node.inputs[0]),
-    **dict.fromkeys(
-        ("ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum"),
-        lambda node: _reduce(node, node.op, node.x, node.axes([])),
-    ),
     "And": _chained("Mul"),
     "BatchNormalization": _batch_norm,
-    "Cast": _cast,
     "Clip": lambda node: clip(node, node.x, *(*node.inputs, None, None)[1:3]),
-    "GlobalAveragePool": lambda node: _reduce(node, "ReduceMean", node.x, _spatial(node)),
-    "GlobalMaxPool": lambda node: _reduce(node, "ReduceMax", node.x, _spatial(node)),
     "Less": lambda node: node.add("Greater", *reversed(node.inputs)),
     "LessOrEqual": lambda node: node.add("GreaterOrEqual", *reversed(node.inputs)),
     "Max": _chained("Max"),
+    "Mean": lambda node: node.add("Mul", _chained("Add")(node), 1 / len(node.inputs)),
     "Min": _chained("Min"),
     "Not": lambda node: node.add("Sub", 1.0, node.x),
     "Or": _chained("Max"),
     "Pow": _power,
     "Reciprocal": lambda node: node.add("Div", 1.0, node.x),
-    "ReduceL2": lambda node: node.add(
-        "Sqrt", _reduce(node, "ReduceSum", node.add("Mul", node.x, node.x), node.axes([]))
-    ),
+    "Resize": resize,
     "Softmax": _softmax,
     "Sum": _chained("Add"),
+    "Xor": lambda node: node.add("Abs", node.add("Sub", *node.inputs)),
 }
