@@ -17,14 +17,19 @@ from .model import Graph, Section, UnsupportedError
 from .onnx_formulas import FORMULAS
 from .onnx_fourier import FOURIER_RULES, OWN_DOMAIN, OWN_RULES
 from .onnx_ml import DOMAIN, ML_RULES
+from .onnx_moves import MOVES
+from .onnx_node import OnnxNode, Value
 from .onnx_recurrent import RECURRENT_RULES
-from .onnx_rules import RULES, OnnxNode, Value
+from .onnx_rules import RULES
 from .passes.fusion import fuse
+from .passes.moves import with_maps_before_moves, with_sums_of_slices_reduced
 
 # Node metadata, from tracing and in format 1 run folders.
 SECTION_KEY, FLOAT_KEY = "radaredge.section", "radaredge.stays_float"
 EXACT_CAST_KEY = "radaredge.exact_cast"  # on a Cast of values that the new type is known to hold
 _TRANSLATED_TYPES = (None, ir.DataType.FLOAT, ir.DataType.DOUBLE, ir.DataType.BOOL)
+# Integers are held as floats, so arithmetic on those that are short enough to wrap round is left alone.
+_WIDE_INTEGERS = (ir.DataType.INT32, ir.DataType.INT64)
 _RULES: Mapping[str, Mapping[str, Callable[[OnnxNode], Any]]] = {
     "": {**RULES, **FORMULAS, **FOURIER_RULES, **RECURRENT_RULES},
     DOMAIN: ML_RULES,
@@ -62,7 +67,11 @@ def from_onnx(model: ir.Model) -> Graph:
     (output,) = model.graph.outputs
     if not isinstance(scores := reader.value(output), str):
         raise UnsupportedError("an output does not depend on the input")
-    return fuse(reader.builder.finish(scores))
+    return fuse(with_maps_before_moves(with_sums_of_slices_reduced(reader.builder.finish(scores))))
+
+
+def _is_integer(value: ir.Value | None) -> bool:
+    return bool(value and value.dtype and value.dtype.is_integer())
 
 
 class _Reader:
@@ -113,14 +122,16 @@ class _Reader:
             [None if value is None else self.value(value) for value in node.inputs],
             {name: attribute.value for name, attribute in node.attributes.items()},
             len(node.outputs),
-            node.op_type in FORMULAS or FLOAT_KEY in node.metadata_props,
+            node.op_type in FORMULAS or FLOAT_KEY in node.metadata_props or _is_integer(node.outputs[0]),
             frozenset(i for i, value in enumerate(node.inputs) if value and value.dtype == ir.DataType.BOOL),
+            frozenset(i for i, value in enumerate(node.inputs) if _is_integer(value)),
         )
         needed = [value for value in node.outputs if value.uses() or value.is_graph_output()]
         if EXACT_CAST_KEY in node.metadata_props:
             return [onnx_node.x]
         for value in needed:
-            if value.dtype not in _TRANSLATED_TYPES:
+            is_moved = _is_integer(value) and node.op_type in (*MOVES, "Cast")
+            if value.dtype not in (*_TRANSLATED_TYPES, *_WIDE_INTEGERS) and not is_moved:
                 raise onnx_node.refuse(f"{value.dtype} values")
         made = rule(onnx_node)
         results = made if isinstance(made, list) else [made]

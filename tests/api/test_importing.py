@@ -104,14 +104,15 @@ def test_other_operators_are_refused_by_name_and_keep_the_onnx_variants(tmp_path
         flat = Flatten (even)
         peak = ArgMax <axis = 1> (flat)
         picked = GatherElements <axis = 1> (flat, peak)
-        scaled = Div (flat, picked)
+        sharp = Hardmax (picked)
+        scaled = Div (flat, sharp)
         y = Gemm (scaled, m)
     """
     path = saved(tmp_path, "(float[1, 1, 16, 16] x) => (float[1, 3] y)", body, w=(4, 1, 13, 13), m=(64, 3))
     api.import_model(path, data, tmp_path / "run")
     manifest = api.export(tmp_path / "run", tmp_path / "bundle").manifest
     assert list(manifest.variants) == ["onnx-fp32", "onnx-int8"]
-    assert all("LRN" in why and "GatherElements" in why for why in manifest.left_out.values())
+    assert all("LRN" in why and "Hardmax" in why for why in manifest.left_out.values())
     check_against_the_original(path, tmp_path / "bundle", chips(10, seed=4)[0])
 
 
