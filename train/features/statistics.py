@@ -1,9 +1,11 @@
 """Summaries that do not depend on exactly when, or where, something happens."""
 
-import math
-
+import numpy as np
 import torch
 from torch import Tensor, nn
+
+from ...graph.fourier import Transform
+from ..fourier import Fourier
 
 _SHORTEST_INTERVAL = 4
 _MOST_FREQUENCIES = 32
@@ -39,32 +41,24 @@ def _statistics(values: Tensor) -> list[Tensor]:
 class MagnitudeSpectrum(nn.Module):
     """The root of the magnitudes of the lowest frequencies along time, or along rows and columns."""
 
-    last: Tensor
-    rows: Tensor | None
-
     def __init__(self, values: Tensor) -> None:
         super().__init__()
-        length = values.shape[-1]
-        self.bins = min(length // 2 + 1, _MOST_FREQUENCIES if values.ndim < 4 else _MOST_FREQUENCIES // 2)
-        self.register_buffer("last", _fourier(length, torch.arange(self.bins)))
-        height = values.shape[2] if values.ndim == 4 else 0
-        self.row_bins = min(height, _MOST_FREQUENCIES)
-        signed = torch.arange(self.row_bins) - self.row_bins // 2
-        self.register_buffer("rows", _fourier(height, signed).T.contiguous() if height else None)
+        length, height = values.shape[-1], values.shape[2] if values.ndim == 4 else 0
+        self.bins = min(length // 2 + 1, _MOST_FREQUENCIES // 2 if height else _MOST_FREQUENCIES)
+        self.last = _keeping_power(Transform(length, range(self.bins), power=not height))
+        count = min(height, _MOST_FREQUENCIES)
+        signed = range(-(count // 2), count - count // 2)
+        self.rows = _keeping_power(Transform(height, signed, power=True)) if height else None
 
     def forward(self, values: Tensor) -> Tensor:
-        parts = values @ self.last
+        spectra: Tensor = self.last(values.reshape(-1, values.shape[-1], 1, 1))
         if self.rows is None:
-            real, imaginary = parts[..., : self.bins], parts[..., self.bins :]
+            power = spectra.reshape(*values.shape[:-1], self.bins)
         else:
-            both = self.rows @ parts
-            cosines, sines = both[:, :, : self.row_bins], both[:, :, self.row_bins :]
-            real = cosines[..., : self.bins] - sines[..., self.bins :]
-            imaginary = cosines[..., self.bins :] + sines[..., : self.bins]
-        return (real * real + imaginary * imaginary + _STEADY).sqrt().sqrt()
+            power = self.rows(spectra.reshape(-1, values.shape[2], self.bins, 2))
+            power = power.reshape(*values.shape[:2], -1, self.bins)
+        return (power + _STEADY).sqrt().sqrt()
 
 
-def _fourier(length: int, frequencies: Tensor) -> Tensor:
-    """(length, cosines then sines), which keep the power."""
-    angles = torch.outer(torch.arange(length), frequencies).double() * (2 * math.pi / length)
-    return torch.cat([angles.cos(), angles.sin()], 1).float() / math.sqrt(length)
+def _keeping_power(transform: Transform) -> Fourier:
+    return Fourier(np.full(transform.size, transform.size**-0.5), transform)

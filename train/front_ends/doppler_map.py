@@ -2,16 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from scipy.signal import firwin
-from scipy.signal.windows import hann
 from torch import Tensor, nn
 
+from ...graph.fourier import Transform
 from ...recordings.samples import InputSpec
+from ..fourier import Fourier, hann_window
 from ..framewise import Framewise
 from .levels import nonzero
 
@@ -74,20 +72,19 @@ class DopplerMap(nn.Module):
         self.cells = math.prod(frame if segments else frame[1:])
         self.parts = 2 if spec.dtype == "complex64" else 1
         self.span = 10 ** (dynamic_range_db / 10)
-        self.ranges: nn.Linear | None = None
+        self.ranges: Fourier | None = None
         if range_bins:
             receivers = 1 + has_real_pair(spec)  # which lie side by side in each sample of a chirp
             samples = frame[-receivers]
-            transform = np.kron(windowed_dft(samples, np.arange(range_bins)), np.eye(receivers))
-            self.ranges = transform_layer(transform, self.parts, interleaved=True)
+            self.chirp = (samples, receivers, self.parts)
+            self.ranges = Fourier(hann_window(samples), Transform(samples, range(range_bins)))
             self.cells, self.parts = self.cells // samples * range_bins, 2
         self.channels = self.cells if keeps_cells else 1
         self.decimator = Decimator(segments.decimation) if segments and segments.decimation > 1 else None
-        bins = (
-            np.arange(self.sweeps) - self.sweeps // 2 if self.parts == 2 else np.arange(self.sweeps // 2 + 1)
-        )
-        of_movers = without_mean(windowed_dft(self.sweeps, bins) * gain)
-        self.spectrum = transform_layer(of_movers, self.parts, interleaved=False)
+        half = self.sweeps // 2
+        bins = range(-half, self.sweeps - half) if self.parts == 2 else range(half + 1)
+        of_movers = Transform(self.sweeps, bins, power=True, less_first=True, less_mean=True)
+        self.spectrum = Fourier(hann_window(self.sweeps) * gain, of_movers)
 
     def forward(self, windows: Tensor) -> Tensor:
         return self._scaled(self.power(windows))
@@ -105,15 +102,12 @@ class DopplerMap(nn.Module):
         return self._spectra(values).reshape(count, self.steps, self.channels, -1).transpose(1, 2)
 
     def _by_range(self, values: Tensor) -> Tensor:
-        return self.ranges(values.reshape(-1, self.ranges.in_features)) if self.ranges else values
+        return self.ranges(values.reshape(-1, *self.chirp)) if self.ranges else values
 
     def _spectra(self, values: Tensor) -> Tensor:
-        """The sweeps of any number of steps -> power, as (steps * channels, Doppler bins)."""
-        sweeps = values.reshape(-1, self.sweeps, self.cells * self.parts)
-        # The mean goes anyway. Without the first sweep a still scene is exactly zero, not rounding noise.
-        moving = (sweeps - sweeps[:, :1]).reshape(-1, self.sweeps, self.cells, self.parts)
-        spectra: Tensor = self.spectrum(moving.transpose(1, 2).reshape(-1, self.sweeps * self.parts))
-        return (spectra * spectra).reshape(len(sweeps) * self.channels, -1, spectra.shape[1] // 2).sum(1)
+        """The sweeps of any number of steps -> power, as (steps, channels, Doppler bins, 1)."""
+        power: Tensor = self.spectrum(values.reshape(-1, self.sweeps, self.cells, self.parts))
+        return (power.sum(2, keepdim=True) if self.channels < self.cells else power).transpose(1, 2)
 
     def _scaled(self, power: Tensor) -> Tensor:
         peak = self.peak or nonzero(power.amax((1, 2, 3), keepdim=True))
@@ -152,23 +146,3 @@ class Decimator(nn.Module):
 def decibels(power: Tensor, peak: Tensor | float, span: float) -> Tensor:
     """1 at the `peak`, falling softly to 0 for what is `span` times weaker."""
     return (power / peak * span + 1).log() * (1 / math.log1p(span))
-
-
-def windowed_dft(size: int, bins: NDArray[np.int64]) -> NDArray[np.complex128]:
-    """(bins, size)"""
-    window = hann(size + 2)[1:-1]
-    return np.exp(-2j * np.pi * np.outer(bins, np.arange(size)) / size) * window / window.sum()
-
-
-def without_mean(transform: NDArray[np.complex128]) -> NDArray[np.complex128]:
-    """Taking the mean out of each row of a transform removes what is constant in its input."""
-    return transform - transform.mean(axis=1, keepdims=True)
-
-
-def transform_layer(transform: NDArray[Any], parts: int, interleaved: bool) -> nn.Linear:
-    """A fixed layer from real or (I, Q) values to (I, Q) pairs, or else to all I and then all Q."""
-    columns = np.stack([transform, 1j * transform][:parts], axis=2).reshape(len(transform), -1)
-    weight = np.stack([columns.real, columns.imag], axis=int(interleaved)).reshape(-1, columns.shape[1])
-    layer = nn.utils.skip_init(nn.Linear, weight.shape[1], len(weight), bias=False)
-    layer.weight = nn.Parameter(torch.tensor(weight, dtype=torch.float32), requires_grad=False)
-    return layer

@@ -8,9 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from ...recordings.sensors.chirps import Antennas
+from ...graph.fourier import Transform
+from ..fourier import Fourier, hann_window
 from ..framewise import Framewise
-from .doppler_map import decibels, transform_layer, windowed_dft, without_mean
+from .doppler_map import decibels
 from .fmcw_input import Cube
 from .levels import nonzero
 
@@ -29,13 +30,13 @@ class Axis:
         return cls(bins.start, math.ceil(len(bins) / group), group)
 
     @property
-    def bins(self) -> NDArray[np.int64]:
-        return self.first + np.arange(self.cells * self.group)
+    def bins(self) -> range:
+        return range(self.first, self.first + self.cells * self.group)
 
     @property
     def centres(self) -> NDArray[np.float64]:
         """Of the cells, in bins."""
-        return np.asarray(self.bins.reshape(self.cells, self.group).mean(axis=1))
+        return np.asarray(np.reshape(self.bins, (self.cells, self.group)).mean(axis=1))
 
 
 @dataclass(frozen=True)
@@ -69,18 +70,14 @@ class FmcwMaps(Framewise):
         super().__init__()
         self.cube, self.grid, self.removes_clutter, self.profiles = cube, grid, removes_clutter, profiles
         self.span = 10 ** (dynamic_range_db / 10)
-        over_samples = without_mean(windowed_dft(cube.samples, grid.ranges.bins))  # the ADC's offset goes
-        self.ranges = transform_layer(over_samples, cube.parts, interleaved=True)
-        over_loops = windowed_dft(cube.loops, grid.velocities.bins) * gain
-        if removes_clutter:
-            over_loops = without_mean(over_loops)
-        # A target moves on between the transmitters' turns. Left in, that phase would be taken for an angle.
-        turn = np.exp(-2j * np.pi * grid.velocities.bins[:, None] / (cube.loops * cube.transmitters))
-        self.velocities = nn.ModuleList(
-            transform_layer(over_loops * turn**place, 2, interleaved=True)
-            for place in range(cube.transmitters)
+        # The ADC's offset goes. Without clutter, a flat frame is zero by then.
+        over_samples = Transform(
+            cube.samples, grid.ranges.bins, less_first=not removes_clutter, less_mean=True
         )
-        self.beams = transform_layer(_steering(cube.antennas, grid), 2, False) if grid.angles else None
+        self.ranges = Fourier(hann_window(cube.samples), over_samples)
+        over_loops = Transform(cube.loops, grid.velocities.bins, less_mean=removes_clutter)
+        self.velocities = Fourier(hann_window(cube.loops) * gain, over_loops)
+        self.beams = _beams(cube, grid) if grid.angles else None
 
     def each_frame(self, frames: Tensor) -> Tensor:
         maps = self.maps(frames)
@@ -95,38 +92,39 @@ class FmcwMaps(Framewise):
 
     def maps(self, frames: Tensor) -> Tensor:
         """(m, *frame) -> power, as (m, ranges, velocities + angles): the two maps side by side."""
-        count, receivers = len(frames), self.cube.virtual_receivers
-        ranges, velocities = self.grid.ranges, self.grid.velocities
+        count, ranges, velocities = len(frames), self.grid.ranges, self.grid.velocities
         spectra = self._spectra(frames)
-        power = (spectra * spectra).reshape(count, receivers, -1).mean(1).reshape(count, -1, 2).sum(2)
-        by_range_cell = power.reshape(count, ranges.cells, ranges.group, -1).amax(2)
-        maps = by_range_cell.reshape(count, ranges.cells, velocities.cells, -1).amax(3)
+        parts = spectra.flatten(2)
+        squares = (parts * parts).mean(1)
+        strongest = squares.reshape(count * velocities.cells, velocities.group, -1, 2).sum(3).amax(1)
+        maps = strongest.reshape(count, velocities.cells, -1)
         if self.beams:
-            by_cell = spectra.reshape(count, receivers, -1, 2).transpose(1, 2)
-            beams = self.beams(by_cell.reshape(-1, 2 * receivers))
-            beam_power = (beams * beams).reshape(count, -1, 2, self.grid.angles).sum(2)
-            range_angle = beam_power.reshape(count, ranges.cells, -1, self.grid.angles).amax(2)
-            maps = torch.cat([maps, range_angle], 2)
-        return maps
+            range_angle = self.beams(spectra).reshape(count, len(velocities.bins), -1).amax(1)
+            maps = torch.cat([maps, range_angle.reshape(count, self.grid.angles, -1)], 1)
+        return maps.reshape(count, -1, ranges.cells, ranges.group).amax(3).transpose(1, 2)
 
     def _spectra(self, frames: Tensor) -> Tensor:
-        """(m, *frame) -> (m, virtual receivers * range bins, Doppler bins * 2), with I and Q side by side."""
-        cube, count = self.cube, len(frames)
-        if cube.receivers_first:
-            frames = frames.reshape(count, cube.receivers, -1, self.ranges.in_features).transpose(1, 2)
+        """(m, *frame) -> (m * Doppler bins, virtual receivers, range bins, 2)"""
+        cube, count, bins = self.cube, len(frames), len(self.grid.ranges.bins)
+        blocks = count * cube.receivers if cube.receivers_first else count
         # A loop's chirps lie side by side, so each transmitter's receivers are virtual ones already.
-        loops = frames.reshape(count, cube.loops, -1)
+        loops = frames.reshape(blocks, cube.loops, -1)
         if self.removes_clutter:  # the mean goes anyway; this way a still scene is exactly zero
             loops = loops - loops[:, :1]
-        by_range = self.ranges(loops.reshape(-1, self.ranges.in_features)).reshape(count, cube.loops, -1, 2)
-        signals = by_range.transpose(1, 2).reshape(count, -1, 2 * cube.loops)
-        each = signals.shape[1] // cube.transmitters
-        turns = [layer(signals[:, n * each : (n + 1) * each]) for n, layer in enumerate(self.velocities)]
-        return torch.cat(turns, 1) if len(turns) > 1 else turns[0]
+        by_range = self.ranges(loops.reshape(-1, cube.samples, 1, cube.parts))
+        spectra: Tensor = self.velocities(by_range.reshape(blocks, cube.loops, -1, 2))
+        if cube.receivers_first:
+            spectra = spectra.reshape(count, cube.receivers, -1, 2 * bins).transpose(1, 2)
+        return spectra.reshape(-1, cube.virtual_receivers, bins, 2)
 
 
-def _steering(antennas: Antennas, grid: Grid) -> NDArray[np.complex128]:
-    """(angles, virtual receivers): delay and sum."""
-    weights = np.array([place is not None for place in antennas], float)
-    places = np.array([place or 0.0 for place in antennas])
-    return np.exp(-1j * np.pi * np.outer(grid.sines, places)) * weights / weights.sum()
+def _beams(cube: Cube, grid: Grid) -> Fourier:
+    """Delay and sum. Beams that are evenly spaced in the sine are a transform over the antennas' places."""
+    is_on = np.array([place is not None for place in cube.antennas])
+    places = tuple(place or 0.0 for place in cube.antennas)
+    weights = np.exp(-1j * np.pi * grid.sines[0] * np.array(places)) * is_on / is_on.sum()
+    if cube.transmitters > 1:
+        # A target moves on between the transmitters' turns. Left in, that phase would be taken for an angle.
+        turns = np.outer(grid.velocities.bins, np.arange(cube.transmitters).repeat(cube.receivers))
+        weights = weights * np.exp(-2j * np.pi * turns / (cube.loops * cube.transmitters))
+    return Fourier(weights, Transform(grid.angles, range(grid.angles), power=True, places=places))
