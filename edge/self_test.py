@@ -57,11 +57,12 @@ def streams_alike(runtime: "NativeRuntime", samples: Floats, window: Windowing |
     if not (window and stream):
         return True
     frames = np.concatenate(samples[-STREAMED_WINDOWS:])[: window.length + STREAMED_WINDOWS * window.hop]
-    _, windows = Cutter(window).push(frames)
-    expected = runtime.run(np.ascontiguousarray(windows))
-    for _ in range(2):  # the second time behind lost frames, and at another place in the ring
-        blocks = range(0, len(frames), stream.most_frames)
-        pushed = (stream.push(frames[first : first + stream.most_frames]) for first in blocks)
+    words = (frames / (np.abs(frames).max() or 1) * np.iinfo(np.int16).max).astype(np.int16)
+    for given in (frames, words):  # the second time behind lost frames, and at another place in the ring
+        _, windows = Cutter(window).push(given.astype(np.float32, copy=False))
+        expected = runtime.run(np.ascontiguousarray(windows))
+        blocks = range(0, len(given), stream.most_frames)
+        pushed = (stream.push(given[first : first + stream.most_frames]) for first in blocks)
         found = [outputs for _, outputs in filter(None, pushed)]
         for name, rows in expected.items():
             if not np.array_equal([row for own in found for row in own[name]], rows, equal_nan=True):

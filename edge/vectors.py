@@ -1,15 +1,18 @@
 """A bundle's test vectors: synthetic samples and what each variant must make of them, as raw numbers."""
 
+from math import prod
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..recordings.samples import Floats
+from ..recordings.samples import Floats, InputSpec
 from .manifest import Manifest, Variant
 from .variants import VARIANTS
 
 SAMPLES = "vectors/samples.f32"
+# In its place for large windows: each run of equal frames as its length, a step, and one frame in such steps.
+PACKED = "vectors/frames.i8"
 # For a bit-exact variant: what enters its int8 layers, and what the integer reference makes of that.
 INT8_INPUTS = "vectors/inputs.i8"
 INT8_OUTPUTS = "vectors/outputs.i8"
@@ -21,7 +24,16 @@ def scores_file(name: str, variant: Variant) -> str:
 
 
 def read_samples(folder: Path, manifest: Manifest) -> Floats:
-    return np.fromfile(folder / SAMPLES, "<f4").reshape(-1, *manifest.input.float_shape)
+    spec = manifest.input
+    if not (folder / PACKED).exists():
+        return np.fromfile(folder / SAMPLES, "<f4").reshape(-1, *spec.float_shape)
+    runs = np.fromfile(folder / PACKED, packed_run(spec))
+    frames: Floats = runs["values"] * runs["step"][:, None]
+    return frames.repeat(runs["repeats"].astype(np.intp), axis=0).reshape(-1, *spec.float_shape)
+
+
+def packed_run(spec: InputSpec) -> np.dtype[np.void]:
+    return np.dtype([("repeats", "<u4"), ("step", "<f4"), ("values", "i1", (prod(spec.float_shape[1:]),))])
 
 
 def read_scores(folder: Path, manifest: Manifest, variant: str) -> Floats:

@@ -27,6 +27,7 @@ from ..system.progress import Progress, Update, silent
 from .bundle_files import owned_files, write_manifest
 from .bundle_input import bundle_input
 from .native.target import Target, host_target
+from .packed_vectors import write_samples
 from .reference import Reference, leeway, references
 from .variants import applies_to, signed_file, write_variant
 from .vector_search import operation_count
@@ -178,7 +179,7 @@ def _write_vectors(
     folder: Path, expected: Expectation, checks: Sequence[Checked], rows: NDArray[np.intp]
 ) -> None:
     (folder / vectors.SAMPLES).parent.mkdir()
-    expected.spec.as_recorded(expected.samples[rows]).tofile(folder / vectors.SAMPLES)
+    write_samples(folder, expected.spec.as_recorded(expected.samples[rows]), expected.spec)
     for checked in checks:
         for file, answers in checked.answers.items():
             answers[rows].tofile(folder / file)

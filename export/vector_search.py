@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..graph.executor import execute, load_constants
-from ..graph.model import Graph, Scale
-from ..graph.operators import OPERATORS, WEIGHTED
+from ..graph.model import Graph, Scale, Shape
+from ..graph.operators import OPERATORS, node_operations
 from ..recordings.samples import Floats
 from .synthetic import CoarseStatistics, random_waves
 
@@ -36,15 +36,7 @@ _FIRST_STRIDE = 0.05  # of a candidate's own strength
 
 def operation_count(graph: Graph) -> int:
     """For one sample: the values that are computed, each with the products that are summed into it."""
-    count = 1
-    for node in graph.nodes:
-        terms = 1
-        if node.op in WEIGHTED:
-            terms = prod(graph.shapes[node.inputs[1]][1:])
-        elif node.op == "MatMul":
-            terms = graph.shapes[node.inputs[0]][-1]
-        count += terms * prod(graph.shapes[node.name])
-    return count
+    return 1 + sum(node_operations(node, graph.shapes) for node in graph.nodes)
 
 
 @dataclass(frozen=True)
@@ -55,6 +47,16 @@ class _Problem:
     scales: Mapping[str, Scale]  # of the values that int8 will clip
     statistics: CoarseStatistics
     are_logits: bool
+    frame_order: NDArray[np.int64] | None  # of a candidate's few frames, in the window that it stands for
+
+    @property
+    def candidate_shape(self) -> Shape:
+        shape = self.graph.shapes[self.graph.input][1:]
+        return shape if self.frame_order is None else (int(self.frame_order.max()) + 1, *shape[1:])
+
+    def samples(self, candidates: Tensor) -> Tensor:
+        samples = self.statistics.samples(candidates)
+        return samples if self.frame_order is None else samples[:, self.frame_order]
 
     @property
     def is_differentiable(self) -> bool:
@@ -73,7 +75,7 @@ class _Problem:
 
     def losses(self, candidates: Tensor, classes: Tensor) -> Tensor:
         """(n,), or (n, m) for `classes` of shape (n, m). Infinite where the model has no answer."""
-        samples = self.statistics.samples(candidates)
+        samples = self.samples(candidates)
         logits, clipping = self._logits_and_clipping(samples)
         wanted = classes.reshape(len(samples), -1)
         top = logits.topk(min(2, logits.shape[1]), dim=1)
@@ -138,15 +140,16 @@ def samples_of_classes(
     rounded: Graph | None,
     statistics: CoarseStatistics,
     are_logits: bool,
+    frame_order: NDArray[np.int64] | None = None,
 ) -> Floats:
     """A sample for each entry of `classes`, or the nearest miss. `rounded` is `graph` in int8."""
-    problem = _Problem(graph, _first_scales(rounded) if rounded else {}, statistics, are_logits)
+    problem = _Problem(graph, _first_scales(rounded) if rounded else {}, statistics, are_logits, frame_order)
     wanted, random = torch.from_numpy(classes), np.random.default_rng(0)
     best = _first_guesses(problem, wanted, random)
     if not graph.nodes_of("Foreign"):  # one member of an ensemble may have a gradient where another has none
         _descend(problem, wanted, best)
     _evolve(problem, wanted, best, random)
-    return statistics.samples(best.candidates).numpy()
+    return problem.samples(best.candidates).numpy()
 
 
 def _first_scales(rounded: Graph) -> dict[str, Scale]:
@@ -160,9 +163,11 @@ def _first_scales(rounded: Graph) -> dict[str, Scale]:
 
 @torch.no_grad()
 def _first_guesses(problem: _Problem, wanted: Tensor, random: np.random.Generator) -> _Best:
-    count, shape = len(wanted), problem.graph.shapes[problem.graph.input][1:]
+    count, shape = len(wanted), problem.candidate_shape
     affordable = problem.affordable_passes(_BATCH) * _BATCH // 4
-    size = max(min(affordable, _POOL_FLOATS // prod(shape), _MOST_GUESSES), count)
+    size = max(
+        min(affordable, _POOL_FLOATS // prod(problem.graph.shapes[problem.graph.input]), _MOST_GUESSES), count
+    )
     pool = torch.from_numpy(random_waves(size, shape, random))
     losses = torch.cat([problem.losses(part, wanted.expand(len(part), -1)) for part in pool.split(_BATCH)])
     free, picks = list(range(len(pool))), []

@@ -12,6 +12,7 @@ from ..graph.executor import evaluate
 from ..graph.forest import threshold_rows
 from ..graph.run import Run
 from ..recordings.samples import Floats
+from .packed_vectors import frame_order, in_8_bits, is_packed
 from .reference import Reference, leeway, tolerance_within
 from .synthetic import CoarseStatistics, synthetic_samples
 from .vector_search import samples_of_classes
@@ -28,12 +29,25 @@ def make_vectors(run: Run, references: Mapping[Precision, Reference], search: bo
     """(n, *sample). Without the `search` they are made at once, but reach few classes and test little."""
     exact, shape = references["fp32"], run.input.float_shape
     vectors = synthetic_samples(run.samples.calibration)
+    is_large = is_packed(run.input)
     if search:
         rounded = references["int8"].unguarded if "int8" in references else None
         classes = _wanted_classes(len(run.classes), 4 * prod(shape))
         statistics = CoarseStatistics.of(run.samples.calibration)
-        found = samples_of_classes(classes, exact.unguarded, rounded, statistics, run.scores == "logits")
+        order = frame_order(run.input, len(classes)) if is_large else None
+        found = samples_of_classes(
+            classes, exact.unguarded, rounded, statistics, run.scores == "logits", order
+        )
         vectors = np.concatenate([vectors[:_PLAIN], found])
+    elif is_large:
+        vectors[_PLAIN:] = vectors[_PLAIN:, frame_order(run.input, len(vectors) - _PLAIN)]
+    if is_large:
+        vectors = in_8_bits(vectors)
+    has_imputer = run.input.allow_missing and any(node.ieee for node in exact.unguarded.nodes)
+    if has_imputer:
+        with_gaps = vectors.copy()
+        with_gaps.flat[::3] = np.nan
+        vectors = np.concatenate([vectors, with_gaps])
     for reference in references.values():  # an imported model may divide by zero
         vectors = vectors[np.isfinite(evaluate(reference.graph, vectors)).all(axis=1)]
     # On a threshold either answer is right. But among very many, nearly every sample lies on one.
@@ -42,7 +56,8 @@ def make_vectors(run: Run, references: Mapping[Precision, Reference], search: bo
         vectors = vectors[
             room <= (_STEADY if np.median(room) <= _STEADY else np.quantile(room, _STEADIEST_SHARE))
         ]
-    if run.input.allow_missing:  # features go straight into the trees, so no rounding can move them
+    # Features go straight into the trees, so no rounding can move them.
+    if run.input.allow_missing and not has_imputer:
         forests = [node.attrs["forest"] for node in exact.graph.nodes_of("Forest")]
         rows = (threshold_rows(forest, _THRESHOLD_ROWS // len(forests)) for forest in forests)
         return np.concatenate([vectors, *(part.reshape(-1, *shape) for part in rows)])

@@ -11,12 +11,13 @@ from ...recordings.samples import Floats, value_faults
 from ...system.errors import InputError
 from ...system.spelling import option
 from ..model import NO_ANSWER, Model
+from ..runtimes import BadSampleError
 from .detector import Detector
 from .events import Answer, BadFrames, Counts, Detection, Dropped, Event
 from .opening import Request, Source, open_source
-from .scoring import Scored, Unanswered, scorer_for
+from .scoring import FrameByFrame, Scored, Unanswered, scorer_for
 from .smoothing import Smoother
-from .sources import Block, Frames, Gap
+from .sources import Block, Frames, Gap, Lent
 
 __all__ = ["Answer", "BadFrames", "Counts", "Detection", "Dropped", "Event", "Stream", "stream"]
 
@@ -109,7 +110,9 @@ class Stream:
         try:
             with self._closing:
                 for block in blocks:
-                    if isinstance(block, Frames):
+                    if isinstance(block, Lent):
+                        yield from self._borrow(block)
+                    elif isinstance(block, Frames):
                         yield from self._sort(block)
                     elif isinstance(block, Gap):
                         yield self._drop(block.frames)
@@ -119,6 +122,20 @@ class Stream:
             yield from self.finish()
             raise
         yield from self.finish()
+
+    def _borrow(self, frame: Lent) -> Iterable[Event]:
+        """A library reads the frame where it lies, and checks it itself."""
+        if not isinstance(self._scorer, FrameByFrame):
+            return self._sort(frame.kept())
+        self.counts.frames += 1
+        try:
+            completed = self._scorer.push(frame.values)
+        except BadSampleError:  # it has counted the frame as lost
+            self.counts.bad_frames += 1
+            return [
+                BadFrames(self.counts.frames - 1, 1, f"holds {value_faults(frame.values, self._spec)[0]}")
+            ]
+        return self._report(completed, None) if completed else ()
 
     def _sort(self, block: Frames) -> Iterator[Event]:
         """Good frames go on to be classified. Neighbours with the same fault are reported as one."""
@@ -134,7 +151,10 @@ class Stream:
 
     def _classify(self, frames: Floats, arrived_s: float | None) -> Iterator[Event]:
         self.counts.frames += len(frames)
-        for scored in self._scorer.push(frames):
+        return self._report(self._scorer.push(frames), arrived_s)
+
+    def _report(self, windows: Iterable[Scored | Unanswered], arrived_s: float | None) -> Iterator[Event]:
+        for scored in windows:
             if isinstance(scored, Unanswered):
                 self.counts.bad_frames += 1
                 yield BadFrames(scored.start, 1, NO_ANSWER)

@@ -33,6 +33,12 @@ class Framing:
     def frame_bytes(self) -> int:
         return math.prod(self.shape) * np.dtype(self.encoding).itemsize
 
+    @property
+    def is_plain_int16(self) -> bool:
+        """Whether they are the very numbers that the model takes, in its order."""
+        is_changed = self.swapped or self.is_shape_given or self.spec.dca1000_words
+        return self.encoding == "int16" and not is_changed and scaling(self.spec, self.encoding) == (0, 1)
+
     def decode(self, content: bytes) -> Floats:
         """Whole frames."""
         values = np.frombuffer(content, np.dtype(self.encoding).newbyteorder("<"))

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
 
 from ...recordings.samples import Floats
 from ...recordings.windows import Cutter, Windowing
@@ -50,7 +52,8 @@ class FrameByFrame:
         self._model, self._native = model, native
         self._block = min(native.most_frames, spec.batch_size * spec.window.hop)
 
-    def push(self, frames: Floats) -> Iterable[Scored | Unanswered]:
+    def push(self, frames: NDArray[Any]) -> Iterable[Scored | Unanswered]:
+        """They may also be int16."""
         if len(frames) > self._block:
             blocks = (frames[first : first + self._block] for first in range(0, len(frames), self._block))
             return chain.from_iterable(map(self.push, blocks))

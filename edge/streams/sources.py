@@ -8,7 +8,7 @@ import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,12 +26,22 @@ from ...system.errors import InputError
 from ...system.spelling import option
 from .raw import TEXT, Framing
 
+_LARGE_FRAME = 2**12  # values; smaller frames are best handled many at a time
 _NUMBERS_AS_TEXT = re.compile(rb"(?=.*\d[\s,;]+-?\d)[-+.,;eE\d\s\[\]]{16,}", re.DOTALL)
 
 
 class Frames(NamedTuple):
     values: Floats  # (n, *frame)
     arrived_s: float | None = None  # on the monotonic clock, where the source has deadlines
+
+
+class Lent(NamedTuple):
+    """One frame of float32 or int16, unchecked and in memory that is the source's again at the next block."""
+
+    values: Array  # (1, *frame)
+
+    def kept(self) -> Frames:
+        return Frames(self.values.astype(np.float32, order="C"))
 
 
 class Fault(NamedTuple):
@@ -46,7 +56,7 @@ class Gap(NamedTuple):
     frames: int
 
 
-Block = Frames | Fault | Gap
+Block = Frames | Lent | Fault | Gap
 Decoder = Callable[[bytes], Iterator[Block]]  # takes whole frames, or whole lines
 
 
@@ -62,6 +72,12 @@ def _from_raw(frames: Framing, content: bytes) -> Iterator[Block]:
         yield Fault(f"has {len(content):,} bytes, but a frame has {frames.frame_bytes:,}")
     elif content:
         yield Frames(frames.decode(content))
+
+
+def _as_int16(frames: Framing, content: bytes) -> Iterator[Block]:
+    if len(content) % frames.frame_bytes:
+        return _from_raw(frames, content)
+    return map(Lent, np.frombuffer(content, "<i2").reshape(-1, 1, *frames.shape))
 
 
 def _from_lines(frames: Framing, text: TextFrames, content: bytes) -> Iterator[Block]:
@@ -110,17 +126,21 @@ def _frames_over_time(recording: Recording, spec: InputSpec) -> Iterator[Array |
 
 
 def from_arrays(items: Iterable[ArrayLike], spec: InputSpec) -> Iterator[Block]:
-    """Each item is a frame, or a block of them as a sound card gives. It is copied, so its buffer is free."""
+    """Each item is a frame, or a block of them as a sound card gives. Its buffer may be used again."""
     frame, dtype = spec.frame, np.dtype(spec.dtype)
     own_shape, as_floats = spec.shape[bool(spec.window) :], (1, *frame.float_shape)
+    as_they_come: dict[tuple[tuple[int, ...], np.dtype[Any]], type] = {(own_shape, dtype): np.float32}
+    if spec.window:
+        as_they_come |= {(spec.float_shape[1:], np.dtype(kind)): kind for kind in (np.float32, np.int16)}
     whole = for_model(items, spec) if hasattr(items, "shape") else items
-    if isinstance(whole, np.ndarray) and whole.shape[1:] == own_shape and _is_block(whole, spec):
+    is_small = math.prod(as_floats) < _LARGE_FRAME
+    if is_small and isinstance(whole, np.ndarray) and whole.shape[1:] == own_shape and _is_block(whole, spec):
         step = max(1, PIECE_BYTES // (4 * math.prod(as_floats)))
         whole = np.split(whole, range(step, len(whole), step))
     for item in whole:
         # A small model takes less time than the general way's checks.
-        if type(item) is np.ndarray and item.shape == own_shape and item.dtype == dtype:
-            yield Frames(np.ndarray(as_floats, np.float32, item.copy()))
+        if type(item) is np.ndarray and (kind := as_they_come.get((item.shape, item.dtype))):
+            yield Lent(np.ndarray(as_floats, kind, np.ascontiguousarray(item)))
             continue
         item = for_model(item, spec)
         try:
@@ -141,7 +161,8 @@ def _is_block(values: Array, spec: InputSpec) -> bool:
 def at_model_rate(blocks: Iterable[Block], resampler: Resampler) -> Iterator[Block]:
     """Lost frames are counted at the model's rate, as all others are. None is interpolated across them."""
     live, arrived_s = LiveResampler(resampler), None
-    for block in blocks:
+    for given in blocks:
+        block = given.kept() if isinstance(given, Lent) else given
         if isinstance(block, Frames):
             arrived_s = block.arrived_s
             yield from (Frames(values, arrived_s) for values in live.push(block.values))
@@ -155,6 +176,8 @@ def from_bytes(file: IO[bytes], frames: Framing, decode: Decoder, name: str) -> 
     """Nothing is read ahead, so a pipe is the queue and its writer waits while it is full."""
     if frames.encoding == TEXT:
         return _by_line(_chunks(file), decode)
+    if frames.is_plain_int16 and math.prod(frames.shape) >= _LARGE_FRAME:
+        decode = partial(_as_int16, frames)
     return _by_size(_chunks(file), frames, decode, name, _bytes_left(file))
 
 

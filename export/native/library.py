@@ -25,6 +25,8 @@ _CALLS = (
     "reset",
     "push",
     "push_block",
+    "push_int16",
+    "push_block_int16",
     "skip",
     "python_scores",
 )

@@ -68,6 +68,12 @@ int radaredge_push(void *state, const float *frame, float *scores, float *extras
 int radaredge_push_block(void *state, const float *frames, size_t count, float *scores, float *extras,
                          uint64_t *starts, size_t *answers, void *arena, size_t arena_bytes);
 
+/* The same two for frames of int16, as an ADC gives them. The scores are those of the same numbers as floats. */
+int radaredge_push_int16(void *state, const int16_t *frame, float *scores, float *extras, void *arena,
+                         size_t arena_bytes);
+int radaredge_push_block_int16(void *state, const int16_t *frames, size_t count, float *scores, float *extras,
+                               uint64_t *starts, size_t *answers, void *arena, size_t arena_bytes);
+
 /* Says that `count` frames were lost. No window spans them, and later ones start where they would have. */
 int radaredge_skip(void *state, uint64_t count);
 

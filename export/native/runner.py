@@ -15,7 +15,6 @@ from ...edge.model import NO_ANSWER
 from ...edge.streams import raw
 from ...edge.variants import VARIANTS
 from ...recordings.readers.formats import FORMATS
-from ...recordings.samples import InputSpec
 from ...recordings.windows import Windowing
 from ...system.output_names import UNKNOWN
 from .target import Target
@@ -45,8 +44,9 @@ def write_runner(folder: Path, target: Target, manifest: Manifest) -> None:
         word_order=raw.word_order(spec),
         smoother_by=raw.SMOOTHER_BY,
         samples_file=vectors.SAMPLES,
+        packed_file=vectors.PACKED,
         int8_files=(vectors.INT8_INPUTS, vectors.INT8_OUTPUTS),
-        int8_counts=lambda variant: _int8_counts(folder, spec) if variant.bit_exact else (0, 0),
+        int8_counts=lambda variant: _int8_counts(folder, manifest) if variant.bit_exact else (0, 0),
         values_per_tie=self_test.VALUES_PER_TIE,
         vectors_per_stray=self_test.VECTORS_PER_STRAY,
         scores_file=vectors.scores_file,
@@ -69,6 +69,6 @@ def write_runner(folder: Path, target: Target, manifest: Manifest) -> None:
         shutil.copyfile(source, folder / "lib" / source.name)
 
 
-def _int8_counts(folder: Path, spec: InputSpec) -> list[int]:
-    count = (folder / vectors.SAMPLES).stat().st_size // (4 * prod(spec.float_shape))
+def _int8_counts(folder: Path, manifest: Manifest) -> list[int]:
+    count = len(vectors.read_samples(folder, manifest))
     return [rows.shape[1] for rows in vectors.read_int8(folder, count)]

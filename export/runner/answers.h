@@ -65,8 +65,9 @@ static int stream(engine e, const char *path, framing sent, int gives_events) {
     unsigned long long frames = 0, answers = 0, bad_frames = 0, bad_run = 0;
     end_on_signals(&input);
     if (SAMPLE_RATE_HZ > 0) fprintf(stderr, "{\"event\": \"expecting\", \"sample_rate_hz\": %.10g}\n", SAMPLE_RATE_HZ);
-    while (read_frame(&input, e.sample)) {
-        int status = push(&e, state, e.sample), is_bad = status == RADAREDGE_BAD_SAMPLE;
+    int16_t *words = sends_int16(&input) ? allocate(input.bytes) : NULL;
+    while (words ? read_int16(&input, words) : read_frame(&input, e.sample)) {
+        int status = words ? push_int16(&e, state, words) : push(&e, state, e.sample), is_bad = status == RADAREDGE_BAD_SAMPLE;
         frames++;
         bad_frames += is_bad;
         bad_run += is_bad;

@@ -35,14 +35,14 @@ static double peak_memory_mb(void) {
     return kib * 1024 / 1e6;
 }
 
-static float *read_all(const char *path, size_t sample_bytes, size_t *count) {
-    FILE *file = open_input(path);
+static float *read_all(vector_file f, size_t *count) {
     char *samples = NULL;
     for (*count = 0;; ++*count) {
-        if (!(samples = realloc(samples, (*count + 1) * sample_bytes))) fail(FAILED_CHECK, "out of memory");
-        if (!read_record(file, path, samples + *count * sample_bytes, sample_bytes)) break;
+        if (!(samples = realloc(samples, (*count + 1) * f.bytes))) fail(FAILED_CHECK, "out of memory");
+        f.record = samples + *count * f.bytes;
+        if (!read_next(&f)) break;
     }
-    if (!*count) fail(BAD_INPUT, "%s: holds no samples", path);
+    if (!*count) fail(BAD_INPUT, "%s: holds no samples", f.name);
     return (float *)samples;
 }
 
@@ -52,8 +52,8 @@ static int bench(const struct variant *wanted, const char *path, int threads, do
     double load_ms = (now_s() - start_s) * 1e3;
     if (!passes_vectors(&e, NULL)) return FAILED_CHECK;
 
-    size_t count;
-    const float *samples = read_all(path ? path : in_bundle(SAMPLES_FILE), e.model->sample_floats * sizeof(float), &count);
+    size_t count, sample_bytes = e.model->sample_floats * sizeof(float);
+    const float *samples = read_all(path ? (vector_file){path, open_input(path), sample_bytes} : open_samples(&e, NULL), &count);
     worker *workers = allocate(threads * sizeof *workers);
     for (int t = 0; t < threads; t++) {
         if (t) give_buffers(&e);

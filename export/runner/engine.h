@@ -34,6 +34,7 @@ typedef struct {
     __typeof__(radaredge_describe_stream) *describe_stream;
     __typeof__(radaredge_reset) *reset;
     __typeof__(radaredge_push) *push;
+    __typeof__(radaredge_push_int16) *push_int16;
     __typeof__(radaredge_skip) *skip;
     float *sample, *scores, *extras;
     void *arena;
@@ -60,6 +61,10 @@ static void *new_state(const engine *e) {
 
 static int push(const engine *e, void *state, const float *frame) {
     return e->push(state, frame, e->scores, e->extras, e->arena, e->model->arena_bytes);
+}
+
+static int push_int16(const engine *e, void *state, const int16_t *frame) {
+    return e->push_int16(state, frame, e->scores, e->extras, e->arena, e->model->arena_bytes);
 }
 
 static int is_unknown(const engine *e) { return e->model->extra_count && e->extras[0] > 0; }
@@ -104,8 +109,9 @@ static const char *load(const struct variant *variant, engine *e) {
     __typeof__(radaredge_describe) *describe = dlsym(library, "radaredge_describe");
     *e = (engine){variant, describe ? describe() : NULL, dlsym(library, "radaredge_run"),
                   dlsym(library, "radaredge_run_int8"), dlsym(library, "radaredge_describe_stream"),
-                  dlsym(library, "radaredge_reset"), dlsym(library, "radaredge_push"), dlsym(library, "radaredge_skip")};
-    if (!e->model || !e->describe_stream || e->model->interface_version != RADAREDGE_INTERFACE)
+                  dlsym(library, "radaredge_reset"), dlsym(library, "radaredge_push"),
+                  dlsym(library, "radaredge_push_int16"), dlsym(library, "radaredge_skip")};
+    if (!e->model || !e->push_int16 || e->model->interface_version != RADAREDGE_INTERFACE)
         fail(BAD_INPUT, "%s: is not this runner's library; copy the whole bundle again", variant->library);
     if (e->run(NULL, 0, NULL, NULL, NULL, 0) == RADAREDGE_WRONG_CPU) {
         snprintf(text, sizeof text, "it is built for %s and needs a CPU with %s; export again for this board",

@@ -44,12 +44,14 @@ static int set_up_port(int descriptor, const char *path, long baud) {
     return 1;
 }
 
+enum { CHIRP_WORDS = sizeof word_order / sizeof *word_order };
+
+static int16_t word_of(const uint16_t *chirp, size_t i) { return (int16_t)(chirp[word_order[i]] << SPARE_BITS) >> SPARE_BITS; }
+
 static float raw_value(const void *raw, size_t i, const struct value_type *type) {
-    enum { CHIRP_WORDS = sizeof word_order / sizeof *word_order };
     if (type->bytes == sizeof(float)) return ((const float *)raw)[i];
     if (type->bytes == 1) return (((const uint8_t *)raw)[i] - type->offset) * type->gain;
-    uint16_t word = ((const uint16_t *)raw)[i - i % CHIRP_WORDS + word_order[i % CHIRP_WORDS]];
-    return ((int16_t)(word << SPARE_BITS) >> SPARE_BITS) * type->gain;
+    return word_of((const uint16_t *)raw + i - i % CHIRP_WORDS, i % CHIRP_WORDS) * type->gain;
 }
 
 static double roughness(const void *raw, size_t count, size_t width, const struct value_type *type) {
@@ -128,16 +130,31 @@ static void check_raw(source *s, const char *bytes, size_t count) {
 }
 
 /* Whether there was one more whole frame. */
-static int read_frame(source *s, float *frame) {
-    int as_sent = s->sent.type->bytes == sizeof(float) && !s->sent.width;
-    size_t got = fread_unlocked(as_sent ? frame : s->raw, 1, s->bytes, s->file);
-    if (s->start_bytes < MARK_BYTES) check_raw(s, as_sent ? (void *)frame : s->raw, got);
+static int read_bytes(source *s, void *frame) {
+    size_t got = fread_unlocked(frame, 1, s->bytes, s->file);
+    if (s->start_bytes < MARK_BYTES) check_raw(s, frame, got);
     if (got < s->bytes) {
         int hung_up = s->is_serial && errno == EIO;
         if (ferror(s->file) && !hung_up) fail(BAD_INPUT, "%s: %s", s->path, strerror(errno));
         s->cut_bytes = got;
-        return 0;
     }
+    return got == s->bytes;
+}
+
+/* Whether the frames are int16 that the model takes unscaled and whole. */
+static int sends_int16(const source *s) { return s->sent.type->bytes == 2 && s->sent.type->gain == 1 && !s->sent.width; }
+
+static int read_int16(source *s, int16_t *frame) {
+    if (CHIRP_WORDS == 1) return read_bytes(s, frame);
+    if (!read_bytes(s, s->raw)) return 0;
+    for (size_t chirp = 0; chirp < s->floats; chirp += CHIRP_WORDS)
+        for (size_t i = 0; i < CHIRP_WORDS; i++) frame[chirp + i] = word_of((const uint16_t *)s->raw + chirp, i);
+    return 1;
+}
+
+static int read_frame(source *s, float *frame) {
+    int as_sent = s->sent.type->bytes == sizeof(float) && !s->sent.width;
+    if (!read_bytes(s, as_sent ? frame : s->raw)) return 0;
     if (s->sent.width) {
         size_t top = (s->sent.height - CROP_HEIGHT) / 2, left = (s->sent.width - CROP_WIDTH) / 2;
         for (size_t row = 0; row * CROP_WIDTH < s->floats; row++) {

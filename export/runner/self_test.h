@@ -1,6 +1,6 @@
 /* The command `self-test`. edge/self_test.py has the same rules, and gives their reasons. */
 
-enum { VECTORS_PER_STREAMED = 4 }; /* one in so many is also pushed frame by frame */
+enum { VECTORS_PER_STREAMED = 4 }; /* one in so many is also pushed frame by frame, and another as int16 */
 
 static int agrees(const engine *e, const float *expected) {
     for (size_t i = 0; i < e->model->class_count; i++) {
@@ -20,17 +20,30 @@ static int quantized_alike(const int8_t *found, const int8_t *expected, size_t c
 }
 
 /* Whether the sample's frames, one by one, get the very scores of the whole. One more frame follows, so that
- * the next sample lies elsewhere in the ring, and then frames are lost until a window is due to start. */
-static int streams_alike(const engine *e, void *state, const float *sample) {
+ * the next sample lies elsewhere in the ring, and then frames are lost until a window is due to start.
+ * `words` are the sample as int16, or NULL. */
+static int streams_alike(const engine *e, void *state, const float *sample, const int16_t *words) {
     float whole[e->model->class_count];
     int status = score(e, sample), streamed = RADAREDGE_WAITING;
     memcpy(whole, e->scores, sizeof whole);
     memset(e->scores, 0, sizeof whole);
     for (size_t frame = 0; frame < WINDOW_FRAMES && streamed == RADAREDGE_WAITING; frame++)
-        streamed = push(e, state, sample + frame * FRAME_FLOATS);
+        streamed = words ? push_int16(e, state, words + frame * FRAME_FLOATS) : push(e, state, sample + frame * FRAME_FLOATS);
     int is_alike = streamed == status && !memcmp(whole, e->scores, sizeof whole);
     push(e, state, sample);
     e->skip(state, HOP_FRAMES - (WINDOW_FRAMES + 1) % HOP_FRAMES);
+    return is_alike;
+}
+
+/* It turns the sample into whole numbers. */
+static int streams_int16_alike(const engine *e, void *state, float *sample) {
+    size_t count = e->model->sample_floats;
+    int16_t *words = allocate(count * sizeof *words);
+    float peak = 0;
+    for (size_t i = 0; i < count; i++) peak = fmaxf(peak, fabsf(sample[i]));
+    for (size_t i = 0; i < count; i++) sample[i] = words[i] = peak > 0 ? sample[i] / peak * INT16_MAX : 0;
+    int is_alike = streams_alike(e, state, sample, words);
+    free(words);
     return is_alike;
 }
 
@@ -40,19 +53,50 @@ typedef struct {
     FILE *file;
     size_t bytes;
     void *record;
+    int is_packed;
 } vector_file;
 
-static vector_file open_vectors(const char *folder, const char *name, size_t bytes) {
-    char path[2 * PATH_MAX];
+static const char *in_folder(const char *folder, const char *name) {
+    static char path[2 * PATH_MAX];
     if (folder) snprintf(path, sizeof path, "%s/%s", folder, name);
-    return (vector_file){name, bytes ? open_input(folder ? path : in_bundle(name)) : NULL, bytes, allocate(bytes)};
+    return folder ? path : in_bundle(name);
+}
+
+static vector_file open_vectors(const char *folder, const char *name, size_t bytes) {
+    return (vector_file){name, bytes ? open_input(in_folder(folder, name)) : NULL, bytes, allocate(bytes)};
+}
+
+static vector_file open_samples(const engine *e, const char *folder) {
+    int is_packed = !access(in_folder(folder, PACKED_FILE), F_OK);
+    vector_file f = open_vectors(folder, is_packed ? PACKED_FILE : SAMPLES_FILE, e->model->sample_floats * sizeof(float));
+    f.is_packed = is_packed;
+    return f;
+}
+
+/* Whether there was one more record. edge/vectors.py describes the packed ones. */
+static int read_next(const vector_file *f) {
+    if (!f->is_packed) return read_record(f->file, f->name, f->record, f->bytes);
+    static struct __attribute__((packed)) {
+        uint32_t repeats;
+        float step;
+        int8_t values[FRAME_FLOATS];
+    } run;
+    float *value = f->record;
+    for (size_t left = WINDOW_FRAMES; left; left -= run.repeats) {
+        int more = read_record(f->file, f->name, &run, sizeof run);
+        if (!more && left == WINDOW_FRAMES) return 0;
+        if (!more || run.repeats > left) fail(BAD_INPUT, "%s: is not whole windows; copy the whole bundle again", f->name);
+        for (size_t repeat = 0; repeat < run.repeats; repeat++)
+            for (size_t i = 0; i < FRAME_FLOATS; i++) *value++ = run.values[i] * run.step;
+    }
+    return 1;
 }
 
 /* Whether there was one more vector. All of the files must end together. */
 static int read_vector(vector_file *files, size_t file_count, int is_first) {
-    int more = read_record(files->file, files->name, files->record, files->bytes);
+    int more = read_next(files);
     for (vector_file *f = files + 1; f < files + file_count; f++)
-        if (f->file && (more != read_record(f->file, f->name, f->record, f->bytes) || (!more && is_first)))
+        if (f->file && (more != read_next(f) || (!more && is_first)))
             fail(BAD_INPUT, "%s: does not match %s; copy the whole bundle again", f->name, files->name);
     return more;
 }
@@ -62,12 +106,12 @@ static int passes_vectors(const engine *e, const char *folder) {
     enum { SAMPLES, SCORES, INPUTS, OUTPUTS, FILE_COUNT };
     size_t inputs = e->variant->int8_inputs, outputs = e->variant->int8_outputs, count = 0, wrong = 0, strays = 0;
     vector_file files[FILE_COUNT] = {
-        open_vectors(folder, SAMPLES_FILE, e->model->sample_floats * sizeof(float)),
+        open_samples(e, folder),
         open_vectors(folder, e->variant->scores_file, e->model->class_count * sizeof(float)),
         open_vectors(folder, INT8_INPUTS_FILE, inputs),
         open_vectors(folder, INT8_OUTPUTS_FILE, outputs),
     };
-    const float *sample = files[SAMPLES].record, *expected = files[SCORES].record;
+    float *sample = files[SAMPLES].record, *expected = files[SCORES].record;
     const int8_t *given = files[INPUTS].record;
     int8_t *quantized = allocate(inputs), *results = allocate(outputs);
     void *state = new_state(e);
@@ -81,7 +125,9 @@ static int passes_vectors(const engine *e, const char *folder) {
             is_untied = !memcmp(quantized, given, inputs);
         }
         if (is_right && is_untied) is_right = score(e, sample) == RADAREDGE_OK && agrees(e, expected);
-        if (is_right && WINDOW_FRAMES > 1 && count % VECTORS_PER_STREAMED == 0) is_right = streams_alike(e, state, sample);
+        if (is_right && WINDOW_FRAMES > 1 && count % VECTORS_PER_STREAMED == 0) is_right = streams_alike(e, state, sample, NULL);
+        if (is_right && WINDOW_FRAMES > 1 && count % VECTORS_PER_STREAMED == VECTORS_PER_STREAMED - 1)
+            is_right = streams_int16_alike(e, state, sample);
         wrong += !is_right;
     }
     if (strays > count / VECTORS_PER_STRAY) wrong += strays;

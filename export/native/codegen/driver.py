@@ -10,7 +10,7 @@ from ....edge.dead_sensor import DEAD, LIVE
 from ....recordings.input_spec import InputSpec
 from ....recordings.samples import MAX_MAGNITUDE
 from ....recordings.windows import Windowing
-from ....system.output_names import UNKNOWN
+from ....system.output_names import SCORES, UNKNOWN
 from ..lowering.memory import ALIGNMENT, View, aligned
 from ..lowering.program import InputCheck
 from ..lowering.stages import Stage
@@ -50,6 +50,12 @@ def write_driver(
         return f"{base} + {offsets[view.buffer] + view.offset * view.buffer.dtype.itemsize}"
 
     is_split, dead_sensor = len(stages) > 1, spec and _dead_sensor(spec)
+    readers = (
+        call
+        for step, call in zip(programs[0].steps, calls[0], strict=True)
+        if not isinstance(step, InputCheck) and any(view.buffer is samples[0] for view in call.arguments)
+    )
+    is_passed_on = outputs[0][SCORES].buffer is samples[0]
     source = render(
         Path(__file__).with_name("driver.c.j2"),
         isa=programs[0].isa,
@@ -59,6 +65,7 @@ def write_driver(
         address=address,
         outputs=outputs,
         is_split=is_split,
+        reads_int16=is_split and not is_passed_on and all(call.takes_int16 for call in readers),
         checks_input=any(isinstance(step, InputCheck) for step in programs[0].steps),
         int8_input_count=sum(at.count * at.frames for stage in stages for at in stage.int8_inputs),
         int8_output_count=sum(at.count * at.frames for stage in stages for at in stage.int8_outputs),
