@@ -2,6 +2,9 @@
 
 python benchmarks/streams.py [CASE...]
 
+The cases with a frame's size in their name start from an FMCW radar's int16, and answer each frame. `raw` is
+all of them.
+
 The models are trained briefly on noise, since time does not depend on the weights, and kept in build/bench.
 """
 
@@ -9,15 +12,19 @@ import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from itertools import cycle
+from itertools import cycle, product
+from math import prod
 from pathlib import Path
+from statistics import geometric_mean
 from tempfile import TemporaryFile
 
+import fmcw_by_hand
 import numpy as np
 import peers
 from cases import FOLDER
+from fmcw_by_hand import FrontEnd
 from timing import interleaved, judge, print_table
 
 from radaredge import api
@@ -36,9 +43,15 @@ CASES = {
     "sequence": ("sequence", (12,), 64, 4),
     "doppler": ("doppler", (16, 6, 2), 128, 8),  # an Acconeer A121
     "points": ("points", (64, 5), 60, 5),
-    "fmcw": ("fmcw", (32, 3, 64, 2), 32, 4),
-    "fmcw-large": ("fmcw", (128, 4, 256, 2), 8, 2),
 }
+# (chirps, receivers, samples) and I and Q. The last has prime lengths.
+RAW_FRAMES = ((64, 3, 64), (64, 4, 128, 2), (128, 12, 256, 2), (50, 3, 150, 2), (59, 3, 127, 2))
+RAW_CASES = {
+    f"{recipe}-{'x'.join(map(str, frame[:3]))}": (recipe, frame, 16 if prod(frame) < 2**18 else 8, 1)
+    for frame in RAW_FRAMES
+    for recipe in ("doppler", "fmcw")
+}
+ALL_CASES = CASES | RAW_CASES
 VARIANTS = ("native-fp32", "native-int8", "onnx-fp32", "tflite-fp32")
 COLUMNS = {
     "ONNX Runtime": "whole ONNX",
@@ -51,15 +64,29 @@ COLUMNS = {
     "Runner, int8": "runner int8",
     "Runner, MB": "MB",
 }
+RAW_COLUMNS = {
+    "pyFFTW": "hand FFTW",
+    "SciPy": "hand SciPy",
+    "Best peer, split": "split",
+    "`stream`": "ours fp32",
+    "`stream`, floats": "ours floats",
+    "Runner": "runner fp32",
+    "Runner, MB": "MB",
+    "Bundle, MB": "bundle",
+}
 _RUNNER_BYTES, _RUNNER_FRAMES = 2**28, 2**17  # of its input, whichever is less
 
 Hop = Callable[[Floats], Floats]  # the frames of one hop -> the scores of the window that ends with them
 
 
 def write_recordings(name: str, folder: Path) -> None:
-    recipe, frame, length, _ = CASES[name]
+    recipe, frame, length, _ = ALL_CASES[name]
     for take in range(6):
-        frames = np.random.default_rng(take).normal(0, 100, (2 * length, *frame)).astype(np.int16)
+        frames = (
+            np.random.default_rng(take)
+            .normal(0, 100, (length + (2 if name in RAW_CASES else length), *frame))
+            .astype(np.int16)
+        )
         (stem := folder / "ab"[take % 2] / str(take)).parent.mkdir(parents=True, exist_ok=True)
         if recipe == "points":
             rows = np.c_[np.arange(len(frames)).repeat(frame[0]), frames.reshape(-1, frame[1])]
@@ -71,17 +98,21 @@ def write_recordings(name: str, folder: Path) -> None:
 
 def built(name: str) -> tuple[Run, Path]:
     """With every network layer in int8."""
-    recipe, _, length, hop = CASES[name]
+    recipe, frame, length, hop = ALL_CASES[name]
     data, trained, bundle = (FOLDER / f"stream-{name}{end}" for end in ("-data", ".run", ""))
     if not trained.exists():
         write_recordings(name, data)
         window = {"front_end.length": length, "front_end.hop": hop}
-        api.train(recipe, data, trained, settings={**window, "augment": False}, epochs=1, epoch_samples=64)
+        if name in RAW_CASES and recipe == "doppler":
+            window["front_end.range_bins"] = frame[2] // 2
+        api.train(recipe, data, trained, settings={**window, "augment": False}, epochs=1, epoch_samples=8)
     run = load_run(trained)
     few = {key: getattr(run.samples, key)[:4] for key in vars(run.samples) if "validation" in key}
     run = replace(run, samples=replace(run.samples, calibration=run.samples.calibration[:8], **few))
     run = replace(run, plan=calibrate(run.graph, run.samples.calibration))
-    write_bundle(run, bundle, lambda _: ({}, True), only=VARIANTS, search_vectors=False)
+    # The size of one bundle is a target, so that one is whole.
+    quickly = {} if name.endswith("64x4x128") else {"only": VARIANTS, "search_vectors": False}
+    write_bundle(run, bundle, lambda _: ({}, True), **quickly)
     return run, bundle
 
 
@@ -92,7 +123,7 @@ def over_ring(score: peers.Call, shape: tuple[int, ...], each_frame: peers.Call 
 
     def hop(frames: Floats) -> Floats:
         for frame, slot in zip(frames, slots, strict=False):
-            ring[0, slot::length] = each_frame(frame[None, None]) if each_frame else frame
+            ring[0, slot::length] = each_frame(frame) if each_frame else frame
         return score(ring[:, slot + 1 : slot + 1 + length])
 
     return hop
@@ -105,8 +136,11 @@ def peer_calls(folder: Path, shape: tuple[int, ...]) -> dict[str, peers.Call]:
     )
 
 
-def split_peers(run: Run, folder: Path) -> dict[str, Hop]:
-    """The other runtimes on our frame graph and our window graph, as an expert would join them by hand."""
+def split_peers(run: Run, folder: Path, front_ends: Mapping[str, FrontEnd] | None = None) -> dict[str, Hop]:
+    """The other runtimes on our frame graph and our window graph, as an expert would join them by hand.
+
+    Each of `front_ends` takes the frame graph's place before LiteRT.
+    """
     split = split_frames(run.graph, run.input.window)
     if not split:
         return {}
@@ -116,7 +150,16 @@ def split_peers(run: Run, folder: Path) -> dict[str, Hop]:
         for variant in ("onnx-fp32", "tflite-fp32"):
             write_variant(variant, graph, folder / part, [], run.classes)
         calls.append(peer_calls(folder / part, shape := graph.shapes[graph.input][1:]))
-    return {name: over_ring(calls[1][name], shape, each_frame) for name, each_frame in calls[0].items()}
+    ways = {
+        f"split {name}": over_ring(calls[1][name], shape, _on_floats(call)) for name, call in calls[0].items()
+    }
+    return ways | {
+        name: over_ring(calls[1]["LiteRT"], shape, own) for name, own in (front_ends or {}).items()
+    }
+
+
+def _on_floats(call: peers.Call) -> peers.Call:
+    return lambda frame: call(frame[None, None].astype(np.float32, copy=False))
 
 
 def through_python(model: Model) -> Hop:
@@ -140,7 +183,7 @@ def through_python(model: Model) -> Hop:
 def through_runner(bundle: Path, variant: str, frames: Floats) -> tuple[float, float]:
     """Microseconds of CPU for each frame from a pipe, reading and printing included; and the peak in MB."""
     rounds = max(1, min(_RUNNER_BYTES // frames.nbytes, _RUNNER_FRAMES // len(frames)))
-    command = [bundle / RUNNER, "stream", "--variant", variant]
+    command = [bundle / RUNNER, "stream", "--variant", variant, "--type", frames.dtype.name]
     with (
         TemporaryFile() as lines,
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=lines, stderr=lines) as runner,
@@ -163,7 +206,7 @@ def measure(name: str) -> dict[str, float]:
     ours = {precision: load(bundle, f"native-{precision}") for precision in ("fp32", "int8")}
     ways = {
         **{f"whole {peer}": over_ring(call, shape) for peer, call in peer_calls(bundle, shape).items()},
-        **{f"split {peer}": call for peer, call in split_peers(run, FOLDER / "stream-split").items()},
+        **split_peers(run, FOLDER / "stream-split"),
         "ours whole": over_ring(ours["fp32"].scores, shape),
         **{f"ours {precision}": through_python(model) for precision, model in ours.items()},
     }
@@ -178,17 +221,48 @@ def measure(name: str) -> dict[str, float]:
     return found
 
 
+def measure_raw(name: str) -> dict[str, float]:
+    """Microseconds from a frame of int16 to its answer, by the way that is taken."""
+    (recipe, frame, length, _), (run, bundle) = RAW_CASES[name], built(name)
+    plans = {"hand FFTW": fmcw_by_hand.fftw, "hand SciPy": fmcw_by_hand.pocketfft}
+    if recipe == "fmcw":
+        front_ends = {way: fmcw_by_hand.fmcw(frame, plan) for way, plan in plans.items()}
+    else:
+        front_ends = {
+            f"{way}, {by_matrix}": fmcw_by_hand.doppler(frame, frame[2] // 2, plan, by_matrix)
+            for (way, plan), by_matrix in product(plans.items(), (False, True))
+        }
+    model = load(bundle, "native-fp32")
+    ways = {**split_peers(run, FOLDER / "stream-split", front_ends), "ours fp32": through_python(model)}
+    frames = np.random.default_rng(9).normal(0, 100, (length, *frame)).astype(np.int16)
+    expected = model.scores(frames[None]).max()
+    for way, call in ways.items():
+        found = [np.max(call(one)) for one in frames[:, None]][-1]
+        assert abs(found - expected) < 1e-4, f"{name}: {way} is wrong"
+    few = frames[:4, None]  # a sensor's driver has only so many buffers
+    times = interleaved(ways, list(few))
+    times |= interleaved({"ours floats": through_python(model)}, list(few.astype(np.float32)))
+    found = {way: own.median_us for way, own in times.items()}
+    found["runner fp32"], found["MB"] = through_runner(bundle, "native-fp32", frames)
+    if name.endswith("64x4x128"):
+        found["bundle"] = sum(path.stat().st_size for path in bundle.rglob("*") if path.is_file()) / 1e6
+    return found
+
+
 def best(found: dict[str, float], start: str) -> float | None:
     return min((value for way, value in found.items() if way.startswith(start)), default=None)
 
 
-def main(names: list[str]) -> None:
+def cells(found: dict[str, float], columns: dict[str, str]) -> list[str]:
+    figures = [best(found, way) for way in columns.values()]
+    return [f"{figure:,.{1 if figure < 100 else 0}f}" if figure else "" for figure in figures]
+
+
+def compare(names: list[str]) -> None:
     rows, ratios = [], {}
     for name in names:
         found, (*_, length, hop) = measure(name), CASES[name]
-        figures = [best(found, way) for way in COLUMNS.values()]
-        cells = (f"{figure:,.{1 if figure < 100 else 0}f}" if figure else "" for figure in figures)
-        rows.append((name, f"{length}, {hop}", *cells))
+        rows.append((name, f"{length}, {hop}", *cells(found, COLUMNS)))
         ratios[name] = best(found, "whole") / found["ours fp32"]
         print(*rows[-1], file=sys.stderr, flush=True)
     print_table(("Case", "Window, hop", *COLUMNS), rows)
@@ -196,5 +270,25 @@ def main(names: list[str]) -> None:
     judge(f"`stream` against the best peer on whole windows, the worst ({worst})", ratios[worst], least=2)
 
 
+def compare_raw(names: list[str]) -> None:
+    rows, ratios, results = [], {}, {}
+    for name in names:
+        results[name] = found = measure_raw(name)
+        ratios[name] = min(best(found, "hand"), best(found, "split")) / found["ours fp32"]
+        rows.append((name, *cells(found, RAW_COLUMNS), f"{ratios[name]:.1f}x"))
+        print(*rows[-1], file=sys.stderr, flush=True)
+    print_table(("Case", *RAW_COLUMNS, "Lead"), rows)
+    worst = min(ratios, key=ratios.__getitem__)
+    judge("a raw frame to an answer, over the best peer", geometric_mean(ratios.values()), least=2)
+    judge(f"the worst of those ({worst})", ratios[worst], least=1.5)
+    for name, found in results.items():
+        if "bundle" in found:
+            judge(f"{name}: the runner's MB", found["MB"], most=8)
+            judge(f"{name}: the bundle's MB", found["bundle"], most=5)
+
+
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(CASES))
+    asked = list(RAW_CASES) if sys.argv[1:] == ["raw"] else sys.argv[1:] or list(ALL_CASES)
+    for cases, run_them in ((CASES, compare), (RAW_CASES, compare_raw)):
+        if own := [name for name in asked if name in cases]:
+            run_them(own)
