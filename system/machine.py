@@ -1,5 +1,6 @@
 """Facts about the computer that this runs on."""
 
+import ctypes
 import hashlib
 import platform
 import sys
@@ -41,6 +42,21 @@ def has_nvidia_driver(root: Path = Path("/")) -> bool:
 def cpu_has(feature: str) -> bool:
     """By NumPy's name. NumPy asks the CPU itself, so the answer holds under an emulator too."""
     return bool(np.frombuffer.__self__.__cpu_features__.get(feature))  # type: ignore[attr-defined]
+
+
+def has_vnni() -> bool:
+    """Whether x86's int8 dot product, AVX-512 VNNI or AVX-VNNI, is there for this CPU's widest vectors."""
+    return cpu_has("AVX512VNNI") if cpu_has("AVX512BW") else cpu_has("AVX2") and _has_avx_vnni()
+
+
+def _has_avx_vnni() -> bool:
+    """By glibc, from 2.33 on. NumPy does not know of it, and an emulator shows its host's /proc/cpuinfo."""
+    read_leaf = getattr(ctypes.CDLL(None), "__x86_get_cpuid_feature_leaf", None) if is_linux() else None
+    if read_leaf is None:
+        return False
+    read_leaf.restype = ctypes.POINTER(ctypes.c_uint)
+    leaf_7_1, eax, avx_vnni = 6, 0, 1 << 4  # as in <sys/platform/x86.h>
+    return bool(read_leaf(leaf_7_1)[eax] & avx_vnni)
 
 
 def cpuinfo(text: str | None = None) -> dict[str, str]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...recordings.samples import Floats
-from ...system.machine import cpu_has
+from ...system.machine import has_vnni
 from ...system.telemetry import without_telemetry
 from . import Outputs, output_names
 from .forks import never_close_in_a_child
@@ -24,7 +24,7 @@ def open_session(path: Path, threads: int) -> Any:
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     # On x86 without VNNI, int8 sums saturate unless told not to. With VNNI the remedy only costs time.
-    if not cpu_has("AVX512VNNI"):
+    if not has_vnni():
         options.add_session_config_entry("session.x64quantprecision", "1")
     session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
     never_close_in_a_child(session)
