@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from scipy.signal.windows import hann
 from torch import Tensor, nn
 
-from ..graph.fourier import Transform, as_pairs, fourier
+from ..graph.fourier import Transform, as_pairs
 from ..graph.onnx_fourier import OWN_DOMAIN
+from ..graph.torch_fourier import fourier
 
 
 class Fourier(nn.Module):
