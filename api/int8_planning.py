@@ -11,6 +11,7 @@ from ..graph.model import Plan
 from ..graph.run import Run
 from ..quantize.budget import Budget, quantize_to_budget
 from ..quantize.calibration import can_quantize
+from ..quantize.kept_scales import kept_plan, measured
 from ..system.progress import Progress, Update, silent
 from ..train.trainer import Schedule, Validation, optimise
 from .held_out import as_if_unseen, unseen_baseline
@@ -19,7 +20,7 @@ _FINE_TUNING = Schedule(epochs=8, batch_size=32, learning_rate=0.05)  # the rate
 
 
 def plan_within(run: Run, max_drop_points: float, progress: Progress = silent) -> Plan | None:
-    """None if the model has no layer that can be int8."""
+    """None if the model has no layer that can be int8. One that came quantized keeps its scales."""
     if not can_quantize(run.graph):
         return None
     progress(Update("quantize", "calibrating"))
@@ -32,7 +33,10 @@ def plan_within(run: Run, max_drop_points: float, progress: Progress = silent) -
         fp32.divergence_points,
     )
     calibration = kept.calibration if kept.varied is None else np.concatenate([kept.calibration, kept.varied])
-    plan = quantize_to_budget(run.graph, calibration, budget, partial(_train, progress=progress))
+    if plan := kept_plan(run.graph):
+        plan = measured(run.graph, plan, budget)
+    else:
+        plan = quantize_to_budget(run.graph, calibration, budget, partial(_train, progress=progress))
     judged_by = "agreement with fp32" if fp32.labels is None else "labels"
     judged_by += "" if fp32.counts_labels(max_drop_points) else " and divergence"
     return replace(

@@ -59,7 +59,15 @@ def quantize(
 
 
 def refuse_import_options(importing: dict[str, Any]) -> None:
-    of_importing = ("classes", "input_shape", "hop", "label_column", *READING_KEYWORDS)
+    of_importing = (
+        "classes",
+        "input_shape",
+        "output",
+        "front_end_until",
+        "hop",
+        "label_column",
+        *READING_KEYWORDS,
+    )
     if keyword := next(iter(importing), None):
         if keyword not in of_importing:
             raise InputError(f"{option(keyword)} is no keyword of this function")

@@ -2,6 +2,7 @@
 
 from ..builder import Builder
 from ..model import Graph, Plan, Scale
+from .saturation import scale_clipped_to
 
 
 def apply_plan(graph: Graph, plan: Plan) -> Graph:
@@ -9,8 +10,10 @@ def apply_plan(graph: Graph, plan: Plan) -> Graph:
     builder = Builder.after(graph)
     int8_nodes = set(plan.int8_nodes)
     converted: dict[tuple[str, Scale | None], str] = {}
+    saturated: dict[str, str] = {}
 
     def at(name: str, scale: Scale | None) -> str:
+        name = saturated.get(name, name)
         if scale and name in graph.constants:
             builder.scales[name] = scale  # no two nodes share a constant
         if builder.scales.get(name) == scale:
@@ -22,6 +25,9 @@ def apply_plan(graph: Graph, plan: Plan) -> Graph:
 
     for node in graph.nodes:
         builder.section = node.section
+        if node.name in int8_nodes and (own := scale_clipped_to(node)):  # which that scale does by itself
+            saturated[node.name] = at(node.inputs[0], own)
+            continue
         # Concat only moves bytes, so its pieces must already be on its scale.
         scales = [
             plan.scales[node.name if node.op == "Concat" else name] if node.name in int8_nodes else None
