@@ -13,7 +13,7 @@ from ..recordings.as_read import ReadArray, for_model, needs_origin, with_time_f
 from ..recordings.overrides import Overrides
 from ..recordings.samples import Floats, check_values, fit, open_for, samples_in
 from ..system.errors import CheckError, InputError, NoAnswerError
-from ..system.machine import architecture, cpu_has
+from ..system.machine import architecture, has_vnni
 from ..system.output_names import SCORES, UNKNOWN
 from . import self_test
 from .dead_sensor import DEAD, LIVE, dead_rows
@@ -205,7 +205,7 @@ def default_order(folder: Path, manifest: Manifest) -> list[str]:
 
 def open_variant(folder: Path, variant: Variant, threads: int) -> Runtime:
     if not variant.builds:
-        signed_is_exact = architecture() == "aarch64" or cpu_has("AVX512VNNI")
+        signed_is_exact = architecture() == "aarch64" or has_vnni()
         file = variant.signed_file if variant.signed_file and signed_is_exact else variant.file
         return open_runtime(folder / file, threads)
     fault = UnavailableError(
