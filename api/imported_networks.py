@@ -18,6 +18,7 @@ from ..importers.onnx_inputs import Signature, describe
 from ..importers.onnx_model import Choices, Original, gives_probabilities, takes_missing, with_two_columns
 from ..importers.onnx_names import class_names, feature_names
 from ..importers.sklearn_model import answers_alike, onnx_of_estimator
+from ..quantize.kept_scales import kept_plan
 from ..recordings.readers import Reading
 from ..recordings.readers.several_inputs import names_in_data
 from ..recordings.samples import Floats, InputSpec
@@ -59,12 +60,13 @@ def from_network(
         InputSpec(original.shape, allow_missing=takes_missing(graph), reading=reading),
         max(2, expected.shape[1]),
     )
+    run = replace(run, plan=kept_plan(run.graph))
     names = class_names(model, len(run.classes))
     origin = replace(
         run.origin,
         single_output=single,
         classes_from="the model's file" if names else None,
-        assumed=tuple(_notes(original, reading)),
+        assumed=tuple(_notes(original, reading, run.plan is not None)),
     )
     scores = "probabilities" if is_probability else "logits"
     return replace(run, classes=names or run.classes, scores=scores, origin=origin), score
@@ -105,8 +107,10 @@ def _for_inputs(reading: Reading, model: onnx.ModelProto, signature: Signature) 
     return replace(reading, array=None, inputs=tuple(zip(names_in_data(reading, names), shapes, strict=True)))
 
 
-def _notes(original: Original, reading: Reading) -> Iterator[str]:
-    if original.was_quantized:
+def _notes(original: Original, reading: Reading, keeps_scales: bool) -> Iterator[str]:
+    if keeps_scales:
+        yield "The model was already quantized: int8 keeps its scales and weights. fp32 does not round."
+    elif original.was_quantized:
         yield "The model was already quantized. Its weights and ranges were kept, and its rounding taken out."
     if original.was_half:
         yield "The model was in float16. Its weights were kept, and the fp32 variants compute in float32."

@@ -27,11 +27,13 @@ from .data import DataArgument, data_of
 from .free_sizes import InputShape, settled, shapes_in_data
 from .imported_networks import from_estimator, from_network
 from .imported_runs import check_size
+from .imported_tflite import from_tflite
 from .imported_trees import BOOSTING_LIBRARIES, from_booster, from_lightgbm, from_xgboost
 from .int8_planning import plan_within
 from .kept_samples import Score, samples_of
 from .results.trained_run import TrainedRun
 from .torch_modules import onnx_of, onnx_of_several, sample_shape, several_inputs
+from .unread_formats import is_saved_model, refuse_unread_format
 
 # A file, a torch module, or a fitted model of scikit-learn, XGBoost or LightGBM.
 ModelArgument = PathArgument | nn.Module | BaseEstimator
@@ -100,7 +102,10 @@ def needs_importing(model: object) -> bool:
     """A model or its file does. A run is an object or a folder."""
     if isinstance(model, TrainedRun):
         return False
-    return isinstance(model, nn.Module) or _is_object(model) or path_of(model, "run").is_file()
+    if isinstance(model, nn.Module) or _is_object(model):
+        return True
+    path = path_of(model, "run")
+    return path.is_file() or is_saved_model(path)
 
 
 def _is_object(model: object) -> bool:
@@ -126,7 +131,10 @@ def _from_object(name: Path, model: Any, reading: Reading, choices: Choices) -> 
 def _from_file(path: Path, reading: Reading, choices: Choices) -> tuple[Run, Score]:
     if not path.exists():
         raise InputError(f"{path}: No such file or directory")
+    refuse_unread_format(path)
     check_size(path, path.stat().st_size)
+    if path.suffix.lower() in (".lite", ".tflite"):
+        return from_tflite(path, reading, choices)
     if path.suffix.lower() == ".onnx":
         return from_network(path, partial(onnx.load, path, format="protobuf"), reading, choices)
     text = path.read_text(encoding="utf-8-sig", errors="replace")
@@ -135,7 +143,7 @@ def _from_file(path: Path, reading: Reading, choices: Choices) -> tuple[Run, Sco
     is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
     if not is_json and not text.startswith("tree\n"):
         raise InputError(
-            f"{path}: is neither an .onnx file nor a model as XGBoost's or LightGBM's save_model writes it"
+            f"{path}: is neither an .onnx or .tflite file nor what XGBoost's or LightGBM's save_model writes"
         )
     _refuse_network_options(path, choices)
     return (from_xgboost if is_json else from_lightgbm)(path, text, reading)
@@ -149,7 +157,7 @@ def _refuse_network_options(name: Path, choices: Choices) -> None:
 
 
 def _variants_to_come(run: Run, has_data: bool) -> str:
-    int8_fault = None if has_data else f"int8 needs {option('data')} to calibrate on"
+    int8_fault = None if has_data or run.plan else f"int8 needs {option('data')} to calibrate on"
     faults = forecast(run.graph, int8_fault if can_quantize(run.graph) else "no layer can be int8")
     by_cause: dict[str, list[str]] = {}
     for variant, causes in faults.items():

@@ -15,12 +15,13 @@ from ..graph.foreign import plain_session
 from ..graph.model import Graph
 from ..graph.onnx_reader import from_onnx
 from ..graph.onnx_writer import OPSET
+from ..graph.passes.saturation import with_saturation_marked
 from ..recordings.samples import Floats
 from .fixed_batch import repeat_sample, shrink_batch
 from .onnx_half import widen_halves
 from .onnx_inputs import Settle, mark_exact_casts, signature_of, take_one_input
 from .onnx_outputs import keep_scores, without_map_types
-from .onnx_rewrites import dequantize
+from .onnx_quantized import dequantize
 from .sections import front_end_nodes, last_computed, mark_front_end, with_sections
 
 _ROUNDING = 0.03  # of a sum of probabilities in 8 or 16 bits
@@ -54,7 +55,8 @@ class Original:
         if len(self.signature.inputs) > 1:
             plain = ir.from_proto(_upgraded(_serialized(plain)))
         take_one_input(plain, self.signature)
-        self.was_quantized = dequantize(plain)
+        self._clips = dequantize(plain)
+        self.was_quantized = self._clips is not None
         self._model = _serialized(plain)
         self._session = plain_session(self._model)
 
@@ -86,7 +88,8 @@ class Original:
         single.graph.inputs[0].shape = ir.Shape((1, *self.shape))
         single.ir_version = max(single.ir_version, 10)  # from which on a node has metadata
         inferred = onnx.shape_inference.infer_shapes(_serialized(single), data_prop=True)
-        return with_sections(from_onnx(ir.from_proto(inferred)))
+        graph = with_sections(from_onnx(ir.from_proto(inferred)))
+        return with_saturation_marked(graph, self._clips) if self._clips else graph
 
 
 def _drop_weights_from_inputs(model: ir.Model) -> None:
