@@ -6,6 +6,7 @@ nearest step of its own scale and saturate.
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,13 @@ from torch.nn import functional
 
 from ..recordings.samples import Floats
 from ..system.output_names import SCORES
-from .fourier import fourier
 from .model import Graph, Node, Scale
-from .operators import Attrs
+from .operators import Attrs, node_operations
+from .torch_fourier import fourier
 from .torch_recurrent import recurrent
 
 _BATCH_ELEMENTS = 2**20  # of the largest value: enough to hide torch's overhead, few enough for the cache
+_PRODUCTS_PER_VALUE = 30  # in a layer's sums, which take as long as one element-wise value
 # Sees, and may change, a node's result before its ReLU and its rounding.
 Adjust = Callable[[Node, Tensor], Tensor]
 
@@ -51,6 +53,12 @@ def rows_at_once(graph: Graph) -> int:
     return max(8, 2**27 // sum(int(np.prod(graph.shapes[name])) for name in (graph.input, *graph.producers)))
 
 
+def work_per_sample(graph: Graph) -> int:
+    """What a sample costs here, counted in values that are computed one by one."""
+    products = sum(node_operations(node, graph.shapes) for node in graph.nodes)
+    return 1 + sum(prod(graph.shapes[name]) for name in graph.producers) + products // _PRODUCTS_PER_VALUE
+
+
 def as_input(samples: Floats) -> Tensor:
     return torch.tensor(samples)[:, None]
 
@@ -58,7 +66,7 @@ def as_input(samples: Floats) -> Tensor:
 def load_constants(graph: Graph, trained: Mapping[str, Tensor] | None = None) -> dict[str, Tensor]:
     """Rounded to their scales. Those in `trained` stand in for the graph's own."""
     return {
-        name: _on_grid(
+        name: on_grid(
             trained[name] if trained and name in trained else torch.from_numpy(array), graph.scales.get(name)
         )
         for name, array in graph.constants.items()
@@ -80,14 +88,14 @@ def execute(
             result = adjust(node, result)
         if node.attrs.get("relu"):
             result = result.clamp(0, node.attrs.get("cap"))
-        values[node.name] = _on_grid(result, graph.scales.get(node.name))
+        values[node.name] = on_grid(result, graph.scales.get(node.name))
         yield node.name, values[node.name]
         for name in set(node.inputs):
             if graph.consumers[name][-1] is node:
                 values.pop(name, None)
 
 
-def _on_grid(value: Tensor, scale: Scale | None) -> Tensor:
+def on_grid(value: Tensor, scale: Scale | None) -> Tensor:
     if scale is None:
         return value
     step = torch.tensor(scale.steps(value.ndim))
