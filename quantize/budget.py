@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.executor import evaluate
+from ..graph.executor import evaluate, work_per_sample
 from ..graph.model import Graph, Plan
 from ..graph.operators import COMPARISONS, WEIGHTED
 from ..graph.passes.int8 import apply_plan
 from ..graph.passes.sections import split_front_end
 from ..recordings.samples import Floats
+from ..system.progress import Progress, Update, silent
 from .bias_correction import bias_corrected
 from .calibration import measure, plan_for
 from .diagnosis import diagnose
@@ -20,6 +21,8 @@ from .fine_tuning import Trainer, fine_tuned
 from .ranges import Ranges, clipped
 
 _MOST_PRUNED = 16
+# In the executor's units. A large model goes without the remedies that would take it minutes.
+_TUNING_WORK, _PRUNING_WORK = 4e9, 3e10  # of one pass over the samples; of all passes
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,9 @@ class _Attempt:
     left_float: tuple[str, ...] = ()
 
 
-def quantize_to_budget(graph: Graph, calibration: Floats, budget: Budget, trainer: Trainer) -> Plan:
+def quantize_to_budget(
+    graph: Graph, calibration: Floats, budget: Budget, trainer: Trainer, progress: Progress = silent
+) -> Plan:
     """The first plan within the budget or else the best, with notes on how it was reached."""
     # Mixed, so that any first few rows stand for all.
     samples = calibration[np.random.default_rng(0).permutation(len(calibration))]
@@ -49,11 +54,12 @@ def quantize_to_budget(graph: Graph, calibration: Floats, budget: Budget, traine
         samples = evaluate(front_end, samples)
         budget = replace(budget, validation=evaluate(front_end, budget.validation))
     attempts = []
-    for attempt in _Ladder(graph, samples, budget, trainer).climb():
+    for attempt in _Ladder(graph, samples, budget, trainer, progress).climb():
         attempts.append(attempt)
         if attempt.drop_points <= budget.max_drop_points:
             break
     best = min(attempts, key=lambda attempt: attempt.drop_points)
+    progress(Update("quantize", "measuring each layer's error"))
     notes: dict[str, Any] = {
         "max_drop_points": budget.max_drop_points,
         "met": best.drop_points <= budget.max_drop_points,
@@ -73,6 +79,7 @@ class _Ladder:
     samples: Floats
     budget: Budget
     trainer: Trainer
+    progress: Progress
 
     def climb(self) -> Iterator[_Attempt]:
         tried: list[_Attempt] = []
@@ -87,11 +94,12 @@ class _Ladder:
             "bias correction", bias_corrected(self.graph, base.plan, self.samples), base.ranges
         )
         yield corrected
-        start = min(base, corrected, key=lambda attempt: attempt.drop_points).plan
-        tuned = fine_tuned(
-            self.graph, start, self.samples, self.trainer, lambda plan: 1 - max(0, self.drop(plan)) / 100
-        )
-        yield self.attempt("fine-tuning", tuned, base.ranges)
+        if len(self.samples) * work_per_sample(self.graph) <= _TUNING_WORK:
+            start = min(base, corrected, key=lambda attempt: attempt.drop_points).plan
+            tuned = fine_tuned(
+                self.graph, start, self.samples, self.trainer, lambda plan: 1 - max(0, self.drop(plan)) / 100
+            )
+            yield self.attempt("fine-tuning", tuned, base.ranges)
         # Weights tuned against rounding would be off in a float layer, so this starts from before that.
         yield self.fewest_in_float(base)
 
@@ -99,6 +107,7 @@ class _Ladder:
         return self.budget.drop(evaluate(apply_plan(self.graph, plan), self.budget.validation))
 
     def attempt(self, step: str, plan: Plan, ranges: Ranges, left_float: tuple[str, ...] = ()) -> _Attempt:
+        self.progress(Update("quantize", f"trying {step}"))
         return _Attempt(step, plan, ranges, self.drop(plan), left_float)
 
     def planned(
@@ -134,7 +143,8 @@ class _Ladder:
                 best = attempt
             else:
                 too_few = count
-        for layer in best.left_float[-2::-1][:_MOST_PRUNED]:
+        affordable = int(_PRUNING_WORK / (len(self.budget.validation) * work_per_sample(self.graph)))
+        for layer in best.left_float[-2::-1][: min(affordable, _MOST_PRUNED)]:
             attempt = leaving(tuple(other for other in best.left_float if other != layer))
             best = attempt if attempt.drop_points <= self.budget.max_drop_points else best
         return best

@@ -1,19 +1,30 @@
 """Where the int8 error comes from, layer by layer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..graph.executor import as_input, evaluate, execute, load_constants, rows_at_once
+from ..graph.executor import (
+    as_input,
+    evaluate,
+    execute,
+    load_constants,
+    on_grid,
+    rows_at_once,
+    work_per_sample,
+)
 from ..graph.model import Graph, Plan, Scale
 from ..graph.operators import OPERATORS
 from ..graph.passes.int8 import apply_plan
 from ..recordings.samples import Floats
 
-_MOST_ELEMENTS = 2**33  # computed over all the one-layer trials; they cost the square of the depth
+Values = Mapping[str, Tensor]
+
+_MOST_WORK, _FEWEST_ROWS = 2**33, 16  # over all the one-layer trials; in each
 _NO_NOISE_DB = 100.0
 
 
@@ -35,30 +46,22 @@ def diagnose(
     """`divergence(scores, float scores)` is in points of accuracy."""
     exact, rounded = graph.with_constants(plan.constants), apply_plan(graph, plan)
     layers = [name for name in plan.int8_nodes if OPERATORS[graph.producers[name].op].int8 != "inherited"]
-    work = max(1, len(layers)) * sum(int(np.prod(graph.shapes[name])) for name in graph.producers)
-    most = min(rows_at_once(graph), max(16, _MOST_ELEMENTS // work))
+    affordable = _MOST_WORK // (max(1, len(layers)) * work_per_sample(graph))
+    is_estimated = affordable < _FEWEST_ROWS
+    most = min(rows_at_once(graph), _FEWEST_ROWS if is_estimated else affordable)
     # If not all rows can be tried, the least certain are: nearly all of any loss falls on them.
     margins = np.diff(np.sort(evaluate(exact, samples))[:, -2:]).ravel()
     hardest = samples[np.argsort(margins, kind="stable")[:most]]
     batch, share = {graph.input: as_input(hardest)}, len(hardest) / len(samples)
-    constants = load_constants(exact)
-    values = dict(execute(exact, constants, batch))
+    values = dict(execute(exact, load_constants(exact), batch))
     sqnr_db = {
         name: _sqnr_db(values[name], value)
         for name, value in execute(rounded, load_constants(rounded), batch)
         if name in layers
     }
     expected, errors = values[graph.scores][:, 0].numpy(), []
-    for name in layers:
-        alone = apply_plan(graph, replace(plan, int8_nodes=(name,)))
-        affected = {name}
-        for node in graph.nodes:
-            if affected.intersection(node.inputs):
-                affected.add(node.name)
-        known = {other: value for other, value in values.items() if other not in affected}
-        found = next(
-            value for made, value in execute(alone, load_constants(alone), known) if made == alone.scores
-        )[:, 0].numpy()
+    trials = (_estimated if is_estimated else _tried)(graph, plan, layers, values)
+    for name, found in zip(layers, trials, strict=True):
         changed = int((found.argmax(1) != expected.argmax(1)).sum())
         clipped = _clipped_share(values[name], plan.scales[name]) if name in plan.scales else 0.0
         errors.append(
@@ -73,6 +76,60 @@ def diagnose(
             )
         )
     return errors
+
+
+def _scores_from(graph: Graph, constants: Values, values: Values, changed: str, given: Values) -> Floats:
+    """Of the `values`, all that come of the one that `changed` are computed anew, unless they are `given`."""
+    affected = {changed}
+    for node in graph.nodes:
+        if affected.intersection(node.inputs):
+            affected.add(node.name)
+    known = {name: value for name, value in values.items() if name not in affected} | dict(given)
+    found = chain(known.items(), execute(graph, constants, known))
+    return next(value for name, value in found if name == graph.scores)[:, 0].numpy()
+
+
+def _tried(graph: Graph, plan: Plan, layers: Sequence[str], values: Values) -> Iterator[Floats]:
+    """The scores with each layer alone in int8. That costs the square of the depth."""
+    for name in layers:
+        alone = apply_plan(graph, replace(plan, int8_nodes=(name,)))
+        yield _scores_from(alone, load_constants(alone), values, name, {})
+
+
+def _estimated(graph: Graph, plan: Plan, layers: Sequence[str], values: Values) -> Iterator[Floats]:
+    """The same to first order: a layer's rounding error, times the gradient of the best class's lead."""
+    exact, logits = graph.with_constants(plan.constants), _logits(graph)
+    constants, shape = load_constants(exact), values[logits].shape
+    best = values[logits].flatten(1).topk(min(2, values[logits][0].numel())).indices
+    rounded = replace(exact, scales=plan.scales)
+    rounded_constants, shifts = load_constants(rounded), torch.zeros(len(layers), len(best))
+    for row, classes in enumerate(best):
+        with torch.enable_grad():
+            sample = values[graph.input][row : row + 1].clone().requires_grad_()
+            own = dict(execute(exact, constants, {graph.input: sample}))
+            lead = own[logits].flatten()[classes] @ torch.tensor([1.0, -1.0])[: len(classes)]
+            reached = [name for name in layers if own[name].requires_grad] if lead.requires_grad else []
+            gradients = (
+                torch.autograd.grad(lead, [own[name] for name in reached], materialize_grads=True)
+                if reached
+                else ()
+            )
+        for name, gradient in zip(reached, gradients, strict=True):
+            node = graph.producers[name]
+            inputs = {x: on_grid(own[x].detach(), plan.scales.get(x)) for x in node.inputs if x in own}
+            alone = execute(
+                replace(rounded, nodes=(node,)), rounded_constants, {graph.input: sample, **inputs}
+            )
+            shifts[layers.index(name), row] = (gradient * (dict(alone)[name] - own[name])).sum()
+    for shift in shifts:
+        moved = values[logits].flatten(1).scatter_add(1, best[:, :1], shift[:, None]).reshape(shape)
+        yield _scores_from(exact, constants, values, logits, {logits: moved})
+
+
+def _logits(graph: Graph) -> str:
+    """What the head's softmax or sigmoid reads, or else the scores."""
+    squashing = (node for node in graph.nodes if node.section == "head" and node.op in ("Sigmoid", "Softmax"))
+    return next((node.inputs[0] for node in squashing), graph.scores)
 
 
 def _sqnr_db(exact: Tensor, rounded: Tensor) -> float:

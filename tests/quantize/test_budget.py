@@ -162,6 +162,28 @@ def test_the_diagnosis_blames_the_layer_at_fault():
     assert errors["classifier"].sqnr_db < 5 and errors["stem"].sqnr_db > 30
 
 
+def test_the_estimate_for_large_models_is_close_to_the_trials(monkeypatch):
+    run = tiny_run()
+    good = run.plan.scales["stem"]
+    plan = replace(run.plan, scales={**run.plan.scales, "stem": Scale(good.step * 12, good.zero)})
+
+    def moved_lead(found, expected):
+        second, best = np.take_along_axis(np.log(found / expected), expected.argsort()[:, -2:], axis=1).T
+        return float(np.abs(best - second).mean())
+
+    def losses():
+        return [
+            error.lost_alone_points
+            for error in diagnose(run.graph, plan, run.samples.validation[:16], moved_lead)
+        ]
+
+    tried = losses()
+    monkeypatch.setattr("radaredge.quantize.diagnosis._MOST_WORK", 0)
+    estimated = losses()
+    assert estimated != tried
+    np.testing.assert_allclose(estimated, tried, rtol=0.3, atol=0.02 * max(tried))
+
+
 def run_of(graph, samples):
     """Labelled with the float model's own answers."""
     scores = evaluate(graph, samples)
