@@ -8,6 +8,7 @@ from ..graph.kernel_machines import kernel_machines
 from ..graph.model import Graph, Node, Plan, Scale
 from ..graph.operators import OPERATORS, WEIGHTED
 from ..recordings.samples import Floats
+from .float_regions import among_floats
 from .ranges import Range, Ranges, extremes
 from .singularities import near_singularities
 
@@ -15,9 +16,10 @@ from .singularities import near_singularities
 # round all of them differently, so each step is a little wider.
 _OFF_TIES = 1 + 2**-14
 # TFLite's own kernels accept no other output scales for these.
-_FIXED = {"Sigmoid": Scale(1 / 256, -128), "Tanh": Scale(1 / 128, 0)}
+FIXED = {"Sigmoid": Scale(1 / 256, -128), "Tanh": Scale(1 / 128, 0)}
 # XNNPACK refuses a node whose rescaling factor reaches 256, as that of a (nearly) dead layer would.
-_MAX_RESCALE = 128
+MAX_RESCALE = 128
+_LONG_SIDE, _MOST_PACKED = 32, 2**15  # of a product of two activations; native code packs one on the stack
 
 
 def calibrate(graph: Graph, samples: Floats) -> Plan:
@@ -27,7 +29,7 @@ def calibrate(graph: Graph, samples: Floats) -> Plan:
 
 def measure(graph: Graph, samples: Floats) -> Ranges:
     return extremes(
-        graph, {name for node in _candidates(graph) for name in (node.name, *_operands(node))}, samples
+        graph, {name for node in candidates(graph) for name in (node.name, *operands(node))}, samples
     )
 
 
@@ -35,51 +37,62 @@ def plan_for(graph: Graph, ranges: Ranges, left_float: Collection[str] = ()) -> 
     scales: dict[str, Scale] = {}
     int8_nodes: dict[str, None] = {}
     unrounded = {machine.prototypes.name for machine in kernel_machines(graph)}
-    for node in _candidates(graph):
+    unrounded |= {node.inputs[0] for node in graph.nodes_of("Recurrent")}  # whose gates span a narrow range
+    for node in candidates(graph):
         rule = OPERATORS[node.op].int8
         # A node that only moves or picks values keeps the precision that they come in.
         if node.name in left_float or (rule == "inherited" and node.inputs[0] not in int8_nodes):
             continue
         int8_nodes[node.name] = None
-        for name in _operands(node):
-            scales.setdefault(name, _covering(ranges[name], 0.0))
+        for name in operands(node):
+            scales.setdefault(name, covering(ranges[name], 0.0))
         if node.op in WEIGHTED:
             scales.update(
-                zip(node.inputs[1:], _parameter_scales(graph, node, scales[node.inputs[0]]), strict=True)
+                zip(node.inputs[1:], parameter_scales(graph, node, scales[node.inputs[0]]), strict=True)
             )
         if node.name in unrounded:
             continue
         if rule == "measured":
-            scales[node.name] = _covering(ranges[node.name], _unit(node, scales))
+            scales[node.name] = covering(ranges[node.name], sum_unit(node, scales))
         else:
-            scales[node.name] = _FIXED[node.op] if rule == "fixed" else scales[node.inputs[0]]
+            scales[node.name] = FIXED[node.op] if rule == "fixed" else scales[node.inputs[0]]
     return Plan(tuple(int8_nodes), scales)
 
 
 def can_quantize(graph: Graph) -> bool:
     """Without a layer that has int8 weights, an int8 variant would be fp32 under another name."""
-    return any(node.op in WEIGHTED for node in _candidates(graph))
+    return any(node.op in WEIGHTED for node in candidates(graph))
 
 
-def _candidates(graph: Graph) -> list[Node]:
+def candidates(graph: Graph) -> list[Node]:
     fragile = near_singularities(graph)
     for machine in kernel_machines(graph):
         fragile |= {*machine.formula, machine.classifier.name}
-    return [
+    able = [
         node
         for node in graph.nodes
         if node.section == "network"
         and OPERATORS[node.op].int8
         and not node.stays_float
         and node.name not in fragile
+        and (node.op != "MatMul" or _gains_from_int8(graph, node))
     ]
+    floats = among_floats(graph, {node.name for node in able})
+    return [node for node in able if node.name not in floats]
 
 
-def _operands(node: Node) -> tuple[str, ...]:
+def _gains_from_int8(graph: Graph, product: Node) -> bool:
+    """Both matrices must be converted and one packed, which only long rows and columns repay."""
+    (rows, depth), (_, columns) = (graph.shapes[name][-2:] for name in product.inputs)
+    are_computed = graph.constants.keys().isdisjoint(product.inputs)
+    return are_computed and min(rows, depth, columns) >= _LONG_SIDE and depth * columns <= _MOST_PACKED
+
+
+def operands(node: Node) -> tuple[str, ...]:
     return node.inputs[:1] if node.op in WEIGHTED else node.inputs
 
 
-def _parameter_scales(graph: Graph, node: Node, source: Scale) -> tuple[Scale, Scale]:
+def parameter_scales(graph: Graph, node: Node, source: Scale) -> tuple[Scale, Scale]:
     """Symmetric weights in [-127, 127] with a step for each output channel, and the int32 bias."""
     weight, bias = (graph.constants[name] for name in node.inputs[1:])
     steps = np.abs(weight).reshape(len(weight), -1).max(axis=1) / 127
@@ -89,17 +102,17 @@ def _parameter_scales(graph: Graph, node: Node, source: Scale) -> tuple[Scale, S
     return Scale(tuple(steps.tolist())), Scale(tuple((steps * source.steps(0)).tolist()), bits=32)
 
 
-def _unit(node: Node, scales: dict[str, Scale]) -> float:
+def sum_unit(node: Node, scales: dict[str, Scale]) -> float:
     """The real size of one unit of the node's integer result, before it is rescaled."""
     if node.op in WEIGHTED:
         return float(np.max(scales[node.inputs[2]].step))
     steps = np.array([scales[name].step for name in node.inputs])
-    return float(steps.prod() if node.op == "Mul" else steps.max())
+    return float(steps.prod() if node.op in ("Mul", "MatMul") else steps.max())
 
 
-def _covering(span: Range, unit: float) -> Scale:
+def covering(span: Range, unit: float) -> Scale:
     """The finest scale that holds the range and an exact zero."""
     low, high = span
-    step = max((high - low) / 255, unit / _MAX_RESCALE) if high > low else unit or 1 / 255
+    step = max((high - low) / 255, unit / MAX_RESCALE) if high > low else unit or 1 / 255
     step = float(np.float32(max(step * _OFF_TIES, 1e-12)))
     return Scale(step, round(-low / step) - 128)

@@ -87,8 +87,9 @@ def _uses(graph: Graph, name: str, channels: Channels) -> list[tuple[Node, Chann
     Empty if anything on the way would notice a factor.
     """
     found: list[tuple[Node, Channels]] = []
+    across = {"Conv": (0, 2, 3), "Dense": tuple(range(channels.ndim - 1))}
     for consumer in graph.consumers[name]:
-        attrs, summed = consumer.attrs, {"Dense": tuple(range(channels.ndim - 1))}.get(consumer.op, (2, 3))
+        attrs, summed = consumer.attrs, across.get(consumer.op, (2, 3))
         summed = attrs.get("axes", summed)
         uniform = consumer.op in ("Reshape", "Transpose", "Relu") or (
             max(summed, default=0) < channels.ndim

@@ -1,15 +1,20 @@
-"""Products of two float matrices, either of which may be computed."""
+"""Products of two matrices, either of which may be computed."""
 
 import halide as hl
 
 from ..lowering.layers import operand_type
 from .accumulators import Accumulators
 from .expressions import Expressions
+from .int8_matmul import define_int8_matmul
 from .kernel import as_index, halide_type
 from .tiles import choose_tile, split_ways
 
 
 def define_matmul(exprs: Expressions) -> None:
+    (define_int8_matmul if exprs.group.anchor.name in exprs.graph.scales else _define_in_float)(exprs)
+
+
+def _define_in_float(exprs: Expressions) -> None:
     node, (left, right) = exprs.group.anchor, exprs.group.anchor.inputs
     shape, depth = exprs.graph.shapes[node.name], exprs.graph.shapes[left][-1]
     operand = operand_type(exprs.graph, node, exprs.isa)
