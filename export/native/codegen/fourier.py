@@ -25,6 +25,7 @@ from .butterflies import butterfly
 
 # No sum is reordered, so that int16 and float input give the same bits.
 _ARITHMETIC = ("-fno-signed-zeros", "-ffinite-math-only", "-ffp-contract=on")
+_MOST_UNROLLED, _MOST_WAYS = 32, 4
 _X86_CPUS = {4: "penryn", 8: "haswell", 16: "skylake_avx512"}  # by lanes
 _ARM_CPUS = {"aarch64": "baseline", "armv7": "cortex_a8"}  # the A8 has NEON and no more
 
@@ -75,6 +76,11 @@ def define_fourier(program: Program, node: Node) -> FourierKernel:
     tables["weights"] = _by_block(as_pairs(weights), lanes)
     source, result = (program.views[name] for name in (node.inputs[0], node.name))
     takes_int16 = source.buffer is program.views[program.graph.input].buffer
+    is_short = (
+        len(passes) == 1 and inner > 1 and max(length, len(bins), size) <= _MOST_UNROLLED and not padded
+    )
+    ways = 1 if is_short or weights.shape[2] > 1 else _ways(-(-inner // lanes))
+    points = size + padded + 1  # for each way; the spare one keeps them out of each other's cache sets
     text = render(
         Path(__file__).with_name("fourier.c.j2"),
         **vars(transform) | {"size": size, "bins": len(bins)},
@@ -83,6 +89,9 @@ def define_fourier(program: Program, node: Node) -> FourierKernel:
         inner=inner,
         parts=parts,
         lanes=lanes,
+        ways=ways,
+        points=points,
+        is_short=is_short,
         clutter=clutter,
         by_rows=inner == 1 and lanes > 1,
         weights=tables["weights"].shape,
@@ -95,8 +104,13 @@ def define_fourier(program: Program, node: Node) -> FourierKernel:
         takes_int16=takes_int16,
     )
     constants = [View(Buffer.holding(table), 0, ()) for table in tables.values()]
-    scratch = View(Buffer(np.dtype(np.float32), 2 * lanes * (size + padded)), 0, ())
+    scratch = View(Buffer(np.dtype(np.float32), 2 * lanes * ways * points), 0, ())
     return FourierKernel(text, [source, *constants, scratch, result], takes_int16)
+
+
+def _ways(blocks: int) -> int:
+    """How many blocks are gathered and stored side by side. One cache line of each row would be slow."""
+    return next(ways for ways in range(_MOST_WAYS, 0, -1) if -blocks % ways <= blocks // 8)
 
 
 def _of_constant(transform: Transform, window: NDArray[Any]) -> NDArray[np.complex128]:
