@@ -207,6 +207,14 @@ class _Writer:
             case "Forest":
                 margins = forest_margins(self.emitter(node), attrs["forest"], inputs[0])
                 self.emit("RESHAPE", [margins, self.setting(shape)], output)
+            case "MatMul" if node.name in self.graph.scales:  # TFLite's int8 kernel is far slower
+                reals, product = (
+                    list(map(self.in_float, node.inputs)),
+                    self.tensor(f"{node.name}/real", shape, "float32"),
+                )
+                self.emit(
+                    "QUANTIZE", [self.emit("BATCH_MATMUL", reals, product, _options("BatchMatMul"))], output
+                )
             case "MatMul":
                 self.emit("BATCH_MATMUL", inputs, output, _options("BatchMatMul"))
             case "Softmax":

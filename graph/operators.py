@@ -130,7 +130,7 @@ OPERATORS: dict[str, Operator] = {
     "MaxPool": Operator("window", _windowed, "inherited"),
     "AveragePool": Operator("window", _windowed, "measured"),
     "Dense": Operator("matrix", lambda shapes, _: (*shapes[0][:-1], shapes[1][0]), "measured"),
-    "MatMul": Operator("matrix", _product),
+    "MatMul": Operator("matrix", _product, "measured"),
     "Fourier": Operator("fourier", _spectra),
     "Foreign": Operator("foreign", lambda _, attrs: attrs["part"].shape),
     "Forest": Operator("forest", lambda _, attrs: (1, attrs["forest"].margin_count), has_thresholds=True),

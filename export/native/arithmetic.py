@@ -26,7 +26,10 @@ def limits(graph: Graph, node: Node) -> tuple[int, int]:
 
 
 def layer_gains(graph: Graph, node: Node) -> NDArray[np.float64]:
-    """For each channel of a Conv or Dense, how many steps of the result one unit of its sum is."""
+    """For each channel of a Conv, Dense or MatMul, how many steps of the result one unit of its sum is."""
+    if node.op == "MatMul":
+        unit = _step(graph, node.inputs[0]) * _step(graph, node.inputs[1])
+        return np.full(graph.shapes[node.name][-1], unit / _step(graph, node.name))
     return graph.scales[node.inputs[2]].steps(1).astype(np.float64) / _step(graph, node.name)
 
 

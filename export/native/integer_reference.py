@@ -83,8 +83,8 @@ def _run_samples(graph: Graph, given: Bytes, arithmetic: Arithmetic) -> Iterator
 def _compute(graph: Graph, node: Node, operands: list[Integers], arithmetic: Arithmetic) -> NDArray[Any]:
     """The node's result before it saturates. Like the operands, it is counted from its zero point."""
     x, zero = operands[0], graph.scales[node.name].zero
-    if node.op in WEIGHTED:
-        sums = _convolve(node, *operands) if node.op == "Conv" else x @ operands[1].T + operands[2]
+    if node.op in (*WEIGHTED, "MatMul"):
+        sums = _convolve(node, *operands) if node.op == "Conv" else _multiply(*operands)
         gains = layer_gains(graph, node).reshape((-1, 1, 1) if node.op == "Conv" else -1)
         if arithmetic == "float":
             return _rescale_in_float([sums], [gains], zero)
@@ -126,6 +126,11 @@ def _in_16_bits(node: Node, operands: list[Integers], factors: list[int]) -> Int
 def _rounding_shift(x: Integers, bits: int) -> Integers:
     """A tie goes up."""
     return (x + (1 << (bits - 1))) >> bits
+
+
+def _multiply(x: Integers, matrix: Integers, bias: Integers | None = None) -> Integers:
+    """A Dense has a bias, and a row of weights for each output."""
+    return x @ matrix if bias is None else x @ matrix.T + bias
 
 
 def _convolve(node: Node, x: Integers, weight: Integers, bias: Integers) -> Integers:

@@ -21,7 +21,8 @@ def with_copies(graph: Graph, isa: ISA) -> tuple[Graph, frozenset[str]]:
     def operand(node: Node, name: str) -> str:
         if node.op == "Concat":
             return copy(name)
-        if name != node.inputs[0] and node.op != "MatMul":
+        # An int8 product packs its right matrix itself, from any view.
+        if name != node.inputs[0] and (node.op != "MatMul" or reads_int8(graph, node)):
             return renamed[name]
         widen = _needs_widening(graph, node, isa)
         if not widen and not _needs_own_buffer(graph, node, name):
