@@ -12,6 +12,7 @@ from ..graph.onnx_writer import to_onnx
 from ..recordings.input_spec import InputSpec
 from ..system import machine
 from .native.target import Target
+from .onnx_int8 import for_onnx_runtime
 from .tflite import to_tflite
 from .unsigned_weights import with_unsigned_weights
 
@@ -47,6 +48,7 @@ def write_variant(
     if kind.format == "tflite":
         (folder / file).write_bytes(to_tflite(graph))
         return file, {}
+    graph = for_onnx_runtime(graph)
     model = to_onnx(graph)
     if signed := signed_file(kind):
         (folder / signed).parent.mkdir(exist_ok=True)
