@@ -1,16 +1,19 @@
 """The numbers in a table: a sample in each row, or a signal down its columns."""
 
-from collections.abc import Callable, Sequence
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from ...system.errors import InputError
 from .column_matching import category_codes, find_columns, has_names, model_columns
 from .column_roles import layout_of, picked_roles, signal_roles
+from .plain_tables import plain_count, plain_lines, plain_numbers
 from .reading import FEATURE, Reading
 from .recording import Array, Recording, as_complex, held
 from .records import Line
@@ -24,6 +27,8 @@ _HELD_CELLS = 2**16
 _FEWEST_HELD_ROWS = 64
 _GLANCED_ROWS = 4  # enough to see an index in a table that looks like the training table
 _MATCHED_ROWS = 64  # enough to tell an index or the labels from a feature
+
+_Row = TypeVar("_Row")
 
 
 class Choice(NamedTuple):
@@ -40,19 +45,13 @@ def read_columns(path: Path, reading: Reading) -> Recording:
 
         return read_point_table(path, reading)
     table = read_table(path, sheet=reading.array)
-    rows = table.rows()
-    head = list(islice(rows, max(_FEWEST_HELD_ROWS, _HELD_CELLS // table.width)))
-    if not head:
+    if not (judged := list(islice(table.rows(), _judged_rows(table, reading)))):
         raise InputError(f"{path}: holds no rows of numbers")
-    judged = head[: _judged_rows(table, reading)]
     seen = survey(path, table.header, (row.cells for row in judged), table.decimal_comma)
     choice = choose_columns(seen, reading)
-    numbers = row_reader(table, choice, reading)
-    first = np.array([numbers(row) for row in head])
-    count = len(head) + sum(1 for _ in rows)
-    recording = held(path, first) if count == len(head) else _in_pieces(table, numbers, count, first)
+    recording = _numbers_in(table, choice, reading)
     # The width of a single row, or of a signal that runs along the rows, is a length and may vary.
-    if table.header or (count > 1 and reading.time_axis not in (1, -1)):
+    if table.header or (len(recording) > 1 and reading.time_axis not in (1, -1)):
         recording = replace(recording, settled=_settled(seen, choice, reading))
     if choice.is_complex:
         recording = recording.mapped(lambda piece: as_complex(piece[:, ::2].real, piece[:, 1::2].real))
@@ -61,12 +60,16 @@ def read_columns(path: Path, reading: Reading) -> Recording:
     return recording.mapped(lambda piece: piece[:, 0]) if recording.shape[1] == 1 else recording
 
 
-def _judged_rows(table: Table, reading: Reading) -> int | None:
-    """How many rows it takes to choose the columns. None for all that are held."""
+def _held_rows(table: Table) -> int:
+    return max(_FEWEST_HELD_ROWS, _HELD_CELLS // table.width)
+
+
+def _judged_rows(table: Table, reading: Reading) -> int:
+    """How many rows it takes to choose the columns."""
     if reading.time_axis in (1, -1) and not reading.columns:  # its columns are moments, and may well rise
         return 1
     if not (wanted := model_columns(reading)):
-        return None
+        return _held_rows(table)
     is_as_trained = tuple(column.name for column in reading.layout) == table.header
     is_all = len(wanted) == len(reading.layout) == table.width
     return _GLANCED_ROWS if is_as_trained or is_all else _MATCHED_ROWS
@@ -147,20 +150,41 @@ def row_reader(table: Table, choice: Choice, reading: Reading) -> Callable[[Line
     return numbers
 
 
-def _in_pieces(
-    table: Table, numbers: Callable[[Line], list[float | complex]], count: int, first: Array
-) -> Recording:
-    rows, place = table.rows(), 0
+def _numbers_in(table: Table, choice: Choice, reading: Reading) -> Recording:
+    """(rows, places). A long table is read as it is sliced, and its first rows settle the type."""
+    count = None if reading.categories else plain_count(table)
+    numbers, is_plain = row_reader(table, choice, reading), count is not None
+    rows_between, lines_between = _slicer(table.rows), _slicer(lambda: plain_lines(table))
 
     def read(start: int, stop: int) -> Array:
+        plain = plain_numbers(table, list(lines_between(start, stop)), choice.places) if is_plain else None
+        return np.array(list(map(numbers, rows_between(start, stop)))) if plain is None else plain
+
+    first = read(0, _held_rows(table))
+    if count is None:
+        count = len(first) + sum(1 for _ in rows_between(len(first), sys.maxsize))
+    if count == len(first):
+        return held(table.path, first)
+
+    def read_like_first(start: int, stop: int) -> Array:
+        steps = range(start, stop, len(first))
+        pieces = [read(at, min(stop, at + len(first))) for at in steps]
+        return np.concatenate(pieces, dtype=first.dtype).reshape(stop - start, first.shape[1])
+
+    return Recording(str(table.path), (count, first.shape[1]), first.dtype, read_like_first)
+
+
+def _slicer(rows_from_start: Callable[[], Iterator[_Row]]) -> Callable[[int, int], Iterator[_Row]]:
+    """Slices in rising order take one pass over the file."""
+    rows: Iterator[_Row] = iter(())
+    place = math.inf
+
+    def between(start: int, stop: int) -> Iterator[_Row]:
         nonlocal rows, place
         if start < place:
-            rows, place = table.rows(), 0
-        skipped, place = start - place, count + 1  # so that the read after a failed one starts anew
-        piece = np.empty((stop - start, first.shape[1]), first.dtype)
-        for values, row in zip(piece, islice(rows, skipped, skipped + len(piece)), strict=True):
-            values[:] = numbers(row)
+            rows, place = rows_from_start(), 0
+        skipped, place = start - int(place), math.inf  # so that the slice after a failed one starts anew
+        yield from islice(rows, skipped, skipped + stop - start)
         place = stop
-        return piece
 
-    return Recording(str(table.path), (count, first.shape[1]), first.dtype, read)
+    return between

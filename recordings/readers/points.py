@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import numpy as np
 from ...system.errors import InputError
 from ...system.spelling import option
 from ..points import FRAME, TIME, default_names, from_padded, is_packed, packed_rows, places_in, usual_names
+from .plain_tables import may_be_plain, plain_lines, plain_numbers
 from .point_columns import MOST_COLUMNS, column_names
 from .point_frames import DRIFT_FRAMES, Timeline, Values, filled_down, frame_order, run_starts, timeline
 from .reading import Reading
@@ -18,7 +18,6 @@ from .recording import Array, Recording, check_size
 from .survey import Survey, survey
 from .table_layout import read_table
 from .tables import Table
-from .workbooks import is_workbook
 
 MOST_FRAMES = 2**24
 JUDGED_ROWS, JUDGED_FRAMES = 2000, 64
@@ -99,14 +98,9 @@ def _names(head: Survey, reading: Reading) -> tuple[str, ...]:
 
 
 def _numbers(table: Table, places: list[int]) -> Values:
-    """(rows, places). NumPy reads a tidy file ten times as fast as the reader that takes any table."""
-    if not (is_workbook(table.path) or table.decimal_comma or table.has_thousands):
-        with suppress(ValueError), table.path.open(encoding="utf-8-sig") as file:
-            delimiter = table.delimiter.strip(" ") or None
-            skipped = table.first_line - 1
-            return np.loadtxt(
-                file, delimiter=delimiter, skiprows=skipped, usecols=places, ndmin=2, comments=None
-            )
+    """(rows, places)"""
+    if may_be_plain(table) and (plain := plain_numbers(table, plain_lines(table), places)) is not None:
+        return plain
     return np.array([table.numbers(row, places) for row in table.rows(pad_short_rows=True)]).real
 
 

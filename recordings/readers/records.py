@@ -64,7 +64,7 @@ def records(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[Line]:
 
 
 def stripped(raw: list[str], delimiter: str) -> list[str]:
-    cells = [cell.strip() for cell in raw]
+    cells = list(map(str.strip, raw))
     if delimiter == " " and len(cells) > 1 and cells[0] in ("#", "%"):  # the mark of a comment is no column
         cells[:2] = [" ".join(cells[:2])]
     return cells

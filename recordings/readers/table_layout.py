@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from ...system.errors import InputError
@@ -25,7 +26,7 @@ def read_table(
     numbers, and the header is a row of words above them.
     """
     head, delimiters = head_lines(path, sheet), "\t" if is_workbook(path) else DELIMITERS
-    readings = {delimiter: tolerant_records(path, head, delimiter) for delimiter in delimiters}
+    readings = _readings(path, head, delimiters)
     if not any(readings.values()):
         raise InputError(f"{path}: holds no rows")
     if names:
@@ -41,6 +42,13 @@ def read_table(
     body = [row for row in readings[table.delimiter] if row.number >= table.first_line]
     decimal_comma, has_thousands = marks_of([cell for row in body for cell in row.cells])
     return replace(table, sheet=sheet, decimal_comma=decimal_comma, has_thousands=has_thousands)
+
+
+def _readings(path: Path, head: list[str], delimiters: str) -> dict[str, list[Line]]:
+    """The rows under each delimiter. Those that do not occur all give the same."""
+    text, read = "".join(head), cache(partial(tolerant_records, path, head))
+    absent = [delimiter for delimiter in delimiters if delimiter not in text]
+    return {delimiter: read(absent[0] if delimiter in absent else delimiter) for delimiter in delimiters}
 
 
 def _under_names(path: Path, readings: dict[str, list[Line]], names: Sequence[Sequence[str]]) -> Table:

@@ -9,7 +9,7 @@ from ...system.spelling import option
 from .cells import parse_number, ungrouped
 from .records import Line, filled_width, header_names, is_comment, records, text_lines
 
-_TOTALS = ("total", "totals", "total:", "grand total", "sum")
+TOTALS = ("total", "totals", "total:", "grand total", "sum")
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def _without_totals(rows: Iterable[Line]) -> Iterator[Line]:
         if held:
             yield held
             held, is_class = None, True
-        if not is_class and row.cells[0].lower() in _TOTALS:
+        if not is_class and row.cells[0].lower() in TOTALS:
             held = row
         else:
             yield row
