@@ -16,7 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..graph.executor import execute, load_constants
+from ..graph.executor import execute, load_constants, work_per_sample
 from ..graph.model import Graph, Scale, Shape
 from ..graph.operators import OPERATORS, node_operations
 from ..recordings.samples import Floats
@@ -26,7 +26,7 @@ _LEAD = 1.5  # of the wanted class's logit over the next: safe from rounding, an
 _GOOD_ENOUGH, _POOR, _WRONG_CLASS = 0.6, 1.2, 100  # losses
 _CLIPPING_WEIGHT = 15.0
 _WORK = 7e8  # for each of the two methods, in values computed
-_MACS_PER_VALUE, _VALUES_PER_NODE = 30, 50_000  # what takes as long as a value, and as torch's overhead
+_VALUES_PER_NODE = 50_000  # that take as long as torch's overhead
 _MOST_STEPS, _MOST_GENERATIONS, _CHILDREN = 60, 60, 8
 _LEAST_GAIN, _PATIENCE = 0.05, 8  # of the mean loss, within so many rounds
 _USABLE_RANGE = 0.9  # of int8's, so that a clamp at its very end counts as clipping
@@ -64,10 +64,7 @@ class _Problem:
 
     def affordable_passes(self, rows: int) -> int:
         graph = self.graph
-        values = (
-            sum(prod(graph.shapes[name]) for name in graph.producers)
-            + operation_count(graph) / _MACS_PER_VALUE
-        )
+        values = work_per_sample(graph)
         return int(
             _WORK
             / (rows * (values + 20 * prod(graph.shapes[graph.input])) + _VALUES_PER_NODE * len(graph.nodes))

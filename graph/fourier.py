@@ -34,6 +34,11 @@ class Transform:
         return np.asarray(np.exp(-2j * np.pi * turns / self.size))
 
 
+def prime_factors(number: int) -> list[int]:
+    factor = next((factor for factor in range(2, int(number**0.5) + 1) if number % factor == 0), None)
+    return [factor, *prime_factors(number // factor)] if factor else [number]
+
+
 def as_pairs(values: NDArray[Any]) -> NDArray[np.float32]:
     """With a last axis of parts."""
     parts = [values.real, values.imag] if np.iscomplexobj(values) else [values]

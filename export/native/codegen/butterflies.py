@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from math import cos, isclose, sin, tau
 from typing import NamedTuple
 
-from ..lowering.fourier import prime_factors
+from ....graph.fourier import prime_factors
 
 
 class Pair(NamedTuple):

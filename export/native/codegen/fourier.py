@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ....graph.fourier import Transform, as_pairs, from_pairs
+from ....graph.fourier import Transform, as_pairs, from_pairs, prime_factors
 from ....graph.model import Node
-from ..lowering.fourier import convolution_size, prime_factors, signals_at_once
+from ..lowering.fourier import convolution_size, signals_at_once
 from ..lowering.memory import Buffer, View
 from ..lowering.program import Program
 from ..target import ISA, Target

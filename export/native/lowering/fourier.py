@@ -5,6 +5,7 @@ from math import log2, prod
 
 from scipy.fft import next_fast_len
 
+from ....graph.fourier import prime_factors
 from ....graph.model import Graph
 from ....graph.passes.fourier import Job, as_product, in_two_stages, with_each_fourier
 from ..target import ISA
@@ -34,11 +35,6 @@ def signals_at_once(shape: tuple[int, ...], has_one_window: bool, isa: ISA) -> i
     outer, length, inner, parts = shape
     signals = min(outer, length * parts) if inner == 1 and has_one_window else inner
     return min(isa.lanes, 1 << signals.bit_length() - 1)
-
-
-def prime_factors(number: int) -> list[int]:
-    factor = next((factor for factor in range(2, int(number**0.5) + 1) if number % factor == 0), None)
-    return [factor, *prime_factors(number // factor)] if factor else [number]
 
 
 def convolution_size(size: int, length: int, bins: int) -> int:
