@@ -36,7 +36,9 @@ def plan_within(run: Run, max_drop_points: float, progress: Progress = silent) -
     if plan := kept_plan(run.graph):
         plan = measured(run.graph, plan, budget)
     else:
-        plan = quantize_to_budget(run.graph, calibration, budget, partial(_train, progress=progress))
+        plan = quantize_to_budget(
+            run.graph, calibration, budget, partial(_train, progress=progress), progress
+        )
     judged_by = "agreement with fp32" if fp32.labels is None else "labels"
     judged_by += "" if fp32.counts_labels(max_drop_points) else " and divergence"
     return replace(
