@@ -1,26 +1,31 @@
 """ONNX's Attention operator, as two matrix products around a softmax."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .model import Shape
 from .onnx_node import OnnxNode, Value
 
 _MASK, _PAST_KEYS, _PAST_VALUES, _KEY_COUNTS = 3, 4, 5, 6  # places among the inputs
 
 
 def attention(node: OnnxNode) -> str:
+    node = replace(node, stays_float=False)  # its products may become int8
     query = _by_head(node, 0, "q_num_heads")
-    batch, heads, length, depth = node.builder.shapes[query]
+    batch, heads, length, depth = _shape(node, query)
     key = _after_past(node, _by_head(node, 1, "kv_num_heads"), _PAST_KEYS, heads)
     value = _after_past(node, _by_head(node, 2, "kv_num_heads"), _PAST_VALUES, heads)
-    scores = node.add("MatMul", query, node.add("Transpose", key, perm=(0, 1, 3, 2)))
+    if not isinstance(query, str) and not isinstance(key, str):
+        raise node.refuse("constant queries and keys")
+    scores = node.add("MatMul", query, _transposed(node, key, (0, 1, 3, 2)))
     scores = node.add("Mul", scores, node.attrs.get("scale", depth**-0.5))
     if (cap := node.attrs.get("softcap", 0)) > 0:
         scores = node.add("Mul", node.add("Tanh", node.add("Mul", scores, 1 / cap)), cap)
-    bias, sees_any = _bias(node, length, node.builder.shapes[key][2])
+    bias, sees_any = _bias(node, length, _shape(node, key)[2])
     if isinstance(bias, str) or bias.any():
         scores = node.add("Add", scores, bias)
     result = node.add("MatMul", node.add("Softmax", scores, axis=3), value)
@@ -36,27 +41,46 @@ def _given(node: OnnxNode, place: int) -> Any:
     return node.inputs[place] if place < len(node.inputs) else None
 
 
-def _by_head(node: OnnxNode, place: int, heads_attribute: str) -> str:
+def _by_head(node: OnnxNode, place: int, heads_attribute: str) -> Value:
     """(batch, heads, length, depth)"""
-    given = node.inputs[place]
-    x = given if isinstance(given, str) else node.builder.constant(given, f"{node.name}:{place}")
+    x: Value = node.inputs[place]
     if len(node.shape(place)) == 4:
         return x
     (batch, length, width), heads = node.shape(place), node.attrs[heads_attribute]
-    return node.add("Transpose", node.reshape(x, (batch, length, heads, width // heads)), perm=(0, 2, 1, 3))
+    return _transposed(node, _reshaped(node, x, (batch, length, heads, width // heads)), (0, 2, 1, 3))
 
 
-def _after_past(node: OnnxNode, x: str, past: int, query_heads: int) -> str:
+def _after_past(node: OnnxNode, x: Value, past: int, query_heads: int) -> Value:
     """Keys or values behind those of the cache, and repeated for each query head that shares them."""
     if _given(node, past) is not None:
-        x = node.add("Concat", node.inputs[past], x, axis=2)
-    batch, heads, length, depth = node.builder.shapes[x]
+        x = _joined(node, [node.inputs[past], x])
+    batch, heads, length, depth = _shape(node, x)
     if heads in (1, query_heads):
         return x
-    rows = node.reshape(x, (batch, heads, length * depth))
-    return node.reshape(
-        node.add("Concat", *[rows] * (query_heads // heads), axis=2), (batch, query_heads, length, depth)
+    rows = _reshaped(node, x, (batch, heads, length * depth))
+    return _reshaped(
+        node, _joined(node, [rows] * (query_heads // heads)), (batch, query_heads, length, depth)
     )
+
+
+# Queries, keys or values may be learnt constants, which are moved here and now.
+
+
+def _shape(node: OnnxNode, x: Value) -> Shape:
+    return node.builder.shapes[x] if isinstance(x, str) else x.shape
+
+
+def _reshaped(node: OnnxNode, x: Value, shape: Shape) -> Value:
+    return node.reshape(x, shape) if isinstance(x, str) else x.reshape(shape)
+
+
+def _transposed(node: OnnxNode, x: Value, perm: Shape) -> Value:
+    return node.add("Transpose", x, perm=perm) if isinstance(x, str) else x.transpose(perm)
+
+
+def _joined(node: OnnxNode, parts: list[Value]) -> Value:
+    is_computed = any(isinstance(part, str) for part in parts)
+    return node.add("Concat", *parts, axis=2) if is_computed else np.concatenate(parts, 2)
 
 
 def _bias(node: OnnxNode, queries: int, keys: int) -> tuple[Value, Value]:
