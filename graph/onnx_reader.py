@@ -125,6 +125,7 @@ class _Reader:
             node.op_type in FORMULAS or FLOAT_KEY in node.metadata_props or _is_integer(node.outputs[0]),
             frozenset(i for i, value in enumerate(node.inputs) if value and value.dtype == ir.DataType.BOOL),
             frozenset(i for i, value in enumerate(node.inputs) if _is_integer(value)),
+            self.model.opset_imports.get("", 0),
         )
         needed = [value for value in node.outputs if value.uses() or value.is_graph_output()]
         if EXACT_CAST_KEY in node.metadata_props:
