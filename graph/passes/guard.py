@@ -13,7 +13,7 @@ from math import inf, prod
 
 from ...system.output_names import SCORES
 from ..builder import Builder
-from ..masks import is_mask
+from ..masks import leaks_infinity
 from ..model import Graph, Node
 from ..operators import COMPARISONS, FLUSHED_TO_ZERO, OPERATORS
 
@@ -106,7 +106,7 @@ def _suspects(graph: Graph, trusted_front_end: bool) -> set[str]:
         bounds[node.name] = _rounded(graph, node, _bounds(node, operands))
         if node.name in graph.scales or node.op in COMPARISONS:
             continue
-        if is_mask(graph, node):
+        if leaks_infinity(graph, node):
             suspects.add(node.name)
         is_trusted = node.stays_float or (trusted_front_end and node.section == "front_end")
         if (_carries(node) and suspects.intersection(node.inputs)) or (

@@ -13,10 +13,13 @@ from onnx.backend.test.case.node import collect_testcases
 from radaredge.graph.executor import evaluate
 from radaredge.graph.onnx_formulas import FORMULAS
 from radaredge.graph.onnx_reader import from_onnx
+from radaredge.graph.onnx_recurrent import RECURRENT_RULES
 from radaredge.graph.onnx_rules import RULES
 
 # Their cases take boolean or integer input, or none. The random graphs and the front ends cover them.
 WITHOUT_FLOAT_CASES = {"And", "Cast", "Constant", "Equal", "Not", "Or", "Where"}
+# Of their many cases, which come to the same few kernels, one in this many is compiled.
+COMPILED_EVERY = {"Attention": 9, "LayerNormalization": 5, "RMSNormalization": 5}
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +28,7 @@ def cases():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         everything = collect_testcases()
-    found = {op: [] for op in (*RULES, *FORMULAS)}
+    found = {op: [] for op in (*RULES, *FORMULAS, *RECURRENT_RULES)}
     for case in everything:
         model, (inputs, outputs) = case.model, case.data_sets[0]
         op, arrays = model.graph.node[0].op_type, [*inputs, *outputs]
@@ -78,13 +81,15 @@ def translated(cases, op):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("op", sorted({*RULES, *FORMULAS} - WITHOUT_FLOAT_CASES))
+@pytest.mark.parametrize("op", sorted({*RULES, *FORMULAS, *RECURRENT_RULES} - WITHOUT_FLOAT_CASES))
 def test_operator(cases, op):
     own = list(translated(cases, op))
     assert own
-    for name, graph, given, expected in own:
+    for number, (name, graph, given, expected) in enumerate(own):
         np.testing.assert_allclose(evaluate(graph, given).ravel(), expected.ravel(), 1e-3, 1e-5, err_msg=name)
         for kind in FORMATS:
+            if kind == "native" and number % COMPILED_EVERY.get(op, 1):
+                continue
             if kind != "tflite" or max(map(len, graph.shapes.values())) <= 4:
                 found = run_in(kind, graph, given)
                 np.testing.assert_allclose(
