@@ -1,155 +1,165 @@
 """Our native code against LiteRT, ONNX Runtime and OpenVINO: raw sample to probabilities, one thread.
 
-python benchmarks/against_peers.py [CASE...]
+python benchmarks/against_peers.py [CASE...] [--keep FOLDER]
+
+FOLDER keeps the trained models and ONNX Runtime's own int8 files. Our code and files are made anew each time.
 """
 
+import argparse
 import sys
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import geometric_mean
-from typing import NamedTuple
 
-import numpy as np
-import peers
-from cases import CASES, FOLDER, RECIPES, network_alone, original_file, run_of
+from cases import CASES, FOLDER, RECIPES, run_of
+from contestants import OUR_FILE, OURS, QUANTIZE_STATIC, Case, Entry, contestants, write_files
 from limits import limit_us, multiply_adds
-from timing import Time, interleaved, judge, print_table
+from timing import Time, interleaved, judge, print_table, quickest_us
 
-from radaredge import api
-from radaredge.edge import load
 from radaredge.export.reference import references
-from radaredge.graph.run import Run, save_run
 
 PEERS = ("LiteRT", "ONNX Runtime", "OpenVINO")
-_AGREEING_SHARE = {"fp32": 0.95, "int8": 0.8}  # each runtime rounds int8 in its own way
-_DONE_SHARE = 0.8  # of its limit, beyond which a case has nothing left to give
+_TREES = "hrrp-trees"
+_FORMATS = {"native": OURS, "TFLite": "LiteRT", "ONNX": "ONNX Runtime"}  # and what runs each
+_STATIC = Entry("int8", "ONNX Runtime", QUANTIZE_STATIC)
+_SCREENING_MARGIN = 1.2  # a set-up that is so much slower than a peer's best is not timed further
 
 
-class Result(NamedTuple):
-    ours: Time
-    peers: dict[str, Time]  # the best correct set-up of each
-
-    @property
-    def best_peer_us(self) -> float:
-        return min(time.median_us for time in self.peers.values())
+@dataclass(frozen=True)
+class Result:
+    times: Mapping[Entry, Time]
 
     @property
-    def ratio(self) -> float:
-        return self.best_peer_us / self.ours.median_us
+    def precisions(self) -> list[str]:
+        return [entry.precision for entry in self.times if entry.runtime == OURS]
 
-
-def measure(run: Run, label: str, original: Path | None = None) -> dict[str, Result]:
-    """By precision."""
-    save_run(run, FOLDER / "timed.run")
-    manifest = api.export(FOLDER / "timed.run", bundle := FOLDER / label).manifest
-    samples, calls = list(run.samples.calibration[:, None]), {}
-    has_trees = bool(run.graph.nodes_of("Forest"))
-    for precision, reference in references(run).items():
-        variant, own = manifest.variants[f"onnx-{precision}"], {}
-        files = {"": bundle / variant.file}
-        if variant.signed_file:
-            files[", signed"] = bundle / variant.signed_file
-        if original and precision == "fp32":
-            files[", original"] = original
-        for source, path in files.items():
-            own |= {name + source: call for name, call in peers.onnx_runtime(path, samples[0]).items()}
-            if not has_trees:
-                own |= {name + source: call for name, call in peers.open_vino(path).items()}
-        if not has_trees:
-            own |= peers.litert(bundle / f"model-{precision}.tflite")
-        expected = reference.scores(run.samples.calibration)
-        for name, call in own.items():
-            found = np.concatenate([call(x).copy() for x in samples])
-            if variant.tolerance.agreeing(found, expected).mean() >= _AGREEING_SHARE[precision]:
-                calls[f"{precision} {name}"] = call
-            else:
-                print(f"{label}: {name} gives wrong {precision} scores, and is left out", file=sys.stderr)
-        calls[f"{precision} ours"] = load(bundle, f"native-{precision}").scores
-    times, results = interleaved(calls, samples), {}
-    for precision in references(run):
-        ways = {
-            peer: [time for name, time in times.items() if name.startswith(f"{precision} {peer}")]
-            for peer in PEERS
-        }
-        results[precision] = Result(
-            times[f"{precision} ours"], {peer: min(own) for peer, own in ways.items() if own}
+    def best(self, precision: str, runtime: str) -> Time | None:
+        return min(
+            (time for entry, time in self.times.items() if entry[:2] == (precision, runtime)), default=None
         )
-    return results
+
+    def of_our_file(self, precision: str, runtime: str = OURS) -> Time:
+        return self.times[Entry(precision, runtime, OUR_FILE)]
+
+    def best_peer_us(self, precision: str) -> float:
+        return min(time.median_us for peer in PEERS if (time := self.best(precision, peer)))
+
+    def ratio(self, precision: str) -> float:
+        return self.best_peer_us(precision) / self.of_our_file(precision).median_us
+
+    def int8_gain(self, runtime: str) -> float:
+        return self.of_our_file("fp32", runtime).median_us / self.of_our_file("int8", runtime).median_us
 
 
-def main(names: list[str]) -> None:
-    results, shares, rows = {}, {}, []
-    for name in names:
-        run = run_of(name)
-        results[name] = measure(run, name, None if name in RECIPES else original_file(name))
-        has_trees = bool(run.graph.nodes_of("Forest"))
-        alone = measure(network_alone(run), f"{name}-network") if name in RECIPES and not has_trees else {}
-        for precision, result in results[name].items():
-            graph = references(run)[precision].graph
-            shares[name, precision] = 0 if has_trees else limit_us(graph) / result.ours.median_us
-            rows.append(
-                (
-                    name,
-                    f"{sum(multiply_adds(graph).values()) / 1e6:.3g}",
-                    precision,
-                    result.ours,
-                    *(result.peers.get(peer, "") for peer in PEERS),
-                    f"**{result.ratio:.2f}**",
-                    f"{alone[precision].ratio:.2f}" if alone else "",
-                    f"{shares[name, precision]:.0%}".replace("%", " %") if shares[name, precision] else "",
-                )
-            )
-            print(*rows[-1], file=sys.stderr, flush=True)
-    print_table(
+def measure(case: Case) -> Result:
+    run = case.run()
+    samples, ways = list(run.samples.calibration[:, None]), contestants(case, run)
+    screened = {}
+    for entry, calls in ways.items():
+        screened[entry] = min(
+            zip(quickest_us(calls, samples[0]), calls, strict=True), key=lambda pair: pair[0]
+        )
+    chosen = {}
+    for entry, (time_us, call) in screened.items():
+        least_us = min(own for other, (own, _) in screened.items() if other[:2] == entry[:2])
+        is_reported = entry == _STATIC or (entry.source == OUR_FILE and entry.runtime in _FORMATS.values())
+        if is_reported or time_us <= _SCREENING_MARGIN * least_us:
+            chosen[entry] = call
+    return Result(interleaved(chosen, samples))
+
+
+def rows_of(case: Case, result: Result, alone: Result | None) -> list[Sequence[object]]:
+    rows: list[Sequence[object]] = []
+    for precision, reference in references(case.run()).items():
+        ours = result.of_our_file(precision)
+        share = "" if case.name == _TREES else f"{100 * limit_us(reference.graph) / ours.median_us:.0f} %"
+        size = f"{sum(multiply_adds(reference.graph).values()) / 1e6:.3g}"
+        theirs = (result.best(precision, peer) or "" for peer in PEERS)
+        ratios = f"**{result.ratio(precision):.2f}**", f"{alone.ratio(precision):.2f}" if alone else ""
+        rows.append((case.name, size, precision, ours, *theirs, *ratios, share))
+    return rows
+
+
+def report_formats(results: Mapping[str, Result]) -> None:
+    """int8 against fp32, in each of our formats."""
+    rows = [
         (
-            "Case",
-            "M multiply-adds",
-            "Precision",
-            "Ours, µs",
-            *PEERS,
-            "Ratio",
-            "Network alone",
-            "Share of limit",
-        ),
-        rows,
-    )
-    for kind, mean, floor in (("recipes", 2, 1.2), ("imported networks", 1.5, 1)):
-        ratios = {
-            (name, precision): result.ratio
-            for name in names
-            if (name in RECIPES) == (kind == "recipes")
-            for precision, result in results[name].items()
-        }
-        if ratios:
+            name,
+            *(f"{result.int8_gain(runtime):.2f}" for runtime in _FORMATS.values()),
+            *(result.of_our_file(precision, "ONNX Runtime") for precision in ("fp32", "int8")),
+            result.times.get(_STATIC, ""),
+        )
+        for name, result in results.items()
+    ]
+    gains = (f"int8's gain, {form}" for form in _FORMATS)
+    print_table(("Case", *gains, "Our fp32 ONNX, µs", "Our int8 ONNX", QUANTIZE_STATIC), rows)
+    for form, runtime in _FORMATS.items():
+        gain, name = min((result.int8_gain(runtime), name) for name, result in results.items())
+        judge(f"int8's gain over fp32 in {form}, the worst ({name})", gain, least=1)
+    if leads := [
+        (result.times[_STATIC].median_us / result.of_our_file("int8", "ONNX Runtime").median_us, name)
+        for name, result in results.items()
+        if _STATIC in result.times
+    ]:
+        judge(f"our int8 ONNX against {QUANTIZE_STATIC}, the worst ({min(leads)[1]})", min(leads)[0], least=1)
+
+
+def judge_goals(results: Mapping[str, Result]) -> None:
+    for kind, mean, floor in (("recipes without the trees", 2.5, 1.2), ("imported networks", 1.8, 1.1)):
+        if ratios := {
+            f"{name} {precision}": result.ratio(precision)
+            for name, result in results.items()
+            if name != _TREES and (name in RECIPES) == kind.startswith("recipes")
+            for precision in result.precisions
+        }:
+            worst = min(ratios, key=ratios.__getitem__)
             judge(f"{kind}, geometric mean", geometric_mean(ratios.values()), least=mean)
-            open_cases = [case for case in ratios if shares[case] < _DONE_SHARE] or list(ratios)
-            worst = min(open_cases, key=ratios.__getitem__)
-            judge(
-                f"{kind}, the worst that is short of its limit ({' '.join(worst)})",
-                ratios[worst],
-                least=floor,
-            )
-    for name in {"sar", "echo"} & set(names):
-        best = min(result.best_peer_us for result in results[name].values())
-        judge(
-            f"{name} int8 against peers of any precision",
-            best / results[name]["int8"].ours.median_us,
-            least=2,
-        )
-    if {"sar", "sar-tiny"} <= set(names):
-        whole, tiny = (results[name]["int8"].ours.median_us for name in ("sar", "sar-tiny"))
-        judge("sar-tiny's int8 latency over sar's", tiny / whole, most=1 / 3)
-    gains = {
-        name: own["fp32"].ours.median_us / own["int8"].ours.median_us
-        for name, own in results.items()
-        if "int8" in own
+            judge(f"{kind}, the worst ({worst})", ratios[worst], least=floor)
+    int8_us = {name: own.of_our_file("int8").median_us for name, own in results.items() if name != _TREES}
+    for name in sorted({"sar", "echo"} & set(results)):
+        best_us = min(map(results[name].best_peer_us, results[name].precisions))
+        judge(f"{name} int8 against peers of any precision", best_us / int8_us[name], least=2)
+    if {"sar", "sar-tiny"} <= set(results):
+        judge("sar-tiny's int8 latency over sar's", int8_us["sar-tiny"] / int8_us["sar"], most=1 / 3)
+
+
+def main(names: Sequence[str], kept: Path) -> None:
+    for name in names:  # one at a time, as some share their data
+        run_of(name, kept)
+    cases = [Case(name, kept) for name in names]
+    alone = {
+        name: Case(name, kept, is_network_alone=True) for name in names if name in RECIPES and name != _TREES
     }
-    if gains:
-        judge(
-            f"our int8 against our fp32, the worst ({min(gains, key=gains.__getitem__)})",
-            min(gains.values()),
-            least=1,
-        )
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        list(pool.map(write_files, [*cases, *alone.values()]))
+    results, rows = {}, []
+    for case in cases:
+        results[case.name] = result = measure(case)
+        for row in rows_of(case, result, measure(alone[case.name]) if case.name in alone else None):
+            print(*row, file=sys.stderr, flush=True)
+            rows.append(row)
+    header = (
+        "Case",
+        "M multiply-adds",
+        "Precision",
+        "Ours, µs",
+        *PEERS,
+        "Ratio",
+        "Network alone",
+        "Share of limit",
+    )
+    print_table(header, rows)
+    if quantized := {name: result for name, result in results.items() if "int8" in result.precisions}:
+        report_formats(quantized)
+    judge_goals(results)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(CASES))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=CASES)
+    parser.add_argument("--keep", type=Path, default=FOLDER)
+    arguments = parser.parse_args()
+    main(arguments.cases, arguments.keep)

@@ -33,24 +33,25 @@ RECIPES = {
 CASES = (*RECIPES, *NETWORKS)
 
 
-def original_file(name: str) -> Path:
-    return FOLDER / f"{name}.onnx"
+def original_file(name: str, kept: Path = FOLDER) -> Path:
+    return kept / f"{name}.onnx"
 
 
-def run_of(name: str) -> Run:
+def run_of(name: str, kept: Path = FOLDER) -> Run:
     """With every network layer in int8."""
-    folder = FOLDER / f"{name}.run"
+    folder = kept / f"{name}.run"
     if not folder.exists() or _outdated(name, folder):
-        FOLDER.mkdir(parents=True, exist_ok=True)
+        kept.mkdir(parents=True, exist_ok=True)
         if name in RECIPES:
             kind, overrides = RECIPES[name]
-            api.train(load_recipe(name, overrides), _data(kind), folder)
+            api.train(load_recipe(name, overrides), _data(kind, kept), folder)
         else:
             network, shape = settled(name)
+            original = original_file(name, kept)
             torch.onnx.export(
-                network, (torch.zeros(1, *shape),), original_file(name), verbose=False, external_data=False
+                network, (torch.zeros(1, *shape),), original, verbose=False, external_data=False
             )
-            run = api.import_model(original_file(name), out=folder).contents
+            run = api.import_model(original, out=folder).contents
             noise = np.random.default_rng(0).normal(size=(64, *shape)).astype(np.float32)
             save_run(replace(run, samples=replace(run.samples, calibration=noise)), folder)
     run = load_run(folder)
@@ -79,8 +80,8 @@ def network_alone(run: Run) -> Run:
     )
 
 
-def _data(kind: str) -> Path:
-    path, random = FOLDER / f"{kind}-data", np.random.default_rng(0)
+def _data(kind: str, kept: Path) -> Path:
+    path, random = kept / f"{kind}-data", np.random.default_rng(0)
     if kind == "doppler":  # the frames of an Acconeer A121
         x = random.normal(size=(64, 256, 16, 6, 2)).astype(np.float32)
     elif kind == "table":

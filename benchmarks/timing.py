@@ -1,13 +1,17 @@
 """Contestants take turns, so that a change in the machine's mood falls on all alike."""
 
 import time
+import timeit
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import cycle, islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 _ROUNDS, _TURN_S = 15, 0.02
+_QUICK_CALLS = 30
+Name = TypeVar("Name")
 
 
 class Time(NamedTuple):
@@ -18,8 +22,8 @@ class Time(NamedTuple):
         return f"{self.median_us:.{1 if self.median_us < 100 else 0}f} ±{self.spread * 50:.0f} %"
 
 
-def interleaved(calls: Mapping[str, Callable[[Any], object]], inputs: Sequence[Any]) -> dict[str, Time]:
-    medians: dict[str, list[float]] = {name: [] for name in calls}
+def interleaved(calls: Mapping[Name, Callable[[Any], object]], inputs: Sequence[Any]) -> dict[Name, Time]:
+    medians: dict[Name, list[float]] = {name: [] for name in calls}
     varied = cycle(inputs)
     for _ in range(_ROUNDS):
         for name, call in calls.items():
@@ -35,6 +39,11 @@ def interleaved(calls: Mapping[str, Callable[[Any], object]], inputs: Sequence[A
             medians[name].append(float(np.median(times)) * 1e6)
     quartiles = {name: np.percentile(rounds, [25, 50, 75]) for name, rounds in medians.items()}
     return {name: Time(middle, (high - low) / middle) for name, (low, middle, high) in quartiles.items()}
+
+
+def quickest_us(calls: Sequence[Callable[[Any], object]], given: Any) -> list[float]:
+    """The least time of each in a few calls: enough to choose between set-ups, not to report."""
+    return [1e6 * min(timeit.repeat(partial(call, given), number=1, repeat=_QUICK_CALLS)) for call in calls]
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -11,6 +11,7 @@ import onnx
 from ai_edge_litert import schema_py_generated as schema
 from quantized_by_onnx_runtime import quantized_files
 
+from radaredge.export.onnx_int8 import for_onnx_runtime
 from radaredge.export.reference import references
 from radaredge.export.tflite import to_tflite
 from radaredge.graph.model import UnsupportedError
@@ -60,6 +61,8 @@ def _onnx_runtime(run: Run, original: Path | None, folder: Path) -> Iterator[Set
     for precision, reference in references(run).items():
         onnx.save(to_onnx(reference.graph), file := folder / f"{precision}.onnx")
         yield SetUp(precision, file)
+    onnx.save(to_onnx(for_onnx_runtime(references(run)["int8"].graph)), file := folder / "int8-shipped.onnx")
+    yield SetUp("int8", file)
     if original:
         yield SetUp("fp32", original)
     half = convert_float_to_float16(to_onnx(run.graph), keep_io_types=True)
