@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import IO, cast
 
@@ -25,7 +26,17 @@ from ...system.spelling import option
 from .raw import TEXT, Framing, framing
 from .sensors import check_source, from_sensor
 from .serial_port import open_raw, set_up_port
-from .sources import Block, Decoder, at_model_rate, decoder, from_arrays, from_bytes, from_recording
+from .sources import (
+    Block,
+    Decoder,
+    as_int16,
+    at_model_rate,
+    decoder,
+    from_arrays,
+    from_bytes,
+    from_recording,
+    has_large_frames,
+)
 from .udp import SCHEME, Receiver
 
 Source = str | os.PathLike[str] | IO[bytes] | Iterable[ArrayLike]
@@ -116,6 +127,8 @@ def _arrays(request: Request) -> Iterable[Block]:
 
 def _bytes(request: Request, closing: ExitStack) -> Iterable[Block]:
     frames, decode = _framing(request)
+    if frames.fits_int16 and has_large_frames(request.spec):
+        decode = partial(as_int16, frames)
     if request.place is None:
         file = cast(IO[bytes], getattr(request.source, "buffer", request.source))
     elif request.place == "-":

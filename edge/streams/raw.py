@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ...recordings.input_spec import Floats, InputSpec
 from ...recordings.readers import swap_iq
@@ -34,10 +35,23 @@ class Framing:
         return math.prod(self.shape) * np.dtype(self.encoding).itemsize
 
     @property
-    def is_plain_int16(self) -> bool:
-        """Whether they are the very numbers that the model takes, in its order."""
-        is_changed = self.swapped or self.is_shape_given or self.spec.dca1000_words
-        return self.encoding == "int16" and not is_changed and scaling(self.spec, self.encoding) == (0, 1)
+    def fits_int16(self) -> bool:
+        """Whether the numbers that the model takes are the int16 that are sent."""
+        is_changed = self.swapped or self.is_shape_given or scaling(self.spec, self.encoding) != (0, 1)
+        return self.encoding == "int16" and not is_changed
+
+    def decode_int16(self, content: bytes) -> NDArray[np.int16]:
+        """Whole frames, if it `fits_int16`."""
+        words, capture = np.frombuffer(content, np.int16), self.spec.reading.capture
+        if capture and self.spec.dca1000_words:
+            words = words.reshape(-1, len(self._word_order)).take(self._word_order, axis=1, mode="wrap")
+            spare_bits = 16 - capture.bits
+            words = words << spare_bits >> spare_bits if spare_bits else words
+        return words.reshape(-1, *self.shape)
+
+    @cached_property
+    def _word_order(self) -> NDArray[np.intp]:
+        return np.array(word_order(self.spec))
 
     def decode(self, content: bytes) -> Floats:
         """Whole frames."""

@@ -26,7 +26,7 @@ from ...system.errors import InputError
 from ...system.spelling import option
 from .raw import TEXT, Framing
 
-_LARGE_FRAME = 2**12  # values; smaller frames are best handled many at a time
+_LARGE_FRAME = 2**12  # values
 _NUMBERS_AS_TEXT = re.compile(rb"(?=.*\d[\s,;]+-?\d)[-+.,;eE\d\s\[\]]{16,}", re.DOTALL)
 
 
@@ -60,6 +60,11 @@ Block = Frames | Lent | Fault | Gap
 Decoder = Callable[[bytes], Iterator[Block]]  # takes whole frames, or whole lines
 
 
+def has_large_frames(spec: InputSpec) -> bool:
+    """Such frames are lent one by one. Smaller ones, and whole samples, are quicker many at a time."""
+    return bool(spec.window) and math.prod(spec.float_shape[1:]) >= _LARGE_FRAME
+
+
 def decoder(frames: Framing, reading: Reading) -> Decoder:
     """One for each stream, since a header holds for the lines below it."""
     if frames.encoding == TEXT:
@@ -74,10 +79,10 @@ def _from_raw(frames: Framing, content: bytes) -> Iterator[Block]:
         yield Frames(frames.decode(content))
 
 
-def _as_int16(frames: Framing, content: bytes) -> Iterator[Block]:
+def as_int16(frames: Framing, content: bytes) -> Iterator[Block]:
     if len(content) % frames.frame_bytes:
         return _from_raw(frames, content)
-    return map(Lent, np.frombuffer(content, "<i2").reshape(-1, 1, *frames.shape))
+    return map(Lent, frames.decode_int16(content)[:, None])
 
 
 def _from_lines(frames: Framing, text: TextFrames, content: bytes) -> Iterator[Block]:
@@ -133,7 +138,7 @@ def from_arrays(items: Iterable[ArrayLike], spec: InputSpec) -> Iterator[Block]:
     if spec.window:
         as_they_come |= {(spec.float_shape[1:], np.dtype(kind)): kind for kind in (np.float32, np.int16)}
     whole = for_model(items, spec) if hasattr(items, "shape") else items
-    is_small = math.prod(as_floats) < _LARGE_FRAME
+    is_small = not has_large_frames(spec)
     if is_small and isinstance(whole, np.ndarray) and whole.shape[1:] == own_shape and _is_block(whole, spec):
         step = max(1, PIECE_BYTES // (4 * math.prod(as_floats)))
         whole = np.split(whole, range(step, len(whole), step))
@@ -176,8 +181,6 @@ def from_bytes(file: IO[bytes], frames: Framing, decode: Decoder, name: str) -> 
     """Nothing is read ahead, so a pipe is the queue and its writer waits while it is full."""
     if frames.encoding == TEXT:
         return _by_line(_chunks(file), decode)
-    if frames.is_plain_int16 and math.prod(frames.shape) >= _LARGE_FRAME:
-        decode = partial(_as_int16, frames)
     return _by_size(_chunks(file), frames, decode, name, _bytes_left(file))
 
 
