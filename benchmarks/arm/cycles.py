@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .emulator import Core, Stretch
 
-_WINDOW = 500  # instructions
+WINDOWS, _WINDOW = 80, 500  # of so many instructions
 _OLDEST_LLVM = 19  # earlier ones lack the N1's model, or stop at an instruction that a model lacks
 _FEATURES = "-mattr=+v8.2a,+dotprod,+fullfp16,+rcpc,+crypto"
 _JUMP = re.compile(r"\s*(bl|blr|br|ret|svc)\b.*")  # llvm-mca would charge a call 100 cycles
@@ -34,8 +34,8 @@ def llvm_version() -> int:
     return version
 
 
-def costs(stretches: Sequence[Stretch], core: Core, windows: int = 80) -> list[Cost]:
-    """Of a long stretch, only so many windows are modelled. With 80, it errs by 2 or 3 %."""
+def costs(stretches: Sequence[Stretch], core: Core, windows: int = WINDOWS) -> list[Cost]:
+    """Of a long stretch, only so many windows are modelled. That errs by a few per cent."""
     samples = [_sampled(stretch, windows).tobytes() for stretch in stretches]
     distinct = list(dict.fromkeys(samples))
     rates = dict(zip(distinct, _cycles_an_instruction(distinct, core), strict=True))

@@ -1,5 +1,6 @@
 """Runs arm64 programs under qemu, with a trace. The first use downloads their Python and its wheels."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -169,6 +170,7 @@ def _debian() -> Path:
         subprocess.run([*command, "install", "-yd", "--no-install-recommends", *packages], check=True)
         for package in (apt / "archives").glob("*.deb"):
             subprocess.run(["dpkg-deb", "-x", package, apt / "debian"], check=True)
+        compileall.compile_dir(apt / f"debian/usr/lib/python{_PYTHON}", quiet=2)  # which is slow to emulate
         return (apt / "debian").rename(HOME / "debian")
 
 

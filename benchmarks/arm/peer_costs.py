@@ -15,11 +15,12 @@ from radaredge.graph.executor import evaluate
 from radaredge.graph.run import Run
 
 from . import answers
-from .cycles import Cost, costs, llvm_version
+from .cycles import WINDOWS, Cost, costs, llvm_version
 from .emulator import HOME, Core, Stretch, run_python
 from .set_ups import PEERS, SetUp
 
 _SCREENING_WINDOWS = 20
+_FAR_BEHIND = 1.8  # in instructions: such a peer cannot be the best, and is modelled roughly
 _INSTRUCTIONS_MARGIN = 1.3  # a set-up that executes so many times more than another is not modelled
 
 
@@ -79,7 +80,10 @@ def _best(
     for group in {(peer, set_up.precision) for peer, set_up, _ in right}:
         own = [(set_up, stretch) for peer, set_up, stretch in right if (peer, set_up.precision) == group]
         set_up, stretch = _cheapest(own, core)
-        found[group[0]][group[1]] = PeerCost(costs([stretch], core)[0], str(set_up), is_network_alone)
+        fewest = min(rival.instructions for _, other, rival in right if other.precision == set_up.precision)
+        is_far_behind = stretch.instructions > _FAR_BEHIND * fewest
+        (cost,) = costs([stretch], core, _SCREENING_WINDOWS if is_far_behind else WINDOWS)
+        found[group[0]][group[1]] = PeerCost(cost, str(set_up), is_network_alone)
     return found
 
 
