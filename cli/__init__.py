@@ -2,45 +2,64 @@
 
 import os
 import sys
-from typing import NoReturn
+from collections.abc import Callable
+from typing import Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from ..system.errors import CheckError, InputError
 from ..system.spelling import spelled_for
 from . import bench, boards, compare, inspect, making, predict, record, reproduce, search, simulate, stream
 
+_COMMANDS_BY_JOB: dict[str, dict[str, Callable[..., None]]] = {
+    "Get started": {"demo": making.demo},
+    "Collect data": {"record": record.record, "simulate": simulate.simulate, "inspect": inspect.inspect},
+    "Make a model": {
+        "build": making.build,
+        "train": making.train,
+        "import": making.import_model,
+        "quantize": making.quantize,
+        "export": making.export,
+    },
+    "Evaluate it": {"compare": compare.compare, "report": compare.report, "bench": bench.bench},
+    "Run inference": {"predict": predict.predict, "stream": stream.stream},
+    "Put it on a board": {
+        "boards": boards.boards,
+        "doctor": boards.doctor,
+        "deploy": boards.deploy,
+        "status": boards.status,
+        "rollback": boards.rollback,
+    },
+    "Experiment": {"search": search.search, "reproduce": reproduce.reproduce},
+}
+
+
+class _GroupedByJob(TyperGroup):
+    """Typer's own panels need rich, which is slow to import, and its plain list cuts summaries off."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for job, names in _COMMANDS_BY_JOB.items():
+            summaries = {name: (self.commands[name].help or "").splitlines()[0] for name in names}
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in summaries.items()])
+
+
 app = typer.Typer(
-    help="Radar classifiers for small computers: train, quantize to int8, export, compare and measure.",
+    cls=_GroupedByJob,
+    help="Radar target and gesture recognition on small computers. Train a classifier, quantize it to int8, "
+    "and deploy it to a Raspberry Pi or Jetson.",
+    epilog="`radaredge COMMAND --help` lists a command's options. The exit status is 0 for success, 1 for a "
+    "failed check and 2 for bad input.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    making.demo,
-    simulate.simulate,
-    record.record,
-    inspect.inspect,
-    making.build,
-    making.train,
-    making.quantize,
-    making.export,
-    predict.predict,
-    stream.stream,
-    compare.compare,
-    compare.report,
-    bench.bench,
-    boards.boards,
-    boards.doctor,
-    boards.deploy,
-    boards.status,
-    boards.rollback,
-    search.search,
-    reproduce.reproduce,
-):
-    app.command()(command)
-app.command("import")(making.import_model)
+for commands in _COMMANDS_BY_JOB.values():
+    for name, command in commands.items():
+        app.command(name)(command)
 
 
 @app.callback()

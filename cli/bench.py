@@ -16,23 +16,39 @@ def bench(
     on: Annotated[
         str | None,
         Option(
-            "--on", metavar="ssh://USER@HOST|qemu", help="A board; or qemu, which checks and does not time."
+            "--on",
+            metavar="ssh://USER@HOST|qemu",
+            help="Measure on this board. qemu checks the board's code under emulation, and gives no times.",
         ),
     ] = None,
     variants: Annotated[
-        list[str] | None, Option("--variant", metavar="NAME", help="Only these variants.")
+        list[str] | None,
+        Option(
+            "--variant",
+            metavar="NAME",
+            help="Measure only this variant, such as native-int8. Repeat it for more variants.",
+        ),
     ] = None,
     threads: Annotated[
         list[int] | None,
         Option(
             "--threads",
+            metavar="N",
             min=1,
             max=MOST_THREADS,
-            help="May be repeated. Default: 1; on a board also 2 and all cores.",
+            help="Measure with this many threads. Repeat it for more counts; the default is 1, and on a "
+            "board also 2 and all cores.",
         ),
     ] = None,
     seconds: Annotated[
-        float, Option("--duration", min=0, max=LONGEST_S, metavar="SECONDS", help="Of timing for each row.")
+        float,
+        Option(
+            "--duration",
+            min=0,
+            max=LONGEST_S,
+            metavar="SECONDS",
+            help="Time each variant for this many seconds at each thread count.",
+        ),
     ] = 1.0,
     provider: options.Provider = "cpu",
     python: options.BoardPython = "python3",
@@ -40,7 +56,10 @@ def bench(
     ssh_config: options.SshConfig = None,
     as_json: options.Json = False,
 ) -> None:
-    """Check each variant's test vectors, then measure its latency, throughput, load time and memory."""
+    """Measure latency, throughput, load time and memory.
+
+    Each variant must pass the bundle's test vectors before it is timed.
+    """
     from ..api.results.timings import timing_summary
 
     timings = api.bench(

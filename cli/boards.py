@@ -18,9 +18,17 @@ from .board_reports import print_doctor, print_release
 from .printing import print_json, print_progress
 
 _ADDRESS = "ssh://USER@HOST"
-_Hosts = Annotated[list[str], Option("--on", metavar=_ADDRESS, help="May be repeated.")]
+_Hosts = Annotated[
+    list[str],
+    Option("--on", metavar=_ADDRESS, help="Reach the board at this ssh address. Repeat it for more boards."),
+]
 _Folder = Annotated[
-    str, Option("--dir", metavar="PATH", help="Of the releases, from the board's home folder.")
+    str,
+    Option(
+        "--dir",
+        metavar="PATH",
+        help="Use this folder on the board for the releases. A relative path starts at the home folder.",
+    ),
 ]
 
 
@@ -31,7 +39,7 @@ class FrameType(str, Enum):
 
 
 def boards(as_json: options.Json = False) -> None:
-    """List the boards that --board knows."""
+    """List the board profiles that --board takes."""
     from ..boards.profile import built_in_profiles
 
     profiles = built_in_profiles()
@@ -44,9 +52,11 @@ def boards(as_json: options.Json = False) -> None:
 
 def doctor(
     bundle: Annotated[
-        Path | None, Argument(metavar="[BUNDLE]", help="Answer for this bundle's variants.")
+        Path | None, Argument(metavar="[BUNDLE]", help="Check which of this bundle's variants will run.")
     ] = None,
-    on: Annotated[str | None, Option("--on", metavar=_ADDRESS, help="Instead of this machine.")] = None,
+    on: Annotated[
+        str | None, Option("--on", metavar=_ADDRESS, help="Examine this board, not this machine.")
+    ] = None,
     python: options.BoardPython = "python3",
     ssh_config: options.SshConfig = None,
     as_json: options.Json = False,
@@ -60,7 +70,12 @@ def doctor(
 
 def deploy(
     bundle: options.Bundle,
-    hosts: Annotated[list[str], Option("--to", metavar=_ADDRESS, help="May be repeated.")],
+    hosts: Annotated[
+        list[str],
+        Option(
+            "--to", metavar=_ADDRESS, help="Reach the board at this ssh address. Repeat it for more boards."
+        ),
+    ],
     folder: _Folder = "radaredge",
     source: Annotated[
         str | None,
@@ -75,43 +90,64 @@ def deploy(
         bool | None,
         Option(
             "--events/--answers",
-            help="A line for each occurrence, or for each window. Default: as now, at first events for a "
-            "sensor and answers for raw frames.",
+            help="Have the service write a line for each detected event, or for each window. A new service "
+            "gives events for a sensor and answers for raw frames; later deploys keep the choice.",
         ),
     ] = None,
     threshold: options.Threshold = None,
     cfg: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Sets the sensor up. Default: the one that the bundle remembers."),
+        Option(
+            metavar="FILE",
+            help="Have the service send this configuration to the sensor, in place of the one that the "
+            "bundle remembers.",
+        ),
     ] = None,
     send_to: Annotated[
         list[str] | None,
         Option(
             metavar="DESTINATION",
-            help="Also send each line to a file there, udp://HOST:PORT or mqtt://[USER@]HOST/TOPIC; or none. "
-            "May be repeated. Default: as now.",
+            help="Have the service also send each line to a file on the board, udp://HOST:PORT or "
+            "mqtt://[USER@]HOST/TOPIC. Repeat it for more destinations. Later deploys keep them, "
+            "until you give none.",
         ),
     ] = None,
     timestamps: Annotated[
-        bool | None, Option("--timestamps/--no-timestamps", help="Add the time of day to each line.")
+        bool | None,
+        Option("--timestamps/--no-timestamps", help="Add the time of day, in UTC, to each output line."),
     ] = None,
     frame_type: Annotated[
         FrameType | None,
-        Option(help="The type of the values that the service reads. Default: as now, at first float32."),
+        Option(
+            help="Have the service read raw frames as little-endian values of this type. A new service "
+            "takes float32; later deploys keep the type."
+        ),
     ] = None,
     frame_shape: Annotated[
         str | None,
-        Option(metavar="HxW", help="The size of chips that are sent larger than the crop. Default: as now."),
+        Option(
+            metavar="HxW",
+            help="Have the service expect raw frames of this size, for chips that are sent larger than the "
+            "model's crop. Later deploys keep it.",
+        ),
     ] = None,
     baud: Annotated[
-        int | None, Option(metavar="RATE", help="The rate of the service's serial port. Default: as now.")
+        int | None,
+        Option(
+            metavar="RATE",
+            help="Have the service set its serial port to this baud rate. Without it, the port's present "
+            "rate is kept.",
+        ),
     ] = None,
     python: options.BoardPython = "python3",
     wheels: options.Wheels = None,
     ssh_config: options.SshConfig = None,
     as_json: options.Json = False,
 ) -> None:
-    """Upload a bundle, test it on the board, choose its fastest variant and make it live."""
+    """Upload a bundle to a board, test it and make it live.
+
+    The variant that is fastest there becomes the default. If a step fails, the old release stays live.
+    """
     from ..api.deploying import deploy as deploy_bundle
     from ..boards.environment import Supplies
     from ..boards.frames import Source
@@ -142,7 +178,10 @@ def status(
     ssh_config: options.SshConfig = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show the live release, and check its files, its self-test and its service."""
+    """Check a board's live release and its service.
+
+    It verifies the release's checksums, runs its self-test, and shows the service's counts.
+    """
     from ..api.deploying import status as read_status
 
     _show(read_status(_transports(hosts, ssh_config), folder), as_json)
@@ -154,7 +193,10 @@ def rollback(
     ssh_config: options.SshConfig = None,
     as_json: options.Json = False,
 ) -> None:
-    """Check the release that was live before this one, and go back to it."""
+    """Put a board back on its previous release.
+
+    That release is checked before it goes live.
+    """
     from ..api.deploying import rollback as roll_back
 
     _show(roll_back(_transports(hosts, ssh_config), folder), as_json)

@@ -14,7 +14,10 @@ from .reading import ReadingOptions, with_reading_options
 
 TrainData = Annotated[
     Path | None,
-    Option(metavar="DATA", help="The model's training data, for the baselines, if --data does not hold it."),
+    Option(
+        metavar="DATA",
+        help="Fit the baselines on this data, if --data does not hold the model's training rows.",
+    ),
 ]
 
 
@@ -25,24 +28,35 @@ def compare(
     test_where: options.TestWhere = None,
     train_data: TrainData = None,
     split: Annotated[
-        str | None, Option(metavar="NAME", help="Score the rows of this split, not of test.")
+        str | None, Option(metavar="NAME", help="Score the rows of this split, not those of the test split.")
     ] = None,
     by: Annotated[
-        str | None, Option(metavar="COLUMN", help="Break accuracy down by a column of the data.")
+        str | None,
+        Option(metavar="COLUMN", help="Break accuracy down by this column of the data, such as person."),
     ] = None,
     snr: Annotated[
-        str, Option(metavar="DB,DB", help="Also score with noise added at these SNRs, such as 20,10,0.")
+        str,
+        Option(
+            metavar="DB,DB", help="Also score with white noise added at these SNRs in dB, such as 20,10,0."
+        ),
     ] = "",
     max_drop: Annotated[
         float | None,
-        Option(metavar="POINTS", min=0, help="Exit 1 if a variant loses more than this against fp32."),
+        Option(
+            metavar="POINTS",
+            min=0,
+            help="Exit with 1 if a variant loses more than this many points of accuracy against fp32.",
+        ),
     ] = None,
     label_column: options.LabelColumn = None,
     as_json: options.Json = False,
     *,
     reading: ReadingOptions,
 ) -> None:
-    """Score every variant and quick baselines on labelled rows that the model was not trained on."""
+    """Score int8, fp32 and simple baselines on test data.
+
+    Rows that the model was trained or validated on are left out.
+    """
     from ..api.results.comparison import breakdowns, comparison_summary
 
     result = api.compare(
@@ -71,9 +85,15 @@ def report(
     bundle: options.Bundle,
     data: Annotated[
         Path | None,
-        Option("--data", metavar="DATA", help="Score these test rows; else the last scoring is shown."),
+        Option(
+            "--data",
+            metavar="DATA",
+            help="Score the test rows of this data. Without it, the report repeats the last scores.",
+        ),
     ] = None,
-    out: Annotated[Path | None, Option(metavar="FILE", help="Instead of BUNDLE.html.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the report to this file, not to BUNDLE.html.")
+    ] = None,
     test_where: options.TestWhere = None,
     train_data: TrainData = None,
     label_column: options.LabelColumn = None,
@@ -81,7 +101,7 @@ def report(
     *,
     reading: ReadingOptions,
 ) -> None:
-    """Write one HTML page that says which variant to ship, and why."""
+    """Write an HTML report of which variant to ship, and why."""
     written = api.report(
         bundle, data, out, test_where=test_where, train_data=train_data, label_column=label_column, **reading
     )

@@ -16,18 +16,35 @@ _MOST_LISTED = 8
 
 @with_reading_options
 def inspect(
-    data: Annotated[Path, Argument(metavar="DATA", help="Labelled data, as for train.")],
+    data: Annotated[
+        Path,
+        Argument(
+            metavar="DATA",
+            help="Inspect this folder with a manifest.csv, folder of class folders, array file or table.",
+        ),
+    ],
     picture: Annotated[
         Path | None,
-        Option("--picture", "--out", metavar="FILE.png", help="Draw a few samples of each class."),
+        Option(
+            "--picture",
+            "--out",
+            metavar="FILE.png",
+            help="Draw a few samples of each class into this picture.",
+        ),
     ] = None,
-    strict: Annotated[bool, Option("--strict", help="Exit with 1 if there is a leak.")] = False,
+    strict: Annotated[
+        bool,
+        Option("--strict", help="Exit with 1 if there is data leakage, such as one recording in two splits."),
+    ] = False,
     label_column: options.LabelColumn = None,
     as_json: options.Json = False,
     *,
     reading: ReadingOptions,
 ) -> None:
-    """Show the classes, shapes and balance of labelled data, look for leaks, and suggest a recipe."""
+    """Check labelled data for imbalance and leakage.
+
+    It shows the classes, splits and shapes, lists unreadable files, and suggests a recipe.
+    """
     from ..api.inspecting import check_report, inspect_data
 
     report = inspect_data(data, reading, picture, label_column)

@@ -17,11 +17,14 @@ from .reading import ReadingOptions, with_reading_options
 
 
 def demo(
-    out: Annotated[Path, Option(metavar="DIR", help="Where the data and the bundle go.")] = Path(
-        "radaredge-demo"
-    ),
+    out: Annotated[
+        Path, Option(metavar="DIR", help="Write the simulated data and the bundle to this folder.")
+    ] = Path("radaredge-demo"),
 ) -> None:
-    """Build, measure and compare a small model of simulated SAR chips."""
+    """Try it all on simulated SAR chips.
+
+    It builds a small model, measures its latency, and compares int8 with fp32.
+    """
     print("Training on simulated SAR chips.", flush=True)
     from ..api.demo import demo as build_demo
     from ..api.results.bundle import bundle_summary
@@ -61,7 +64,10 @@ def build(
     *,
     reading: ReadingOptions,
 ) -> None:
-    """Find, train, quantize and export a model. Also writes the run BUNDLE.run and a report BUNDLE.html."""
+    """Train, quantize and export a model in one step.
+
+    Beside the bundle, it writes the run folder BUNDLE.run and the report BUNDLE.html.
+    """
     with shown_progress() as progress:
         bundle = api.build(
             recipe,
@@ -119,7 +125,10 @@ def train(
     *,
     reading: ReadingOptions,
 ) -> None:
-    """Train a model. After a kill, the same command carries on."""
+    """Train a model, or search for one with the auto recipe.
+
+    If it is interrupted, the same command resumes.
+    """
     from ..api.results.run_summary import training_summary
     from ..api.results.standing import leaderboard_blocks
     from ..evaluate.validation import chance_warning
@@ -153,7 +162,11 @@ def train(
 @with_reading_options
 def import_model(
     model: Annotated[
-        Path, Argument(metavar="MODEL", help="An .onnx or .tflite file, XGBoost's JSON, or LightGBM's text.")
+        Path,
+        Argument(
+            metavar="MODEL",
+            help="Import this .onnx or .tflite file, XGBoost JSON file or LightGBM text file.",
+        ),
     ],
     out: options.RunOut,
     data: Annotated[
@@ -161,19 +174,24 @@ def import_model(
         Option(
             "--data",
             metavar="DATA",
-            help="Samples for int8. Their labels, if any, name and check the classes.",
+            help="Calibrate int8 on these samples. If they have labels, those name and check the classes.",
         ),
     ] = None,
     classes: Annotated[
         str | None,
-        Option("--classes", metavar="A,B,C", help="The names of the model's columns, in its order."),
+        Option(
+            "--classes",
+            metavar="A,B,C",
+            help="Give the classes these names, in the order of the model's outputs.",
+        ),
     ] = None,
     input_shape: Annotated[
         list[str] | None,
         Option(
             "--input-shape",
             metavar="[NAME=]SIZES",
-            help="The shape of one sample, such as 1,64,64, for each input whose sizes are free.",
+            help="Fix an input's dynamic axes to this shape of one sample, such as 1,64,64. Repeat it with "
+            "NAME= for each of several inputs.",
         ),
     ] = None,
     output: Annotated[
@@ -181,7 +199,7 @@ def import_model(
         Option(
             "--output",
             metavar="NAME",
-            help="The model's output that holds the class scores, if it has several.",
+            help="Take the class scores from this output of a model that has several.",
         ),
     ] = None,
     front_end_until: Annotated[
@@ -189,7 +207,7 @@ def import_model(
         Option(
             "--front-end-until",
             metavar="NODE",
-            help="The last node of the model's signal processing. It and all before it stay in float.",
+            help="Keep the model's signal processing in float, up to and including this node.",
         ),
     ] = None,
     hop: Annotated[
@@ -197,14 +215,18 @@ def import_model(
         Option(
             "--hop",
             metavar="FRAMES",
-            help="A sample's first axis is time: cut recordings and streams into windows this far apart.",
+            help="Treat a sample's first axis as time, and slide the model along recordings and streams by "
+            "this many frames.",
         ),
     ] = None,
     label_column: options.LabelColumn = None,
     *,
     reading: ReadingOptions,
 ) -> None:
-    """Make a run folder of a model that was trained elsewhere."""
+    """Import a model that was trained elsewhere.
+
+    It writes a run folder for export. With --data, it also checks the classes and quantizes to int8.
+    """
     from ..api.results.run_summary import budget_outcome, class_summary
 
     with shown_progress() as progress:
@@ -240,12 +262,21 @@ def _input_shapes(typed: list[str]) -> list[int] | dict[str, list[int]] | None:
 def quantize(
     run: options.RunFolder,
     data: Annotated[
-        Path | None, Option("--data", metavar="DATA", help="Use these rows, not those that the run has kept.")
+        Path | None,
+        Option(
+            "--data",
+            metavar="DATA",
+            help="Calibrate and validate on this data, not on the samples that the run has kept.",
+        ),
     ] = None,
     max_drop: options.MaxDrop = MAX_DROP_POINTS,
     as_json: options.Json = False,
 ) -> None:
-    """Set the int8 scales that every format will carry, within an accuracy budget."""
+    """Quantize a model to int8, within an accuracy budget.
+
+    It starts with post-training quantization. Where that loses too much, it tries fine-tuning and then
+    mixed precision. Every exported format carries the same scales.
+    """
     from ..api.results.run_summary import class_summary, plan_summary
 
     with shown_progress() as progress:
@@ -269,7 +300,10 @@ def export(
     keep: options.Keep = KEEP,
     as_json: options.Json = False,
 ) -> None:
-    """Write every variant, check each against its reference, and pack the bundle."""
+    """Export a bundle of native code, ONNX and TFLite.
+
+    Each variant is checked against its reference before the bundle is written.
+    """
     with shown_progress() as progress:
         bundle = api.export(
             api.TrainedRun(run), out, board, keep=keep if unknown else None, progress=progress

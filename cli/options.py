@@ -5,14 +5,21 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Bundle = Annotated[Path, Argument(metavar="BUNDLE", help="A folder written by build or export.")]
-RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder written by train or import.")]
+Bundle = Annotated[
+    Path, Argument(metavar="BUNDLE", help="This is the bundle, a folder that build or export wrote.")
+]
+RunFolder = Annotated[
+    Path, Argument(metavar="RUN", help="This is the trained model, a run folder that train or import wrote.")
+]
 RecipeName = Annotated[
     str,
     Argument(
         metavar="RECIPE",
-        help="auto, sequence, doppler, sar[-tiny], sar-dsae, echo, hrrp[-trees], tabular[-trees], "
-        "or a TOML file.",
+        help="Train this recipe, or your own TOML file. auto searches for a model; points takes point "
+        "clouds; fmcw takes raw ADC frames; doppler makes micro-Doppler spectrograms; sequence "
+        "takes time by features; sar, sar-tiny and sar-dsae take SAR chips; echo takes dechirped "
+        "echoes; hrrp and hrrp-trees take range profiles; tabular and tabular-trees take feature "
+        "tables.",
     ),
 ]
 Data = Annotated[
@@ -20,55 +27,132 @@ Data = Annotated[
     Option(
         "--data",
         metavar="DATA",
-        help="A folder with manifest.csv, a folder of class folders, an .npz or a CSV table.",
+        help="Read labelled data from this folder with a manifest.csv, folder of class folders, array "
+        "file or table.",
     ),
 ]
-BundleOut = Annotated[Path, Option("--out", metavar="BUNDLE", help="The bundle to write.")]
-RunOut = Annotated[Path, Option("--out", metavar="RUN", help="The run folder to write.")]
-Board = Annotated[str, Option("--board", metavar="NAME", help="One of `radaredge boards`, or a TOML file.")]
-Seed = Annotated[int, Option("--seed", min=0, max=2**31 - 1, help="The same seed gives the same model.")]
+BundleOut = Annotated[Path, Option("--out", metavar="BUNDLE", help="Write the bundle to this folder.")]
+RunOut = Annotated[Path, Option("--out", metavar="RUN", help="Write the trained model to this run folder.")]
+Board = Annotated[
+    str,
+    Option(
+        "--board",
+        metavar="NAME",
+        help="Compile for this board: a profile that `radaredge boards` lists, or a TOML file.",
+    ),
+]
+Seed = Annotated[
+    int,
+    Option(
+        "--seed",
+        metavar="N",
+        min=0,
+        max=2**31 - 1,
+        help="Seed training with this number. The same seed gives the same model.",
+    ),
+]
 Overrides = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe.")
+    list[str] | None,
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Override a setting of the recipe, such as epochs=20. Repeat it for more settings.",
+    ),
 ]
 TrainWhere = Annotated[
-    list[str] | None, Option("--train-where", metavar="COLUMN=VALUE", help="Train on these rows.")
+    list[str] | None,
+    Option(
+        "--train-where",
+        metavar="COLUMN=VALUE",
+        help="Train only on the rows whose column has one of these values, as in person=1,2.",
+    ),
 ]
 TestWhere = Annotated[
-    list[str] | None, Option("--test-where", metavar="COLUMN=VALUE", help="Test on these rows.")
+    list[str] | None,
+    Option(
+        "--test-where",
+        metavar="COLUMN=VALUE",
+        help="Test on the rows whose column has one of these values, as in person=3.",
+    ),
 ]
-Variant = Annotated[str | None, Option(metavar="NAME", help="Instead of the default variant.")]
-Threads = Annotated[int, Option("--threads", min=1, max=256)]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Variant = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="Run this variant, such as native-int8 or onnx-fp32, in place of the bundle's default.",
+    ),
+]
+Threads = Annotated[
+    int, Option("--threads", metavar="N", min=1, max=256, help="Run inference on this many threads.")
+]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Provider = Annotated[
-    str, Option("--provider", metavar="NAME", help="tensorrt or cuda: run onnx-fp32 on a Jetson's GPU.")
+    str,
+    Option(
+        "--provider",
+        metavar="NAME",
+        help="Choose ONNX Runtime's execution provider. tensorrt and cuda run onnx-fp32 on a Jetson's GPU.",
+    ),
 ]
-SshConfig = Annotated[Path | None, Option("--ssh-config", metavar="FILE", help="Instead of ~/.ssh/config.")]
-BoardPython = Annotated[str, Option("--python", metavar="PROGRAM", help="The board's Python, 3.10 or later.")]
+SshConfig = Annotated[
+    Path | None,
+    Option(
+        "--ssh-config", metavar="FILE", help="Give ssh this configuration file in place of ~/.ssh/config."
+    ),
+]
+BoardPython = Annotated[
+    str, Option("--python", metavar="PROGRAM", help="Use this Python on the board. It must be 3.10 or later.")
+]
 MaxDrop = Annotated[
-    float, Option("--max-drop", metavar="POINTS", help="The accuracy that int8 may lose on validation rows.")
+    float,
+    Option(
+        "--max-drop",
+        metavar="POINTS",
+        help="Let int8 quantization lose at most this many points of balanced validation accuracy.",
+    ),
 ]
-Unknown = Annotated[bool, Option("--unknown", help='Answer "unknown" for samples unlike any class.')]
+Unknown = Annotated[
+    bool,
+    Option(
+        "--unknown", help='Add open-set rejection, which answers "unknown" for a sample unlike any class.'
+    ),
+]
 Keep = Annotated[
-    float, Option("--keep", metavar="SHARE", help="With --unknown: the share of known samples to keep.")
+    float,
+    Option(
+        "--keep",
+        metavar="SHARE",
+        help="Set the open-set threshold of --unknown so that this share of known samples is accepted.",
+    ),
 ]
 LabelColumn = Annotated[
     str | None,
-    Option("--label-column", metavar="NAME", help="The labels' array, or their column by name or number."),
+    Option(
+        "--label-column",
+        metavar="NAME",
+        help="Take the labels from the array of this name, or the column of this name or number.",
+    ),
 ]
 TimeLimit = Annotated[
     str | None,
-    Option("--time-limit", metavar="TIME", help="How long auto may take, such as 90s or 1h. Default: 10m."),
+    Option(
+        "--time-limit",
+        metavar="TIME",
+        help="Give the auto recipe this long to find a model, such as 90s or 1h. The default is 10m.",
+    ),
 ]
 MaxLatency = Annotated[
     str | None,
     Option(
         "--max-latency",
         metavar="TIME",
-        help="The most that one sample may take, such as 50us or 2ms, here or on the board of --on.",
+        help="Accept only models whose inference takes at most this long for one sample, such as 50us "
+        "or 2ms, on this machine or the board of --on.",
     ),
 ]
 TimedOn = Annotated[
-    str | None, Option("--on", metavar="ssh://USER@HOST", help="Time on this board, not on this machine.")
+    str | None,
+    Option("--on", metavar="ssh://USER@HOST", help="Measure latency on this board, not on this machine."),
 ]
 Cluster = Annotated[
     str | None,
@@ -77,23 +161,37 @@ Cluster = Annotated[
     ),
 ]
 Workers = Annotated[
-    int | None, Option("--workers", min=1, max=256, help="Models trained at once here. Default: one a core.")
+    int | None,
+    Option(
+        "--workers",
+        metavar="N",
+        min=1,
+        max=256,
+        help="Train this many models at once on this machine. The default is one for each core.",
+    ),
 ]
 Wheels = Annotated[
     Path | None,
-    Option("--wheels", metavar="FOLDER", help="Take the board's Python wheels from here, not from an index."),
+    Option(
+        "--wheels",
+        metavar="FOLDER",
+        help="Take the board's Python wheels from this folder, not from a package index.",
+    ),
 ]
 SendTo = Annotated[
     list[str] | None,
     Option(
         "--send-to",
         metavar="DESTINATION",
-        help="Also send each line to a file, udp://HOST:PORT or mqtt://[USER@]HOST/TOPIC. May be repeated.",
+        help="Also send each output line to a file, udp://HOST:PORT or mqtt://[USER@]HOST/TOPIC. "
+        "Repeat it for more destinations.",
     ),
 ]
 Threshold = Annotated[
     float | None,
     Option(
-        "--threshold", metavar="P", help="The probability that starts an event, in place of the bundle's."
+        "--threshold",
+        metavar="P",
+        help="Start an event at this class probability, in place of the bundle's detection threshold.",
     ),
 ]

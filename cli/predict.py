@@ -23,7 +23,10 @@ Results = Iterable[tuple[Path, int | None, Prediction]]
 @with_reading_options
 def predict(
     bundle: options.Bundle,
-    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Recordings, or folders of them.")],
+    inputs: Annotated[
+        list[Path],
+        Argument(metavar="INPUT...", help="Classify these recordings, or all recordings in these folders."),
+    ],
     variant: options.Variant = None,
     threads: options.Threads = 1,
     provider: options.Provider = "cpu",
@@ -31,7 +34,10 @@ def predict(
     *,
     reading: ReadingOptions,
 ) -> None:
-    """Print the label and confidence of each sample, or of each window of a long recording."""
+    """Run inference on recorded files.
+
+    It prints the label and confidence of each sample, or of each window of a long recording.
+    """
     from ..edge.files import predict_files
 
     model = load(bundle, variant, threads, provider)

@@ -15,46 +15,68 @@ _OPTIONS = {
         str | None,
         Option(
             metavar="NAME",
-            help="The array in an .npz, MATLAB or HDF5 file (I,Q for two), or a workbook's sheet.",
+            help="Read this array of an .npz, MATLAB or HDF5 file, or this sheet of a workbook. Two names, "
+            "as in I,Q, make one complex array.",
         ),
     ],
     "time_axis": Annotated[
-        int | None, Option(metavar="AXIS", help="Move this axis of an array to the front.")
+        int | None, Option(metavar="AXIS", help="Take this axis of each array, counted from 0, as time.")
     ],
     "stack_axis": Annotated[
-        int | None, Option(metavar="AXIS", help="Each file holds several samples along this axis, from 0.")
+        int | None,
+        Option(metavar="AXIS", help="Take each file as a stack of samples along this axis, counted from 0."),
     ],
     "columns": Annotated[
-        str | None, Option(metavar="A,B", help="A table's columns: names, or numbers from 1 such as 2-35.")
+        str | None,
+        Option(
+            metavar="A,B",
+            help="Read only these columns of a table, given as names or as numbers from 1, such as 2-35.",
+        ),
     ],
     "point_columns": Annotated[
         str | None,
         Option(
             metavar="A,B",
-            help="Name each column of point clouds saved without names, as in frame,-,x,y,z,velocity.",
+            help="Name each column of point clouds that have no header, as in frame,-,x,y,z,velocity.",
         ),
     ],
     "channel": Annotated[
-        int | None, Option(metavar="N", help="One channel of WAV or SigMF, or one DCA1000 receiver; from 0.")
+        int | None,
+        Option(
+            metavar="N", help="Read only this WAV or SigMF channel, or this DCA1000 receiver, counted from 0."
+        ),
     ],
     "iq_order": Annotated[
         str | None,
-        Option(metavar="iq|qi|none", help="Whether I or Q is recorded first; none for two real channels."),
+        Option(
+            metavar="iq|qi|none",
+            help="Say whether I or Q is recorded first. none takes the pair as two real channels.",
+        ),
     ],
-    "phase": Annotated[bool | None, Option("--phase/--no-phase", help="Read MSTAR files as complex values.")],
+    "phase": Annotated[
+        bool | None,
+        Option("--phase/--no-phase", help="Read MSTAR files as complex values, not as magnitudes."),
+    ],
     "reordered": Annotated[
         bool | None,
-        Option("--reordered/--no-reordered", help="Whether TI's DCA1000 recorder had reorderEnable on."),
+        Option(
+            "--reordered/--no-reordered",
+            help="Say whether TI's DCA1000 recorder had reorderEnable on, if the capture does not show it.",
+        ),
     ],
     "cfg": Annotated[
-        Path | None, Option(metavar="FILE", help="The sensor's configuration, such as TI's .cfg.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Take the sensor's chirp and frame configuration from this file, such as TI's .cfg.",
+        ),
     ],
     "sample_rate_hz": Annotated[
         float | None,
         Option(
             "--sample-rate",
             metavar="HZ",
-            help="Samples or frames a second, of data that does not state its own rate.",
+            help="Assume this sample rate or frame rate in Hz for data that does not state its own.",
         ),
     ],
 }

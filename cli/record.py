@@ -21,29 +21,44 @@ def record(
     source: Annotated[
         str,
         Argument(
-            metavar="SOURCE", help="A sensor, such as ti:///dev/ttyUSB1, dca1000:// or a121:///dev/ttyUSB0."
+            metavar="SOURCE",
+            help="Record this sensor, such as ti:///dev/ttyUSB1, dca1000:// or a121:///dev/ttyUSB0.",
         ),
     ],
     out: Annotated[
-        Path, Option("--out", metavar="FILE", help="A new file: .csv for point clouds, .npy for raw frames.")
+        Path,
+        Option(
+            "--out",
+            metavar="FILE",
+            help="Write this new file: a .csv for point clouds, or an .npy for raw frames.",
+        ),
     ],
     label: Annotated[
-        str | None, Option(metavar="NAME", help="List the file under this class in the manifest.")
+        str | None, Option(metavar="NAME", help="List the recording under this class in the manifest.")
     ] = None,
-    seconds: Annotated[float | None, Option(metavar="S", help="Stop after this long, not at Ctrl-C.")] = None,
+    seconds: Annotated[
+        float | None, Option(metavar="S", help="Stop recording after this many seconds, not at Ctrl-C.")
+    ] = None,
     cfg: Annotated[
-        Path | None, Option(metavar="FILE", help="Set the sensor up with this, and keep it beside the file.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Send this configuration to the sensor, and save a copy beside the recording.",
+        ),
     ] = None,
     on: Annotated[
         str | None,
-        Option(metavar="ssh://USER@HOST", help="The sensor is on this board. The file is written here."),
+        Option(
+            metavar="ssh://USER@HOST",
+            help="Record a sensor that is attached to this board. The file is written on this machine.",
+        ),
     ] = None,
     ssh_config: options.SshConfig = None,
     python: options.BoardPython = "python3",
     wheels: options.Wheels = None,
     as_json: options.Json = False,
 ) -> None:
-    """Save a live sensor's frames, for training."""
+    """Record a live sensor's frames, to train on."""
     from .. import api
 
     line = _StatusLine()

@@ -10,21 +10,43 @@ from .printing import print_json, print_progress, print_table
 
 
 def reproduce(
-    method: Annotated[str, typer.Argument(help="sar, sar-dsae, echo or hrrp.")],
-    data: Annotated[Path | None, typer.Option(help="MSTAR or your own data. Default: a simulation.")] = None,
+    method: Annotated[
+        str, typer.Argument(help="Reproduce the paper behind this recipe: sar, sar-dsae, echo or hrrp.")
+    ],
+    data: Annotated[
+        Path | None,
+        typer.Option(
+            "--data",
+            metavar="DATA",
+            help="Run the experiments on this data, such as MSTAR. Without it, data is simulated.",
+        ),
+    ] = None,
     out: Annotated[
-        Path | None, typer.Option(help="Default: results/METHOD. Finished trials stay there.")
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Keep the trials, tables and figures in this folder. The default is results/METHOD.",
+        ),
     ] = None,
     seeds: Annotated[
-        int | None, typer.Option(help="Runs of each model. Default: 10 for sar, else 5.")
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Train each model with this many seeds. The default is 10 for sar, and 5 for the others.",
+        ),
     ] = None,
-    epochs: Annotated[int | None, typer.Option(help="Of each network. Default: the protocol's.")] = None,
-    quick: Annotated[bool, typer.Option("--quick", help="A tiny run that shows the output's form.")] = False,
+    epochs: Annotated[
+        int | None,
+        typer.Option(help="Train each network for this many epochs, in place of the protocol's number."),
+    ] = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Make a tiny run, which only shows the form of the output.")
+    ] = False,
     cluster: options.Cluster = None,
     workers: options.Workers = None,
     as_json: options.Json = False,
 ) -> None:
-    """Run a paper's own experiments, and write their tables and figures."""
+    """Reproduce a paper's experiments, tables and figures."""
     from ..experiments.reproduce import reproduce as run
     from ..train.workers import Cluster
 

@@ -22,22 +22,58 @@ def search(
     data: options.Data,
     max_latency: options.MaxLatency = None,
     max_memory: Annotated[
-        str | None, Option(metavar="SIZE", help="The process's peak, such as 4MB. A bare number is MB.")
+        str | None,
+        Option(
+            metavar="SIZE",
+            help="Accept only models whose process peaks at this much memory, such as 4MB. A bare number "
+            "is in MB.",
+        ),
     ] = None,
-    max_parameters: Annotated[str | None, Option(metavar="COUNT", help="Such as 50k.")] = None,
+    max_parameters: Annotated[
+        str | None,
+        Option(metavar="COUNT", help="Accept only models with at most this many parameters, such as 50k."),
+    ] = None,
     on: options.TimedOn = None,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="Default: results/search-RECIPE. Finished trials stay there.")
+        Path | None,
+        Option(
+            metavar="DIR",
+            help="Keep the trials and the winner in this folder. The default is results/search-RECIPE.",
+        ),
     ] = None,
-    trials: Annotated[int, Option(min=1, max=9999, help="Models to try, counting earlier ones.")] = 40,
+    trials: Annotated[
+        int,
+        Option(
+            metavar="N",
+            min=1,
+            max=9999,
+            help="Try this many models, counting those of earlier runs and those over the limits.",
+        ),
+    ] = 40,
     vary: Annotated[
-        str, Option(metavar="ASPECT,ASPECT", help="Of widths, depth, input and features. Default: all.")
+        str,
+        Option(
+            metavar="ASPECT,ASPECT",
+            help="Vary only these aspects, out of widths, depth, input and features. The default is all.",
+        ),
     ] = "",
     variants: Annotated[
-        list[str] | None, Option("--variant", metavar="NAME", help="Default: native-int8 and native-fp32.")
+        list[str] | None,
+        Option(
+            "--variant",
+            metavar="NAME",
+            help="Time and score each model in this variant. Repeat it for more; the default is "
+            "native-int8 and native-fp32.",
+        ),
     ] = None,
     board: Annotated[
-        str | None, Option("--board", metavar="NAME", help="Default: the profile that suits the machine.")
+        str | None,
+        Option(
+            "--board",
+            metavar="NAME",
+            help="Compile for this board profile. The default is the one that suits the machine that is "
+            "timed.",
+        ),
     ] = None,
     cluster: options.Cluster = None,
     workers: options.Workers = None,
@@ -53,7 +89,11 @@ def search(
     *,
     reading: ReadingOptions,
 ) -> None:
-    """Find the most accurate model within limits of time and memory. After a kill, it carries on."""
+    """Search a recipe's sizes under latency and memory limits.
+
+    This hardware-aware architecture search keeps the most accurate model that fits. If it is interrupted,
+    the same command resumes.
+    """
     from ..api.recipes import recipe_of
     from ..boards.transports import ssh_transport
     from ..experiments.search import require_winner

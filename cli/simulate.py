@@ -11,16 +11,43 @@ _COUNTS = "one count for every class, or one each, such as 30,300,3000"
 
 
 def simulate(
-    kind: Annotated[str, typer.Argument(help="sar, echo, hrrp or fmcw.")],
-    out: Annotated[Path, typer.Option(help="The folder to write.")],
-    train: Annotated[str, typer.Option(metavar="COUNTS", help=f"Training samples: {_COUNTS}.")] = "",
-    test: Annotated[str, typer.Option(metavar="COUNTS", help="Test samples, in the same way.")] = "",
+    kind: Annotated[
+        str,
+        typer.Argument(
+            help="Simulate SAR chips (sar), dechirped echoes (echo), range profiles (hrrp) or raw FMCW "
+            "frames (fmcw)."
+        ),
+    ],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Write the recordings and their manifest to this folder.")
+    ],
+    train: Annotated[
+        str, typer.Option(metavar="COUNTS", help=f"Write this many training samples: {_COUNTS}.")
+    ] = "",
+    test: Annotated[
+        str,
+        typer.Option(
+            metavar="COUNTS", help="Write this many test samples: one count for every class, or one for each."
+        ),
+    ] = "",
     snr_db: Annotated[
-        float | None, typer.Option("--snr-db", "--snr", help="Signal over noise; for sar, over the ground.")
+        float | None,
+        typer.Option(
+            "--snr-db",
+            "--snr",
+            metavar="DB",
+            help="Simulate this signal-to-noise ratio in dB. For sar it is a scatterer's power over the "
+            "ground clutter's.",
+        ),
     ] = None,
-    seed: Annotated[int, typer.Option(help="The same seed gives the same data.")] = 0,
+    seed: Annotated[
+        int,
+        typer.Option(
+            metavar="N", help="Seed the simulator with this number. The same seed gives the same data."
+        ),
+    ] = 0,
 ) -> None:
-    """Write simulated recordings and their manifest."""
+    """Write simulated radar recordings and their manifest."""
     from ..api.simulating import simulate as write
 
     rows = write(

@@ -24,43 +24,72 @@ def stream(
         str,
         Argument(
             metavar="[SOURCE]",
-            help="A sensor, such as ti:///dev/ttyUSB1; a recording; a file, pipe or serial port of raw "
-            "frames; udp://:PORT; or - for standard input.",
+            help="Read from a sensor such as ti:///dev/ttyUSB1, from a recording, or raw frames from a "
+            "file, pipe, serial port, udp://:PORT or - for standard input.",
         ),
     ] = "-",
     events: Annotated[
-        bool, Option("--events", help="Write one line for each occurrence, with its start and end.")
+        bool,
+        Option(
+            "--events",
+            help="Write one line for each detected event, with its start and end, not one for each window.",
+        ),
     ] = False,
     threshold: options.Threshold = None,
     send_to: options.SendTo = None,
-    timestamps: Annotated[bool, Option("--timestamps", help="Add the time of day to each line.")] = False,
+    timestamps: Annotated[
+        bool, Option("--timestamps", help="Add the time of day, in UTC, to each output line.")
+    ] = False,
     encoding: Annotated[
         str | None,
         Option(
             metavar="NAME",
-            help="Of raw frames: float32 (the default), float64, int8, uint8, int16, uint16, int32, "
-            "or text (a line each).",
+            help="Read raw frames as this type: float32 (the default), float64, int8, uint8, int16, "
+            "uint16, int32, or text with a frame on each line.",
         ),
     ] = None,
     frame_shape: Annotated[
-        str | None, Option(metavar="HxW", help="Of raw chips that are larger than the model's crop.")
+        str | None,
+        Option(
+            metavar="HxW",
+            help="Expect raw frames of this size, for chips that are sent larger than the model's crop.",
+        ),
     ] = None,
-    baud: Annotated[int | None, Option(metavar="RATE", help="Set a serial port to this rate.")] = None,
-    smooth: Annotated[int, Option(metavar="N", help="Average the last N answers.")] = 1,
-    queue: Annotated[int, Option(metavar="N", help="UDP: datagrams that may wait.")] = 256,
-    deadline_ms: Annotated[float, Option(metavar="MS", help="UDP: count answers later than this.")] = 100.0,
+    baud: Annotated[int | None, Option(metavar="RATE", help="Set the serial port to this baud rate.")] = None,
+    smooth: Annotated[
+        int, Option(metavar="N", help="Average the class probabilities of the last N answers.")
+    ] = 1,
+    queue: Annotated[
+        int, Option(metavar="N", help="Let this many UDP datagrams wait before the oldest is dropped.")
+    ] = 256,
+    deadline_ms: Annotated[
+        float,
+        Option(
+            metavar="MS",
+            help="Count an answer as late if it comes this many milliseconds after its last UDP frame.",
+        ),
+    ] = 100.0,
     idle: Annotated[
-        float | None, Option(metavar="SECONDS", help="UDP or a sensor: end after this long a silence.")
+        float | None,
+        Option(
+            metavar="SECONDS",
+            help="End the stream when a sensor or UDP source has been silent for this many seconds.",
+        ),
     ] = None,
     variant: options.Variant = None,
     threads: options.Threads = 1,
     provider: options.Provider = "cpu",
-    as_json: Annotated[bool, Option("--json", help="The output is JSON lines in any case.")] = False,
+    as_json: Annotated[
+        bool, Option("--json", help="Write JSON lines, which this command does in any case.")
+    ] = False,
     status_pipe: Annotated[Path | None, Option(hidden=True, help="Run as deploy's service.")] = None,
     *,
     reading: ReadingOptions,
 ) -> None:
-    """Classify frames as they come, and write a JSON line for each answer. Totals go to standard error."""
+    """Run inference on a live sensor or a stream of frames.
+
+    It writes a JSON line for each answer or detected event. Totals go to standard error.
+    """
     from .. import edge
     from ..edge.service import Service
     from ..edge.streams.lines import Writer
