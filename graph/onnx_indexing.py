@@ -24,6 +24,7 @@ def _numbered(size: int, axis: int, rank: int) -> NDArray[Any]:
 
 def _checked(node: OnnxNode, indices: Value, sizes: int | Sequence[int]) -> Value:
     """Counted from the start. A computed one that is out of range leaves the sample without an answer."""
+    indices = node.builder.constants.get(indices, indices) if isinstance(indices, str) else indices
     if not isinstance(indices, str):
         return indices.astype(np.int64) % sizes
     source = node.builder.nodes.get(indices)
@@ -40,8 +41,9 @@ def _checked(node: OnnxNode, indices: Value, sizes: int | Sequence[int]) -> Valu
     return node.builder.add("Div", places, is_inside, name=f"{node.name}/checked")
 
 
-def _picked(node: OnnxNode, x: str, axis: int, places: Value) -> str:
+def picked(node: OnnxNode, x: str, axis: int, places: Value) -> str:
     """As `numpy.take` with the flattened `places`."""
+    places = node.builder.constants.get(places, places) if isinstance(places, str) else places
     if not isinstance(places, str):
         return node.gathered(x, {axis: places.ravel()})
     shape = node.builder.shapes[x]
@@ -60,8 +62,8 @@ def _flat(node: OnnxNode, places: Value, stride: int, offsets: NDArray[Any]) -> 
 
 def _gather(node: OnnxNode) -> str:
     shape, axis = node.shape(), _axis(node)
-    picked = _picked(node, node.x, axis, _checked(node, node.inputs[1], shape[axis]))
-    return node.reshape(picked, (*shape[:axis], *node.shape(1), *shape[axis + 1 :]))
+    taken = picked(node, node.x, axis, _checked(node, node.inputs[1], shape[axis]))
+    return node.reshape(taken, (*shape[:axis], *node.shape(1), *shape[axis + 1 :]))
 
 
 def _unexpanded(node: OnnxNode, value: Value) -> Value:
@@ -86,9 +88,9 @@ def _gather_elements(node: OnnxNode) -> str:
     own: Shape = node.builder.shapes[places] if isinstance(places, str) else places.shape
     is_one_row = prod(own) == made[axis] == (*(1,) * len(made), *own)[axis - len(made)]
     if is_one_row and made == (*shape[:axis], made[axis], *shape[axis + 1 :]):
-        return _picked(node, node.x, axis, places)
+        return picked(node, node.x, axis, places)
     return node.reshape(
-        _picked(node, node.reshape(node.x, [prod(shape)]), 0, _element_places(node, places)), made
+        picked(node, node.reshape(node.x, [prod(shape)]), 0, _element_places(node, places)), made
     )
 
 
@@ -110,7 +112,7 @@ def _tuple_places(node: OnnxNode, batch_axes: int = 0) -> tuple[Value, str]:
 
 def _gather_nd(node: OnnxNode) -> str:
     places, rows = _tuple_places(node, node.attrs.get("batch_dims", 0))
-    return node.reshape(_picked(node, rows, 0, places), (*node.shape(1)[:-1], *node.builder.shapes[rows][1:]))
+    return node.reshape(picked(node, rows, 0, places), (*node.shape(1)[:-1], *node.builder.shapes[rows][1:]))
 
 
 def _overwritten(node: OnnxNode, places: Value, rows: str) -> str:

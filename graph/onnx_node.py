@@ -26,7 +26,6 @@ class OnnxNode:
     stays_float: bool
     bool_inputs: frozenset[int] = frozenset()  # the places of those that are masks of true and false
     integer_inputs: frozenset[int] = frozenset()  # and of those that are integers
-    opset: int = 0  # the model's, where a default has changed
 
     @property
     def x(self) -> str:
@@ -46,9 +45,11 @@ class OnnxNode:
 
     def constant(self, index: int, default: Any = None) -> Any:
         value = self.inputs[index] if index < len(self.inputs) else None
-        if isinstance(value, str):
+        if not isinstance(value, str):
+            return default if value is None else value
+        if value not in self.builder.constants:
             raise self.refuse(f"a computed input {index}")
-        return default if value is None else value
+        return self.builder.constants[value].astype(np.int64 if index in self.integer_inputs else np.float32)
 
     def axes(self, default: Any = None, index: int = 1) -> list[int]:
         """An attribute in older opsets, an input in newer ones."""
@@ -56,6 +57,10 @@ class OnnxNode:
         return [int(axis) for axis in np.ravel(axes)]
 
     def add(self, op: str, *operands: Operand, **attrs: Any) -> str:
+        """A node of ours; or a constant, if all its operands are."""
+        values = [self.builder.constants.get(own, own) if isinstance(own, str) else own for own in operands]
+        if not any(isinstance(value, str) for value in values):
+            return self.builder.constant(_computed(op, values, attrs), f"{self.name}:constant")
         return self.builder.add(op, *operands, name=self.name, stays_float=self.stays_float, **attrs)
 
     def reshape(self, source: str, shape: Any) -> str:
@@ -84,6 +89,17 @@ class OnnxNode:
 
     def refuse(self, what: str) -> UnsupportedError:
         return UnsupportedError(f"operator {self.op} with {what} is not supported")
+
+
+def _computed(op: str, operands: Sequence[Any], attrs: Mapping[str, Any]) -> NDArray[Any]:
+    from .executor import execute, load_constants  # slow, and most models are folded before they come here
+
+    first, *others = operands
+    builder = Builder("first", np.shape(first))
+    graph = builder.finish(builder.add(op, "first", *others, **attrs))
+    constants = load_constants(graph.with_constants({"first": np.array(first, np.float32)}))
+    *_, (_, result) = execute(graph, constants, {"first": constants.pop("first")[None]})
+    return result[0].numpy()
 
 
 Rule = Callable[[OnnxNode], Value | list[Value]]

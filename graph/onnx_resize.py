@@ -1,13 +1,21 @@
-"""ONNX's Resize, one axis after another: each output is a weighted sum of a few gathered inputs."""
+"""ONNX's Resize and GridSample: each output is a weighted sum of a few gathered inputs.
+
+The sums stay float in an int8 graph, since rounding each of their terms would be both slower and coarser.
+"""
 
 from collections.abc import Callable
 from functools import reduce
+from itertools import product
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .builder import Operand
+from .onnx_indexing import picked
 from .onnx_node import OnnxNode
+from .onnx_rounding import rounded
 
 Array = NDArray[Any]
 _MOST_WRITTEN_OUT = 8  # taps
@@ -55,7 +63,7 @@ def resize(node: OnnxNode) -> str:
         return node.gathered(
             node.x, {i: nearest(places[i]).clip(0, axis.size - 1) for i, axis in axes.items()}
         )
-    x = node.x
+    node, x = node.in_float(), node.x
     # The last axis is the dearest to gather along, so it is taken when the values are fewest.
     for i in sorted(axes, key=lambda i: (axes[i].scale > 1, -i if axes[i].scale > 1 else i)):
         x = _blended(node, x, i, *_taps(node, places[i].astype(np.float64), axes[i]))
@@ -101,8 +109,6 @@ def _blended(node: OnnxNode, x: str, axis: int, indices: Array, weights: Array) 
     shape = node.builder.shapes[x]
     before, after, count = shape[:axis], shape[axis + 1 :], indices.shape[1]
     weights = weights.reshape(*weights.shape, *(1,) * len(after))
-    if len(indices) > 2:  # rounding each product would cost too many digits
-        node = node.in_float()
     if len(indices) > _MOST_WRITTEN_OUT:
         taps = node.reshape(node.gathered(x, {axis: indices.ravel()}), (*before, *indices.shape, *after))
         total = node.add("ReduceSum", node.add("Mul", taps, weights), axes=(axis,))
@@ -112,3 +118,48 @@ def _blended(node: OnnxNode, x: str, axis: int, indices: Array, weights: Array) 
         for own, share in zip(indices, weights, strict=True)
     ]
     return reduce(lambda total, term: node.add("Add", total, term), terms)
+
+
+def grid_sample(node: OnnxNode) -> str:
+    mode, padding = node.attrs.get("mode", "linear"), node.attrs.get("padding_mode", "zeros")
+    if "cubic" in mode or padding == "reflection":
+        raise node.refuse("cubic interpolation or reflection")
+    node, (batch, channels, *sizes), (_, *made, rank) = node.in_float(), node.shape(), node.shape(1)
+    by_channel = node.transposed(node.x, (1, 0, *range(2, 2 + rank)))
+    rows, grid = node.reshape(by_channel, (channels, batch * prod(sizes))), node.operand(1)
+    # The grid names the last axis first.
+    coordinates = (node.gathered(grid, {1 + rank: [rank - 1 - axis]}) for axis in range(rank))
+    neighbours = [_neighbours(node, own, size) for own, size in zip(coordinates, sizes, strict=True)]
+    terms = []
+    for corner in product(*neighbours):
+        place: Operand = np.arange(batch).reshape(-1, *(1,) * (1 + rank))
+        for (index, _), size in zip(corner, sizes, strict=True):
+            place = node.add("Add", node.add("Mul", place, size), index)
+        weight = reduce(lambda left, right: node.add("Mul", left, right), (share for _, share in corner))
+        terms.append(
+            node.add("Mul", picked(node, rows, 1, str(place)), node.reshape(weight, [batch * prod(made)]))
+        )
+    total = node.reshape(
+        reduce(lambda left, right: node.add("Add", left, right), terms), (channels, batch, *made)
+    )
+    return node.transposed(total, (1, 0, *range(2, 2 + rank)))
+
+
+def _neighbours(node: OnnxNode, coordinate: str, size: int) -> list[tuple[str, str]]:
+    """Along one axis, each index that a coordinate from -1 to 1 takes in, and its weight."""
+    half = (size - node.attrs.get("align_corners", 0)) / 2
+    x = node.add("Add", node.add("Mul", coordinate, half), (size - 1) / 2)
+    taps: list[tuple[str, Operand]]
+    if node.attrs.get("mode") == "nearest":
+        taps = [(rounded(node, x), 1.0)]
+    else:
+        below = node.add("Floor", x)
+        rest = node.add("Sub", x, below)
+        taps = [(below, node.add("Sub", 1.0, rest)), (node.add("Add", below, 1.0), rest)]
+    found = []
+    for index, weight in taps:
+        inside = node.add("Min", node.add("Max", index, 0.0), size - 1.0)
+        is_zero_outside = node.attrs.get("padding_mode", "zeros") == "zeros"
+        counts = node.add("Equal", inside, index if is_zero_outside else inside)
+        found.append((inside, node.add("Mul", counts, weight)))
+    return found

@@ -34,11 +34,11 @@ def _is_odd(node: OnnxNode, whole: str) -> str:
     return node.add("Sub", whole, node.add("Mul", node.add("Floor", node.add("Mul", whole, 0.5)), 2.0))
 
 
-def _round(node: OnnxNode) -> str:
+def rounded(node: OnnxNode, x: str) -> str:
     """A half goes to the even neighbour."""
     node = node.in_float()
-    below = node.add("Floor", node.x)
-    rest = node.add("Sub", node.x, below)
+    below = node.add("Floor", x)
+    rest = node.add("Sub", x, below)
     step = node.add(
         "Where", node.add("Equal", rest, 0.5), _is_odd(node, below), node.add("Greater", rest, 0.5)
     )
@@ -86,5 +86,5 @@ ROUNDING: dict[str, Rule] = {
     "IsInf": _is_inf,
     "IsNaN": _is_nan,
     "Mod": _mod,
-    "Round": _round,
+    "Round": lambda node: rounded(node, node.x),
 }

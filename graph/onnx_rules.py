@@ -12,7 +12,7 @@ from .onnx_moves import MOVES
 from .onnx_node import OnnxNode, Rule, Value
 from .onnx_products import PRODUCTS
 from .onnx_reductions import REDUCTIONS
-from .onnx_resize import resize
+from .onnx_resize import grid_sample, resize
 from .onnx_rounding import ROUNDING
 from .onnx_windows import WINDOWS
 from .operators import OPERATORS
@@ -88,6 +88,7 @@ RULES: dict[str, Rule] = {
     "And": _chained("Mul"),
     "BatchNormalization": _batch_norm,
     "Clip": lambda node: clip(node, node.x, *(*node.inputs, None, None)[1:3]),
+    "GridSample": grid_sample,
     "Less": lambda node: node.add("Greater", *reversed(node.inputs)),
     "LessOrEqual": lambda node: node.add("GreaterOrEqual", *reversed(node.inputs)),
     "Max": _chained("Max"),

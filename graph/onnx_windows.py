@@ -200,8 +200,8 @@ def _by_phases(
 
 def _pool(node: OnnxNode) -> str:
     windows = _padded_windows(node, node.attrs["kernel_shape"])
-    if any(window.dilation > 1 for window in windows):
-        raise node.refuse("dilation")
+    if node.op == "AveragePool" and any(window.dilation > 1 for window in windows):
+        raise node.refuse("dilation")  # for which runtimes count the padding in different ways
     if len(windows) < 3:
         return _from_image(
             node, _pooled(node, _as_image(node, node.x), *[_POINT, *windows][-2:]), node.shape()
@@ -216,12 +216,21 @@ def _pool(node: OnnxNode) -> str:
 
 def _pooled(node: OnnxNode, image: str, *given: _Window) -> str:
     windows, counts = [], []
-    for window, size in zip(given, node.builder.shapes[image][2:], strict=True):
+    for axis, window in enumerate(given, 2):
+        size = node.builder.shapes[image][axis]
         end, slack = size + window.after, window.stride if node.attrs.get("ceil_mode") else 1
-        starts = np.arange(-window.before, min(size, end - window.taps + slack), window.stride)
-        windows.append(window._replace(after=max(window.after, int(starts[-1]) + window.taps - size)))
+        starts = np.arange(-window.before, min(size, end - window.span + slack), window.stride)
+        places = starts[:, None] + np.arange(0, window.span, window.dilation)
         low, high = (-window.before, end) if node.attrs.get("count_include_pad") else (0, size)
-        counts.append(np.minimum(starts + window.taps, high) - np.maximum(starts, low))
+        counts.append((is_counted := (places >= low) & (places < high)).sum(axis=1))
+        if window.dilation > 1:
+            # Each window's taps are put side by side, with a tap repeated for those in the padding.
+            spare = np.where(is_counted, places, 0).max(axis=1, keepdims=True)
+            image = node.gathered(image, {axis: np.where(is_counted, places, spare).ravel()})
+            window = _Window(window.taps, window.taps)
+        else:
+            window = window._replace(after=max(window.after, int(places.max()) + 1 - size))
+        windows.append(window)
     attrs = _attrs(*windows)
     if node.op == "MaxPool":
         return node.add("MaxPool", image, **attrs)

@@ -81,6 +81,20 @@ def pool_3d(net, x, _):
     return net.pick(net.add("MaxPool", x, **window), net.add("AveragePool", x, **window))
 
 
+def dilated_pool(net, x, shape):
+    rank = len(shape) - 2
+    window = {"strides": net.integers(1, 2, rank), "pads": net.integers(0, 1, 2 * rank)}
+    return net.add("MaxPool", x, kernel_shape=[2] * rank, dilations=net.integers(1, 3, rank), **window)
+
+
+def grid_sample_2d(net, x, shape):
+    """Along a fixed grid, or one that the input gives."""
+    moving = net.add("Transpose", net.ranked, perm=[0, 2, 3, 1])
+    grid = net.pick(moving, net.random.uniform(-1.2, 1.2, (shape[0], 4, 7, 2)).astype(np.float32))
+    settings = {"mode": net.pick("bilinear", "nearest"), "padding_mode": net.pick("zeros", "border")}
+    return net.add("GridSample", x, grid, align_corners=net.pick(0, 1), **settings)
+
+
 def conv_transpose(net, x, shape):
     rank, groups = len(shape) - 2, net.pick(1, 1, 2, shape[1])
     taps, strides = net.integers(1, 4, rank), net.integers(1, 3 if rank < 3 else 2, rank)
@@ -179,7 +193,7 @@ def running_sum(net, x, shape):
 
 LAYERS = (
     *(conv_3d, residual_3d, pool_3d, conv_transpose, resize, pad, gather),
-    *(shuffle, blocks_2d, top_k, lookup, einsum, running_sum),
+    *(shuffle, blocks_2d, top_k, lookup, einsum, running_sum, dilated_pool, grid_sample_2d),
 )
 
 
