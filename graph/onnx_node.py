@@ -26,6 +26,7 @@ class OnnxNode:
     stays_float: bool
     bool_inputs: frozenset[int] = frozenset()  # the places of those that are masks of true and false
     integer_inputs: frozenset[int] = frozenset()  # and of those that are integers
+    opset: int = 0  # the model's, where a default has changed
 
     @property
     def x(self) -> str:
