@@ -133,7 +133,7 @@ def test_a_dca1000s_words_are_the_same_numbers_as_int16(bits, interleaved):
         replace(SPEC, shape=shape, reading=Reading(capture=capture), dca1000_words=True), "int16", None
     )
     content = (words(2) * 50).tobytes()
-    np.testing.assert_array_equal(frames.decode_int16(content)[:, None], frames.decode(content))
+    np.testing.assert_array_equal(frames.decode_int16(content), frames.decode(content))
 
 
 def test_the_vectors_are_packed_and_reach_every_class(bundle):
