@@ -111,6 +111,8 @@ class _Loops:
 
     def step(self, projected: int, state: int) -> int:
         weight, bias = (self.graph.constants[name] for name in self.node.inputs[1:3])
+        if scale := self.graph.scales.get(self.node.inputs[1]):  # the state is float, and so is the product
+            weight = self.graph.integers(self.node.inputs[1]) * scale.steps(2)
         (batch, width), units = self.state_shape, weight.shape[1]
 
         def apply(builtin: str, *operands: _Units) -> _Units:

@@ -20,6 +20,8 @@ FIXED = {"Sigmoid": Scale(1 / 256, -128), "Tanh": Scale(1 / 128, 0)}
 # XNNPACK refuses a node whose rescaling factor reaches 256, as that of a (nearly) dead layer would.
 MAX_RESCALE = 128
 _LONG_SIDE, _MOST_PACKED = 32, 2**15  # of a product of two activations; native code packs one on the stack
+# A recurrent layer reads all of its weights at each step, so beyond this their size sets its time.
+_FIRST_CACHE_BYTES = 2**15
 
 
 def calibrate(graph: Graph, samples: Floats) -> Plan:
@@ -56,6 +58,10 @@ def plan_for(graph: Graph, ranges: Ranges, left_float: Collection[str] = ()) -> 
             scales[node.name] = covering(ranges[node.name], sum_unit(node, scales))
         else:
             scales[node.name] = FIXED[node.op] if rule == "fixed" else scales[node.inputs[0]]
+    for node in graph.nodes_of("Recurrent"):
+        weight = graph.constants[node.inputs[1]]
+        if node.inputs[0] in int8_nodes and weight.nbytes > _FIRST_CACHE_BYTES:
+            scales[node.inputs[1]] = Scale(tuple(_weight_steps(weight).tolist()))
     return Plan(tuple(int8_nodes), scales)
 
 
@@ -72,19 +78,20 @@ def candidates(graph: Graph) -> list[Node]:
         node
         for node in graph.nodes
         if node.section == "network"
-        and OPERATORS[node.op].int8
+        and has_int8_form(graph, node)
         and not node.stays_float
         and node.name not in fragile
-        and (node.op != "MatMul" or _gains_from_int8(graph, node))
     ]
     floats = among_floats(graph, {node.name for node in able})
     return [node for node in able if node.name not in floats]
 
 
-def _gains_from_int8(graph: Graph, product: Node) -> bool:
-    """Both matrices must be converted and one packed, which only long rows and columns repay."""
-    (rows, depth), (_, columns) = (graph.shapes[name][-2:] for name in product.inputs)
-    are_computed = graph.constants.keys().isdisjoint(product.inputs)
+def has_int8_form(graph: Graph, node: Node) -> bool:
+    if node.op != "MatMul":
+        return OPERATORS[node.op].int8 is not None
+    # Both matrices must be converted and one packed, which only long rows and columns repay.
+    (rows, depth), (_, columns) = (graph.shapes[name][-2:] for name in node.inputs)
+    are_computed = graph.constants.keys().isdisjoint(node.inputs)
     return are_computed and min(rows, depth, columns) >= _LONG_SIDE and depth * columns <= _MOST_PACKED
 
 
@@ -95,11 +102,15 @@ def operands(node: Node) -> tuple[str, ...]:
 def parameter_scales(graph: Graph, node: Node, source: Scale) -> tuple[Scale, Scale]:
     """Symmetric weights in [-127, 127] with a step for each output channel, and the int32 bias."""
     weight, bias = (graph.constants[name] for name in node.inputs[1:])
-    steps = np.abs(weight).reshape(len(weight), -1).max(axis=1) / 127
-    # A channel of (nearly) zero weights still needs a step that runtimes accept and that its bias fits.
-    floor = max(float(steps.max()) * 2**-16, 1e-12)
-    steps = np.maximum(np.maximum(steps, floor), np.abs(bias) / source.steps(0) * 2**-24).astype(np.float32)
+    # The step of a channel of (nearly) zero weights must also fit its bias.
+    steps = np.maximum(_weight_steps(weight), np.abs(bias) / source.steps(0) * 2**-24).astype(np.float32)
     return Scale(tuple(steps.tolist())), Scale(tuple((steps * source.steps(0)).tolist()), bits=32)
+
+
+def _weight_steps(weight: Floats) -> Floats:
+    """A channel of (nearly) zero weights still needs a step that runtimes accept."""
+    steps: Floats = np.abs(weight).reshape(len(weight), -1).max(axis=1) / 127
+    return np.maximum(steps, max(float(steps.max()) * 2**-16, 1e-12))
 
 
 def sum_unit(node: Node, scales: dict[str, Scale]) -> float:

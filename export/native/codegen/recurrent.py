@@ -6,16 +6,19 @@ out(unit, state, b) = the cell's equations, of `sums` and the projected input
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import halide as hl
 import numpy as np
+from numpy.typing import NDArray
 
 from ....graph.model import Node
 from ....graph.recurrent import next_state
+from ....recordings.samples import Floats
 from ..lowering.memory import Buffer, View
 from ..lowering.program import Program
 from ..templates import render
-from .elementwise import polynomial
+from .elementwise import float_of, polynomial
 from .expressions import Expressions
 from .kernel import Kernel
 from .tiles import choose_tile, split_ways, vector_width
@@ -41,9 +44,18 @@ _ACTIVATIONS: dict[str, Callable[[hl.Expr], hl.Expr]] = {
 }
 
 
+class _Layer(NamedTuple):
+    weight: Floats  # (outputs, units)
+    bias: Floats
+    steps: Floats | None  # of each output, where the weights are int8
+
+
 def define_recurrent(exprs: Expressions) -> None:
     kernel, node, graph = exprs.kernel, exprs.group.anchor, exprs.graph
     weight, bias = (graph.constants[name] for name in node.inputs[1:3])
+    steps = None
+    if scale := graph.scales.get(node.inputs[1]):
+        weight, steps = graph.integers(node.inputs[1]).astype(np.float32), scale.steps(1)
     (_, batch, width), units = graph.shapes[node.name], weight.shape[1]
     unit, part, b, lane, row = map(hl.Var, ("unit", "part", "b", "lane", "row"))
     rows = choose_tile(exprs.isa, len(weight), batch, 1, np.dtype(np.float32)).columns
@@ -60,7 +72,8 @@ def define_recurrent(exprs: Expressions) -> None:
         if x is not state[0]:
             whole_stages.append(operand.vectorize(unit, vector_width(units, exprs.isa.lanes)))
         own = slice(chosen.start * units, chosen.stop * units)
-        whole_stages.append(sums := _sums(kernel, operand, weight[own], bias[own], rows, is_odd))
+        layer = _Layer(weight[own], bias[own], None if steps is None else steps[own])
+        whole_stages.append(sums := _sums(kernel, operand, layer, rows, is_odd))
         return [hl.Expr(sums[gate * units + unit, b]) for gate in range(len(chosen))]
 
     parts = next_state(node.attrs, gates, state, product, lambda name, x: _ACTIVATIONS[name](x))
@@ -74,17 +87,17 @@ def define_recurrent(exprs: Expressions) -> None:
         stage.compute_at(kernel.out, b).store_in(hl.MemoryType.Stack)
 
 
-def _sums(
-    kernel: Kernel, x: hl.Func, weight: np.ndarray, bias: np.ndarray, rows: int, is_odd: hl.Expr
-) -> hl.Func:
+def _sums(kernel: Kernel, x: hl.Func, layer: _Layer, rows: int, is_odd: hl.Expr) -> hl.Func:
     """Of `rows` sequences at once, a block of outputs after another.
 
     Odd steps take the blocks backwards, and so begin with the weights that are still in the cache.
     """
-    tile = choose_tile(kernel.isa, len(weight), rows, 1, np.dtype(np.float32))
-    size, depth = -(-tile.channels // tile.lanes) * tile.lanes, weight.shape[1]
-    blocks, ways = padded(weight, 0, size).reshape(-1, size, depth), split_ways(tile, depth)
-    weights, biases = kernel.table(blocks.transpose(0, 2, 1)), kernel.table(padded(bias, 0, size))
+    outputs, units = layer.weight.shape
+    tile = choose_tile(kernel.isa, outputs, rows, 1, np.dtype(np.float32))
+    size = -(-tile.channels // tile.lanes) * tile.lanes
+    words = layer.weight if layer.steps is None else _two_to_a_word(layer.weight)
+    depth = words.shape[1]
+    blocks, ways = padded(words, 0, size).reshape(-1, size, depth), split_ways(tile, depth)
     n, b, turn, way, lane = map(hl.Var, ("n", "b", "turn", "way", "lane"))
 
     def block(turn: hl.Expr) -> hl.Expr:
@@ -92,11 +105,19 @@ def _sums(
 
     partial, sums = hl.Func("partial"), hl.Func("sums")
     r, output = hl.RDom([(0, depth // ways)]), hl.RDom([(0, size), (0, len(blocks))])
-    k = r.x * ways + way
-    partial[n, b, turn, way] = hl.select(way == 0, biases[block(turn) * size + n], 0)
-    partial[n, b, turn, way] += x[k, b] * weights[(block(turn) * depth + k) * size + n]
+    k, place = r.x * ways + way, block(output.y) * size + output.x
+    word = kernel.table(blocks.transpose(0, 2, 1))[(block(turn) * depth + k) * size + n]
+    partial[n, b, turn, way] = 0.0
+    if layer.steps is None:
+        partial[n, b, turn, way] += x[k, b] * word
+    else:
+        low, high = x[2 * k, b], x[hl.min(2 * k + 1, units - 1), b]
+        partial[n, b, turn, way] += low * float_of(word << 16) + high * float_of(word & -(2**16))
+    total = sum(partial[output.x, b, output.y, i] for i in range(ways))
+    if layer.steps is not None:
+        total *= kernel.table(padded(layer.steps, 0, size))[place]
     sums[n, b] = hl.undef(hl.Float(32))
-    sums[block(output.y) * size + output.x, b] = sum(partial[output.x, b, output.y, i] for i in range(ways))
+    sums[place, b] = total + kernel.table(padded(layer.bias, 0, size))[place]
 
     vector, within = hl.RVar("vector"), hl.RVar("within")
     store = sums.update().allow_race_conditions().split(output.x, vector, within, tile.lanes)
@@ -106,6 +127,12 @@ def _sums(
         stage.split(n, n, lane, tile.lanes).vectorize(lane).unroll(n).unroll(b).unroll(way)
     partial.update().reorder(lane, n, b, way, r.x)
     return sums
+
+
+def _two_to_a_word(integers: Floats) -> NDArray[np.int32]:
+    """An int8 value needs only the upper half of a float, which one instruction then gives back."""
+    halves = padded(integers, 1, 2).view(np.uint16)[:, 1::2]
+    return np.ascontiguousarray(halves).view(np.int32)
 
 
 def repeated(program: Program, node: Node, step_symbol: str, argument_count: int) -> tuple[str, str]:

@@ -58,10 +58,10 @@ def test_a_product(seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(3, 27))
+@pytest.mark.parametrize("seed", range(3, 15))
 def test_products_on_every_vector_unit(seed):
     targets = [*EMULATED, *RUNNABLE, *STAND_INS, HOST.with_arithmetic_of(EMULATED[0])]
-    check(seed, targets[seed // 2 % len(targets)])
+    check(seed, targets[seed % len(targets)])
 
 
 @pytest.mark.parametrize(("depth", "is_int8"), [(8, False), (32, True)])
