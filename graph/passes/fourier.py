@@ -16,7 +16,8 @@ from ..fourier import Transform, as_pairs, from_pairs
 from ..model import Graph
 
 # In multiply-adds of a matrix product
-_STAGE_COST = 300  # for each point, of the transposes and twiddle factors between two stages
+_STAGE_COST = 600  # for each point, of the transposes and twiddle factors between two stages
+_MEAN_COST = 2000  # for each point, of removing a mean that no matrix takes in
 _WEIGHT_COST = 8  # of reading a weight
 _CALLS_COST = 200_000  # of the further operators that two stages take
 
@@ -83,7 +84,8 @@ def _is_long(job: Job) -> bool:
     (outer, length, inner, parts), size, rows = job.shape, job.transform.size, job.rows
     signals, bins = outer * inner, len(job.transform.bins)
     whole = (signals + _WEIGHT_COST) * length * parts * 2 * bins
-    staged = signals * size * (2 * parts * rows + 4 * bins / rows + _STAGE_COST) + _CALLS_COST
+    each_point = 2 * parts * rows + 4 * bins / rows + _STAGE_COST + _MEAN_COST * job.transform.less_mean
+    staged = signals * size * each_point + _CALLS_COST
     return rows > 1 and staged < whole
 
 
@@ -127,11 +129,17 @@ def as_product(job: Job) -> str:
         peak = np.abs(job.weights).max() or 1.0
         x, parts = _weighted_rows(replace(job, source=x, weights=job.weights / peak))
         columns = peak * np.stack([matrix, 1j * matrix][:parts], axis=1)
-    # For power all I and then all Q, which are added as whole rows.
-    weight = np.stack([columns.real, columns.imag], axis=0 if transform.power else 1).reshape(2 * bins, -1)
-    x = job.add("Dense", job.reshaped(x, outer * inner, length * parts), weight, np.zeros(2 * bins))
-    if transform.power:
-        x = job.add("ReduceSum", job.reshaped(job.add("Mul", x, x), outer * inner, 2, bins), axes=(1,))
+    rows = job.reshaped(x, outer * inner, length * parts)
+
+    def product(weight: NDArray[np.float64]) -> str:
+        weight = weight.reshape(-1, length * parts)
+        return job.add("Dense", rows, weight, np.zeros(len(weight)))
+
+    if transform.power:  # a sum over pairs would take ONNX Runtime longer than the products
+        i, q = product(columns.real), product(columns.imag)
+        x = job.add("Add", job.add("Mul", i, i), job.add("Mul", q, q))
+    else:
+        x = product(np.stack([columns.real, columns.imag], axis=1))
     parts = 1 if transform.power else 2
     if inner == 1:
         return job.reshaped(x, outer, bins, 1, parts)
