@@ -54,6 +54,7 @@ class _Writer:
         self.graph = graph
         self.nodes: list[onnx.NodeProto] = []
         self.parameters = {name for node in graph.nodes if node.op in WEIGHTED for name in node.inputs[1:]}
+        self.parameters |= {node.inputs[1] for node in graph.nodes_of("Recurrent")}
         self.initializers = [
             numpy_helper.from_array(
                 self.typed(name, graph.integers(name)) if name in graph.scales else array, name
@@ -92,13 +93,20 @@ class _Writer:
         inputs = [source, self.constant(step, np.float32), zero]
         return self.emit(op, inputs, axis=0) if step.ndim else self.emit(op, inputs)
 
+    def real(self, name: str, reader: Node) -> str:
+        if name not in self.graph.scales:
+            return name
+        if reader.op == "Recurrent" and name in self.parameters:
+            # ONNX Runtime folds these two into a constant, and would run a DequantizeLinear at each call.
+            steps = self.constant(self.graph.scales[name].steps(len(self.graph.shapes[name])), np.float32)
+            return self.emit("Mul", [self.emit("Cast", [name], to=TensorProto.FLOAT), steps])
+        return self.rescale("DequantizeLinear", name, name)
+
     def write(self, node: Node) -> None:
         scales, operands = self.graph.scales, node.inputs
         if node.op == "Recurrent":
             operands = (*self.graph.producers[operands[0]].inputs, *operands[1:])
-        inputs = [
-            self.rescale("DequantizeLinear", name, name) if name in scales else name for name in operands
-        ]
+        inputs = [self.real(name, node) for name in operands]
         first = len(self.nodes)
         result = self.compute(node, inputs)
         if node.attrs.get("relu"):

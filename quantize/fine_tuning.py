@@ -11,6 +11,7 @@ from ..graph.executor import as_input, evaluate, execute, load_constants
 from ..graph.model import Graph, Plan
 from ..graph.operators import WEIGHTED
 from ..graph.passes.int8 import apply_plan
+from ..graph.recurrent import is_projection
 from ..recordings.samples import Floats
 from .ranges import member_logits
 
@@ -31,10 +32,12 @@ def fine_tuned(
     wanted = torch.from_numpy(evaluate(graph.ending_at(last), samples))
     steps = {}
     for node in rounded.nodes:
-        if node.op in WEIGHTED and node.name in rounded.scales and _learns(rounded, node.name, last):
+        is_int8 = (node.inputs[0] if is_projection(rounded, node) else node.name) in rounded.scales
+        if node.op in WEIGHTED and is_int8 and _learns(rounded, node.name, last):
             _, weight, bias = node.inputs
             steps[weight] = torch.from_numpy(rounded.scales[weight].steps(len(rounded.shapes[weight])))
-            steps[bias] = torch.from_numpy(rounded.scales[node.name].steps(0))
+            if node.name in rounded.scales:
+                steps[bias] = torch.from_numpy(rounded.scales[node.name].steps(0))
     if not steps:
         return plan
     # Changes are learnt in steps of the scale, so that one rate suits every layer of every model.

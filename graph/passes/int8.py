@@ -33,6 +33,8 @@ def apply_plan(graph: Graph, plan: Plan) -> Graph:
             plan.scales[node.name if node.op == "Concat" else name] if node.name in int8_nodes else None
             for name in node.inputs
         ]
+        if node.op == "Recurrent" and node.inputs[0] in int8_nodes:  # its weights may follow its projection's
+            scales[1] = plan.scales.get(node.inputs[1])
         inputs = [at(name, scale) for name, scale in zip(node.inputs, scales, strict=True)]
         builder.copy(node, inputs, plan.scales.get(node.name) if node.name in int8_nodes else None)
     return builder.finish_like(graph, lambda value: at(value, None))
