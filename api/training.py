@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 
 from ..datasets.collection import Dataset, open_dataset
 from ..datasets.passed_over import NO_WHOLE_WINDOW
+from ..datasets.rows import Row
 from ..datasets.splits import Parts
 from ..datasets.timed_files import within_files
 from ..graph.run import check_run_destination
 from ..recordings.readers import Reading
-from ..recordings.samples import InputSpec
 from ..system.errors import InputError
 from ..system.folders import locked
 from ..system.origin import Origin, RowCounts
@@ -81,7 +81,7 @@ def train(
     parts, origin = chosen_rows(rows, chosen, terms_of(train_where), terms_of(test_where))
     chosen = with_settled_input(chosen, parts)
     task = load_task(chosen, parts)
-    origin = _with_windowless(origin, parts, task.spec)
+    origin = _with_windowless(origin, parts, task.windowless)
     # A module in memory has no source file to show that it is still the one in the checkpoint.
     can_resume = not (isinstance(chosen.model, OwnModule) and chosen.model.is_in_memory)
     if not can_resume:  # so one that cannot be exported is refused before it is trained
@@ -105,9 +105,9 @@ def train(
         return run.save(folder) if folder else run
 
 
-def _with_windowless(origin: Origin, parts: Parts, spec: InputSpec) -> Origin:
+def _with_windowless(origin: Origin, parts: Parts, rows: Sequence[Row]) -> Origin:
     """Counts the recordings whose lost frames left nothing to train on."""
-    if not (rows := parts.pool.without_windows(spec)):
+    if not rows:
         return origin
     trained = {row.label for row in set(parts.training.rows) - set(rows)}
     if last := next((row for row in rows if row.label not in trained), None):

@@ -168,7 +168,7 @@ class Dataset:
         """A row for each window or stacked sample, and their values as (rows, *spec.float_shape).
 
         A batch never spans two rows of this collection, and has at most `spec.batch_size` samples.
-        Recordings that `without_windows` names give none.
+        A recording in which each window has a lost frame gives none.
         """
         windowless = 0
         for row, recording in zip(self.rows, self.recordings(spec.reading), strict=True):
@@ -186,22 +186,12 @@ class Dataset:
                 if (windowless := windowless + 1) == len(self.rows):
                     raise
 
-    def without_windows(self, spec: InputSpec) -> list[Row]:
-        """The recordings in which each window has a lost frame."""
-        if (
-            self.source
-            or self.is_timed
-            or not (spec.cuts_windows and (spec.reading.sensor or spec.has_points))
-        ):
+    def without_windows(self, sampled: Iterable[Row]) -> list[Row]:
+        """The recordings in which each window has a lost frame, given the rows that `batches` gave."""
+        if self.source or self.is_timed:
             return []
-        rows = []
-        for row, recording in zip(self.rows, self.recordings(spec.reading), strict=True):
-            try:
-                if recording.lost_frames:
-                    next(samples_in(recording, spec))
-            except NoWholeWindowError:
-                rows.append(row)
-        return rows
+        paths = {row.path for row in sampled}
+        return [row for row in self.rows if row.path not in paths]
 
     def samples(self, spec: InputSpec) -> tuple["Dataset", Floats]:
         """All of `batches` at once.

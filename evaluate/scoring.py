@@ -111,7 +111,9 @@ def score_variants(
         unread = rows_to_learn_from(open_dataset(train_data, label_column, reading=spec.reading), manifest)
     training = TrainingRows(spec, manifest.classes, np.load(bundle / SEEN), unread)
     digest, seen_count = blake2b(digest_size=16), 0
+    sampled: list[Row] = []
     for rows, samples in full_batches(known, spec):
+        sampled += rows
         hashes, labels = sample_hashes(samples), known.subset(rows).label_indices(manifest.classes)
         fresh = training.sift(samples, labels, hashes)
         seen_count += len(rows) - len(fresh)
@@ -121,7 +123,7 @@ def score_variants(
     if not tally.rows:
         raise InputError(f"{dataset.path}: the model was trained on every one of these rows; give it others")
     scored = known.subset(tally.rows)
-    windowless = tally_of((row.name, NO_WHOLE_WINDOW) for row in known.without_windows(spec))
+    windowless = tally_of((row.name, NO_WHOLE_WINDOW) for row in known.without_windows(sampled))
     selection = {
         "unit": "segment" if chosen.is_timed else _unit(tally.rows, spec),
         "where": terms,

@@ -86,10 +86,10 @@ def load_task(recipe: Recipe, parts: Parts) -> Task:
         if recipe.data.folds:
             task = _task_in_folds(parts.pool.of_classes(classes), spec, recipe.data.folds)
         else:
-            training, validation = (
-                Labelled.of(part.of_classes(classes), spec, classes) for part in parts.sides[:2]
-            )
-            task = Task(spec, classes, training, validation)
+            sides = [part.of_classes(classes).samples(spec) for part in parts.sides[:2]]
+            training, validation = (Labelled(x, samples.label_indices(classes)) for samples, x in sides)
+            windowless = parts.pool.without_windows(row for samples, _ in sides for row in samples.rows)
+            task = Task(spec, classes, training, validation, windowless=tuple(windowless))
         if parts.training.is_timed:
             _check_windows(task, parts.training.path)
         if not recipe.reading.get("columns"):
@@ -187,6 +187,5 @@ def _task_in_folds(pool: Dataset, spec: InputSpec, most_folds: int) -> Task:
     for label in np.unique(everything.y):
         own = np.unique(numbers[everything.y == label])
         validating |= (everything.y == label) & np.isin(numbers, own[max(1, len(own) * 2 // 5) :])
-    return Task(
-        spec, pool.classes, everything, everything[validating], folds=Folds(numbers, unit, validating)
-    )
+    folds, windowless = Folds(numbers, unit, validating), tuple(pool.without_windows(samples.rows))
+    return Task(spec, pool.classes, everything, everything[validating], folds=folds, windowless=windowless)

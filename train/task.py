@@ -13,6 +13,7 @@ from torch import nn
 
 from ..datasets.balancing import balanced_rows
 from ..datasets.collection import Dataset
+from ..datasets.rows import Row
 from ..recordings.samples import Floats, InputSpec
 from ..recordings.shared_frames import SharedWindows
 from .framewise import frame_stage
@@ -75,6 +76,7 @@ class Task:
     validation: Labelled
     assumed: tuple[str, ...] = ()  # for the user, a sentence for each choice that the data left open
     folds: Folds | None = None  # if set, the training rows include the validation rows
+    windowless: tuple[Row, ...] = ()  # recordings whose lost frames left no sample
 
 
 def outputs(module: nn.Module, x: Floats) -> Floats:
