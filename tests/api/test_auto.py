@@ -142,6 +142,16 @@ def test_an_array_of_many_unrelated_columns_meets_boosted_trees():
     assert trained.notes["cross_validation"]["balanced_accuracy"] > 0.95
 
 
+@pytest.mark.slow
+def test_on_a_long_table_boosted_trees_come_first_and_on_all_rows(trials, monkeypatch):
+    monkeypatch.setattr("radaredge.train.auto.views._LONG_TABLE", 100)
+    _, task, trained = searched(rings(), Budget(), families=["linear", "trees"])
+    assert all(
+        trial.model.kind == "trees" and trial.model.leaves == 31 for trial in trials[: task.folds.count]
+    )
+    assert trained.notes["cross_validation"]["balanced_accuracy"] > 0.85
+
+
 def test_a_table_with_gaps_gets_trees():
     x, y = rings()
     x[::7, 1] = np.nan

@@ -73,6 +73,8 @@ def plain_models(view: View) -> Iterator[Member]:
 def boosted_trees(view: View) -> Member:
     """On the values as they are, so some may be missing."""
     model = {"kind": "trees", "rounds": 100, "leaves": 15, "goss": False}
+    if view.is_long_table:  # it bears larger trees and longer steps, which take no more time
+        model |= {"rounds": 60, "leaves": 31, "learning_rate": 0.3}
     return Member.model_validate({"front_end": view.front_end, "model": model, "loss": {"kind": "balanced"}})
 
 

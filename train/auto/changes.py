@@ -155,7 +155,7 @@ def more_prototypes(candidate: Member, view: View) -> list[Changes]:
 
 def more_trees(candidate: Member, view: View) -> list[Changes]:
     if isinstance(candidate.model, Trees):
-        return _either("model", "rounds", 300) + _either("model", "leaves", 4, 63)
+        return [{"model": {"rounds": 300, "learning_rate": 0.1}}, *_either("model", "leaves", 4, 63)]
     return _either("model", "trees", 250) if isinstance(candidate.model, ExtraTrees) else []
 
 

@@ -21,7 +21,7 @@ _ALL_ROWS = Course()
 _FIRST_LOOKS, _PROBED, _FINALISTS = 6, 4, 6
 # The share of the time by which each stage must end. What one leaves goes to the next.
 _ENDS = {
-    "point network": 0.6,  # the others share the time that it leaves
+    "likely winner": 0.6,  # the others share the time that it leaves
     "plain models": 0.3,
     "conditioning": 0.35,
     "other families": 0.5,
@@ -38,11 +38,12 @@ def finalists(arena: Arena, families: Sequence[Family], begun: float, seconds: f
         arena.stage, arena.deadline = stage, begun + _ENDS[stage] * seconds
 
     screening = _SCREENING if len(arena.viewed.labels) > (_SCREENING.most_rows or 0) else _ALL_ROWS
-    on_points: list[Entry] = []
-    # On point clouds it is the likely winner, so it must not wait for the time that is left at the end.
-    for network in _allowed(point_networks(arena.views), families):
-        begin("point network")
-        on_points += arena.run_by_folds(network, _ALL_ROWS)
+    early: list[Entry] = []
+    # A likely winner that screening cannot show must not wait for the time that is left at the end.
+    trees = [candidates.boosted_trees(view) for view in arena.views[:1] if view.is_long_table]
+    for favourite in _allowed([*point_networks(arena.views), *trees], families):
+        begin("likely winner")
+        early += arena.run_by_folds(favourite, _ALL_ROWS)
         begun, seconds = time.time(), begun + seconds - time.time()
     begin("plain models")
     arena.run(_allowed(candidates.plain_models(arena.views[0]), families), screening)
@@ -51,7 +52,7 @@ def finalists(arena: Arena, families: Sequence[Family], begun: float, seconds: f
     begin("other families")
     screened = _other_families(arena, probes, families, screening)
     begin("all rows")
-    entries = on_points + _on_all_rows(arena, screened, screening)
+    entries = _on_all_rows(arena, screened, screening, early)
     if "networks" in families:
         begin("networks")
         entries += _networks(arena, probes, entries)
@@ -123,16 +124,17 @@ def _allowed(wanted: Iterable[Member], families: Sequence[Family]) -> list[Membe
     return list(distinct.values())
 
 
-def _on_all_rows(arena: Arena, screened: Sequence[Entry], course: Course) -> list[Entry]:
+def _on_all_rows(arena: Arena, screened: Sequence[Entry], course: Course, early: list[Entry]) -> list[Entry]:
+    """`early` have been on all rows already."""
     if not screened:
-        return []
+        return early
     near = _contenders(best_of_each_kind(screened), 2.5)
     chosen = _taking_turns(near, [entry.kind for entry in near], _FINALISTS)
     affordable_us = min(arena.price.fair_us, arena.price.most_us)
     dear = [entry for entry in chosen if Team.alone(entry).latency_us > affordable_us]
     chosen = [entry for entry in chosen if entry not in dear] + arena.improve(dear, changes.SHRINKING, course)
     wanted = [candidates.fit_to_ship(entry.candidate) for entry in arena.ranked(chosen)]
-    entries = _at_least_one(arena, wanted, _ALL_ROWS)
+    entries = early + _at_least_one(arena, wanted, _ALL_ROWS)
     team = best_team(entries, arena.truth, arena.price)
     return entries + arena.improve(team.entries, changes.FINISHING, _ALL_ROWS)
 

@@ -23,6 +23,7 @@ _FEWEST_ROWS, _USUAL_ROWS, _MOST_ROWS, _QUICK_VALUES = 500, 5000, 20_000, 2**20
 _MOST_VALUES, _MOST_IN_A_SAMPLE = 2**27, 2**16  # of all views together; and of one but the first
 _BLOCK = 256
 _FLAT_VALUES, _NARROW_TABLE, _WIDEST_TABLE = 1024, 200, 8192
+_LONG_TABLE = 5000  # rows
 FEWEST_STEPS = 6  # along an axis whose order means something
 
 
@@ -56,6 +57,11 @@ class View:
     def is_narrow_table(self) -> bool:
         """Few enough columns for trees that try many of them at each split."""
         return self.may_be_table and self.longest <= _NARROW_TABLE
+
+    @property
+    def is_long_table(self) -> bool:
+        """Enough rows for boosted trees to do far better than they do in screening."""
+        return self.is_narrow_table and self.rows >= _LONG_TABLE
 
     @property
     def flat_side(self) -> int:
