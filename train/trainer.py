@@ -15,12 +15,15 @@ from torch import Tensor, nn
 from ..system.errors import InputError
 from ..system.progress import Progress, Update, silent
 from .checkpoint import Checkpoint
+from .muon import Muon
 from .settings import Settings
 
 # (row numbers, optimiser step) -> the batch's loss
 Objective = Callable[[Tensor, int], Tensor]
 
 _WARM_UP_SHARE = 0.2
+_SMALLEST_BATCH = 16  # for the sake of `least_steps`; batch normalisation suffers below it
+_OPTIMISERS = {"adamw": torch.optim.AdamW, "muon": Muon}
 
 
 class Schedule(Settings):
@@ -30,6 +33,8 @@ class Schedule(Settings):
     )  # larger data gives each epoch a fresh draw of this many
     repeats: int = Field(default=1, ge=1)  # the most times that an epoch shows a row of small data
     batch_size: int = Field(default=32, ge=2)
+    least_steps: int = Field(default=1, ge=1)  # in an epoch; small data gets smaller batches for that
+    optimiser: Literal["adamw", "muon"] = "adamw"
     learning_rate: float = Field(default=1e-3, gt=0)
     rate: Literal["one-cycle", "constant", "exponential"] = "one-cycle"
     rate_decay: float = Field(default=0.96, gt=0, le=1)  # per epoch, for the exponential rate
@@ -92,11 +97,15 @@ def optimise(
     weights and the optimiser's moments.
     """
     module.to(training_device())
-    optimiser = torch.optim.AdamW(module.parameters(), weight_decay=schedule.weight_decay, fused=True)
+    optimiser = _OPTIMISERS[schedule.optimiser](
+        module.parameters(), weight_decay=schedule.weight_decay, fused=True
+    )
     history, chosen = _resume(module, optimiser, checkpoint)
     per_epoch = min(row_count * schedule.repeats, schedule.epoch_samples or row_count * schedule.repeats)
     drawn_from = row_count * math.ceil(per_epoch / row_count)
-    steps = max(1, per_epoch // schedule.batch_size)  # the remainder is spread, so no batch is tiny
+    least_steps = min(schedule.least_steps, per_epoch // _SMALLEST_BATCH)
+    # The remainder is spread, so no batch is tiny.
+    steps = max(1, least_steps, per_epoch // schedule.batch_size)
     saved_at = time.monotonic()
     exact_cuda = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
     progress(Update(title, done=len(history.loss), total=schedule.epochs))

@@ -16,7 +16,7 @@ def test_a_built_in_recipe_survives_the_json_that_a_run_keeps(name):
 def test_overrides_are_typed_and_need_no_quotes():
     sets = ["training.learning_rate=1", "epochs = 7", "loss=focal", "model.excite=False", "modules=1,1,1,1,2"]
     recipe = load_recipe("sar", sets)
-    assert (recipe.training.learning_rate, recipe.training.epochs, recipe.training.batch_size) == (1, 7, 32)
+    assert (recipe.training.learning_rate, recipe.training.epochs, recipe.training.batch_size) == (1, 7, 64)
     assert (recipe.loss.kind, recipe.loss.label_smoothing) == ("focal", 0.1)
     assert (recipe.model.excite, recipe.model.modules) == (False, [1, 1, 1, 1, 2])
     assert load_recipe("hrrp", ["features=[entropy, mean]"]).front_end.features == ["entropy", "mean"]

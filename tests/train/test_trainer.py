@@ -97,6 +97,20 @@ def test_large_data_costs_no_more_steps_and_is_drawn_afresh():
     assert batches[0] != batches[2]
 
 
+@pytest.mark.parametrize(
+    ("row_count", "size", "steps"), [(10, 10, 1), (64, 16, 4), (256, 32, 8), (640, 64, 10)]
+)
+def test_small_data_gets_smaller_batches(row_count, size, steps):
+    module, sizes = torch.nn.Linear(1, 1), []
+
+    def objective(rows, step):
+        sizes.append(len(rows))
+        return module.weight.sum()
+
+    optimise(module, objective, row_count, Schedule(epochs=1, batch_size=64, least_steps=8), seed=0)
+    assert sizes == [size] * steps
+
+
 def test_divergence_is_an_error_and_not_a_model():
     module = torch.nn.Linear(1, 1)
     with pytest.raises(InputError, match="lower the learning rate"):

@@ -1,12 +1,13 @@
 """SAR chips as they would look from another angle, on other ground, a little off centre."""
 
 import math
+from functools import cache
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .scene import taken_apart
+from .scene import separably, taken_apart
 from .settings import Augment, Direction
 
 _KNOTS = 11  # along each side of a chip
@@ -82,9 +83,15 @@ def _in_new_scene(augment: Augment, chips: Tensor) -> Tensor:
 def _rows_at(images: Tensor, rows: Tensor) -> Tensor:
     """`rows` is (n, 1, size, 1 or size), counted from the middle. Beyond the edges lies zero."""
     size = images.shape[2]
-    across = torch.arange(size) - (size - 1) / 2
-    grid = torch.stack(torch.broadcast_tensors(across, rows[:, 0]), 3) * (2 / size)
-    return F.grid_sample(images, grid, align_corners=False)
+    grid = torch.complex(_pixels(size).real, rows[:, 0] * (2 / size))
+    return F.grid_sample(images, torch.view_as_real(grid), align_corners=False)
+
+
+@cache
+def _pixels(size: int) -> Tensor:
+    """(size, size): each pixel's centre as column + j row, where the chip's edges are at -1 and 1."""
+    places = (2 * torch.arange(size) + 1) / size - 1
+    return torch.complex(places, places[:, None])
 
 
 def _speckle(chips: Tensor) -> Tensor:
@@ -95,7 +102,13 @@ def _speckle(chips: Tensor) -> Tensor:
 def _patches(chips: Tensor) -> Tensor:
     """(n, 1, size, size) of smooth noise."""
     knots = torch.randn(len(chips), 1, _KNOTS, _KNOTS)
-    return F.interpolate(knots, chips.shape[2:], mode="bilinear", align_corners=True)
+    return separably(knots, _between_knots(chips.shape[2]))
+
+
+@cache
+def _between_knots(size: int) -> Tensor:
+    """(size, knots): linear interpolation. As a matrix it takes a fifth of the time of torch's own."""
+    return F.interpolate(torch.eye(_KNOTS)[None], size, mode="linear", align_corners=True)[0].T
 
 
 def _between(low: float, high: float, chips: Tensor) -> Tensor:
@@ -120,8 +133,6 @@ def _shifted(chips: Tensor, most: int, mostly_small: bool) -> Tensor:
 
 def _rotated(chips: Tensor, most_rad: float) -> Tensor:
     angle = most_rad * (2 * torch.rand(len(chips)) - 1)
-    cos, sin, zero = angle.cos(), angle.sin(), torch.zeros_like(angle)
-    turn = torch.stack([cos, -sin, zero, sin, cos, zero], 1).view(-1, 2, 3)
-    grid = F.affine_grid(turn, list(chips.shape), align_corners=False)
+    grid = torch.view_as_real(_pixels(chips.shape[2]) * (1j * angle).exp()[:, None, None])
     # Interpolation would smooth the speckle, which no recorded chip has had done to it.
     return F.grid_sample(chips, grid, mode="nearest", padding_mode="reflection", align_corners=False)

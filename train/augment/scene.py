@@ -48,8 +48,12 @@ def taken_apart(chips: Tensor) -> Scene:
 
 
 def blurred(images: Tensor, sigma_px: float) -> Tensor:
-    weights = _gaussian(images.shape[-1], sigma_px)
-    return weights @ images @ weights.T
+    return separably(images, _gaussian(images.shape[-1], sigma_px))
+
+
+def separably(images: Tensor, weights: Tensor) -> Tensor:
+    """`weights`, of shape (new size, size), along the rows and along the columns."""
+    return weights @ (images @ weights.T)
 
 
 @cache

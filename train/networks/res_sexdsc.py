@@ -85,7 +85,9 @@ class _SqueezeExcite(nn.Module):
         self.excite = nn.Linear(narrow, channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        gains = self.excite(self.squeeze(x.mean((2, 3))).relu()).sigmoid()
+        # The gradient of a mean is written out for each pixel, with channels first; that of a sum is not.
+        means = x.sum((2, 3)) / (x.shape[2] * x.shape[3]) if self.training else x.mean((2, 3))
+        gains = self.excite(self.squeeze(means).relu()).sigmoid()
         return x * gains.reshape(-1, x.shape[1], 1, 1)
 
 
