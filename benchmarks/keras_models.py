@@ -209,7 +209,15 @@ def samples(model: Any, count: int, random: np.random.Generator) -> list[Any]:
     return [random.standard_normal((count, *source.shape[1:]), np.float32) for source in model.inputs]
 
 
-def converted(model: Any, saved: str, form: str, needs_tensorflow: bool) -> bytes:
+def save(model: Any, folder: str) -> None:
+    if type(model).__module__.startswith("tf_keras"):
+        tf.saved_model.save(model, folder)
+    else:
+        specs = [tf.TensorSpec(source.shape, name=source.name) for source in model.inputs]
+        model.export(folder, verbose=False, input_signature=[specs] if len(specs) > 1 else specs)
+
+
+def converted(model: Any, saved: str, form: str) -> bytes:
     converter, random = tf.lite.TFLiteConverter.from_saved_model(saved), np.random.default_rng(1)
     if form not in ("float", "anybatch"):
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
@@ -225,26 +233,20 @@ def converted(model: Any, saved: str, form: str, needs_tensorflow: bool) -> byte
         converter.inference_input_type = converter.inference_output_type = getattr(
             tf, form.removesuffix("io")
         )
-    if needs_tensorflow:  # as the converter's own error tells the user to
+    try:
+        return bytes(converter.convert())
+    except ConverterError:  # which tells the user to do this
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS, tf.lite.OpsSet.SELECT_TF_OPS]
         converter._experimental_lower_tensor_list_ops = False
-    return bytes(converter.convert())
+        return bytes(converter.convert())
 
 
 def write(folder: Path, name: str, release: str, forms: list[str], batch: int | None) -> None:
     model = built(import_module(RELEASES[release]), name, batch)
     with TemporaryDirectory() as saved:
-        if release == "keras3":
-            specs = [tf.TensorSpec(source.shape, name=source.name) for source in model.inputs]
-            model.export(saved, verbose=False, input_signature=[specs] if len(specs) > 1 else specs)
-        else:
-            tf.saved_model.save(model, saved)
+        save(model, saved)
         for form in forms:
-            file = folder / f"{name}-{release}-{form}.tflite"
-            try:
-                file.write_bytes(converted(model, saved, form, needs_tensorflow=False))
-            except ConverterError:
-                file.write_bytes(converted(model, saved, form, needs_tensorflow=True))
+            (file := folder / f"{name}-{release}-{form}.tflite").write_bytes(converted(model, saved, form))
             print(file, flush=True)
 
 

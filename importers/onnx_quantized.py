@@ -28,36 +28,56 @@ def dequantize(model: ir.Model) -> Clips | None:
     nodes = [node for node in model.graph if node.op_type == "DequantizeLinear"]
     if nodes:
         fold(model)  # torch casts the zero points
-    clips: Clips = {}
-    real_values = [(node, _dequantized(node, clips)) for node in nodes if node.graph is not None]
-    for node, real in real_values:
+    reals = _RealValues()
+    found = [(node, reals.of(node)) for node in nodes if node.graph is not None]
+    for node, real in found:
         if real is not None:
             replace_with(node, real)
-    return clips if had_integer_operators or any(real is not None for _, real in real_values) else None
+    return reals.clips if had_integer_operators or any(real is not None for _, real in found) else None
 
 
-def _dequantized(node: ir.Node, clips: Clips) -> ir.Value | None:
-    """None if it is not of a form that we know."""
-    source, grid = operand(node), _grid(node)
-    moves = []
-    while (producer := source.producer()) and producer.op_type in _KEEP_SCALE:
-        moves.append(source)
-        source = operand(producer)
-    quantize = producer if producer and producer.op_type == "QuantizeLinear" else None
-    if grid is None or (quantize and not _is_same_grid(grid, _grid(quantize))):
-        return None
-    source = operand(quantize) if quantize else source
-    if (values := constant_of(source)) is not None:
-        real = constant_before(node, _real_constant(node, values, *grid, is_rounded=not quantize))
-    elif not quantize or grid[0].size > 1:
-        return None
-    elif _is_last_probability(source):  # which needs no range, and whose sum saturation would spoil
-        real = source
-    else:
-        real = _saturated(node, source, *grid, clips)
-    for moved in reversed(moves):
-        real = _moved_alike(node, real, moved)
-    return real
+class _RealValues:
+    """Each is made once, however many nodes round the same value or read its integers."""
+
+    def __init__(self) -> None:
+        self.clips: Clips = {}
+        self._saturated: dict[tuple[Any, ...], ir.Value] = {}
+        self._moved: dict[ir.Value, ir.Value] = {}
+
+    def of(self, node: ir.Node) -> ir.Value | None:
+        """What a DequantizeLinear stands for. None if it is not of a form that we know."""
+        source, grid, moves = operand(node), _grid(node), []
+        while (producer := source.producer()) and producer.op_type in _KEEP_SCALE:
+            moves.append(source)
+            source = operand(producer)
+        quantize = producer if producer and producer.op_type == "QuantizeLinear" else None
+        if grid is None or (quantize and not _is_same_grid(grid, _grid(quantize))):
+            return None
+        source, (step, zero) = operand(quantize) if quantize else source, grid
+        if (values := constant_of(source)) is not None:
+            real = constant_before(node, _real_constant(node, values, step, zero, is_rounded=not quantize))
+        elif not quantize or step.size > 1:
+            return None
+        elif _is_last_probability(source):  # which needs no range, and whose sum saturation would spoil
+            real = source
+        else:
+            if (key := (source, step.item(), zero.item(), zero.dtype)) not in self._saturated:
+                self._saturated[key] = self._clipped(node, source, step.item(), zero)
+            real = self._saturated[key]
+        for moved in reversed(moves):
+            if moved not in self._moved:
+                self._moved[moved] = _moved_alike(node, real, moved)
+            real = self._moved[moved]
+        return real
+
+    def _clipped(self, node: ir.Node, x: ir.Value, step: float, zero: NDArray[Any]) -> ir.Value:
+        limits, label = np.iinfo(zero.dtype), f"{node.outputs[0].name}/{len(self._saturated)}"
+        for op, limit in (("Max", limits.min), ("Min", limits.max)):
+            x = node_before(node, op, x, constant_before(node, np.float32((limit - zero.item()) * step)))
+            if limits.bits == 8 and (clip := x.producer()):
+                clip.name = f"{label}/{op.lower()}"
+                self.clips[clip.name] = Scale(step, zero.item() - limits.min - 128)
+        return x
 
 
 def _grid(node: ir.Node) -> tuple[NDArray[Any], NDArray[Any]] | None:
@@ -94,16 +114,6 @@ def _real_constant(
     if not is_rounded:
         values = np.clip(np.rint(values / step) + offset, limits.min, limits.max)
     return np.asarray((values - offset) * step, np.float32)
-
-
-def _saturated(node: ir.Node, x: ir.Value, step: NDArray[Any], zero: NDArray[Any], clips: Clips) -> ir.Value:
-    limits, label = np.iinfo(zero.dtype), f"{node.outputs[0].name}/{len(clips) // 2}"
-    for op, limit in (("Max", limits.min), ("Min", limits.max)):
-        x = node_before(node, op, x, constant_before(node, np.float32((limit - zero.item()) * step.item())))
-        if limits.bits == 8 and (clip := x.producer()):
-            clip.name = f"{label}/{op.lower()}"
-            clips[clip.name] = Scale(step.item(), zero.item() - limits.min - 128)
-    return x
 
 
 def _moved_alike(node: ir.Node, real: ir.Value, moved: ir.Value) -> ir.Value:

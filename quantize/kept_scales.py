@@ -14,7 +14,7 @@ from ..graph.passes.saturation import keeps_scale, scale_clipped_to
 from ..graph.recurrent import is_projection
 from ..recordings.samples import Floats
 from .budget import Budget
-from .calibration import FIXED, covering, operands, parameter_scales, sum_unit
+from .calibration import FIXED, covering, has_int8_form, operands, parameter_scales, sum_unit
 from .diagnosis import diagnose
 from .singularities import near_singularities
 
@@ -40,7 +40,7 @@ def kept_plan(graph: Graph) -> Plan | None:
             continue
         if scale_clipped_to(node):
             own = {node.name: rounded[node.name]}
-        elif OPERATORS[node.op].int8 and not node.stays_float and all(name in scales for name in computed):
+        elif has_int8_form(graph, node) and not node.stays_float and all(name in scales for name in computed):
             own = _own_scales(graph, node, scales, rounded.get(node.name))
         else:
             continue

@@ -25,7 +25,7 @@ Rows = Mapping[
 _PROBES = 12
 _TOLERANCE = 1e-4  # both absolute and relative
 _NOISE_MARGIN = 3
-_MOST_SECONDS = 300
+_PROGRAM, _MOST_SECONDS = Path(__file__).with_name("litert_process.py"), 300
 
 
 def check_against_litert(file: File, shapes: Mapping[int, Shape], model: onnx.ModelProto) -> None:
@@ -144,7 +144,7 @@ def _in_litert(file: File, inputs: Rows) -> Rows:
 
 
 def _run_apart(folder: str) -> None:
-    command = [sys.executable, str(Path(__file__).with_name("litert_process.py")), folder]
+    command = [sys.executable, str(_PROGRAM), folder]
     try:
         result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_MOST_SECONDS)
     except subprocess.TimeoutExpired:

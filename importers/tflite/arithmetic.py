@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 
 from ...graph.model import UnsupportedError
-from .arrays import along, cast, elementwise, padded, picked, reduced, reshaped, stacked
+from .arrays import along, cast, elementwise, padded, picked, reduced, reshaped
 from .operation import ACTIVATIONS, Operation, Rule
 from .tracing import Value, apply, apply_for
 
@@ -84,19 +84,18 @@ def _select(op: Operation) -> Value:
     return elementwise("Where", reshaped(mask, mask.shape + (1,) * (chosen.ndim - mask.ndim)), chosen, other)
 
 
-def _cast(op: Operation) -> Value:
-    if op.outputs[0].dtype.kind == "c":
-        return stacked([cast(op.x, np.float32), np.zeros(op.x.shape, np.float32)], -1)
-    return cast(op.x, op.outputs[0].real_dtype)
-
-
 def _softmax(op: Operation) -> Value:
     beta = op.option("beta", 1.0)
     return apply("Softmax", op.x if beta == 1 else elementwise("Mul", op.x, beta), axis=-1)
 
 
-def _length(x: Value, keep: bool) -> Value:
-    return elementwise("Sqrt", reduced("ReduceSum", _squared(x), [-1], keep))
+def _magnitude(op: Operation) -> Value:
+    return elementwise("Sqrt", elementwise("Add", *(_squared(picked(op.x, -1, part)) for part in (0, 1))))
+
+
+def _l2_normalization(op: Operation) -> Value:
+    length = elementwise("Sqrt", reduced("ReduceSum", _squared(op.x), [-1], keep=True))
+    return elementwise("Div", op.x, elementwise("Max", length, 1e-6))
 
 
 def _arg(kind: str) -> Rule:
@@ -148,16 +147,14 @@ ARITHMETIC: dict[str, Rule] = {
     "ADD_N": lambda op: reduce(lambda total, x: elementwise("Add", total, x), op.inputs),
     "ARG_MAX": _arg("ArgMax"),
     "ARG_MIN": _arg("ArgMin"),
-    "CAST": _cast,
-    "COMPLEX_ABS": lambda op: _length(op.x, keep=False),
+    "CAST": lambda op: cast(op.x, op.outputs[0].real_dtype),
+    "COMPLEX_ABS": _magnitude,
     "CUMSUM": _cumsum,
     "FLOOR_DIV": _floor_div,
     "FLOOR_MOD": _floor_mod,
     "GELU": lambda op: elementwise("Gelu", op.x, approximate="tanh" if op.option("approximate") else "none"),
     "IMAG": lambda op: picked(op.x, -1, 1),
-    "L2_NORMALIZATION": lambda op: elementwise(
-        "Div", op.x, elementwise("Max", _length(op.x, keep=True), 1e-6)
-    ),
+    "L2_NORMALIZATION": _l2_normalization,
     "LEAKY_RELU": lambda op: elementwise("LeakyRelu", op.x, alpha=float(op.option("alpha"))),
     "LOCAL_RESPONSE_NORMALIZATION": _local_response,
     "LOG_SOFTMAX": lambda op: apply("LogSoftmax", op.x, axis=-1),

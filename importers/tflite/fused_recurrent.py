@@ -46,7 +46,7 @@ def _step_by_step(op: Operation, cell: Cell, x: Value, hidden: Value, memory: Va
         *gates, candidate = (along(sums, 1, slice(i * units, (i + 1) * units)) for i in range(4))
         admit, output, keep = (elementwise("Sigmoid", gate) for gate in gates)
         memory = apply("Add", apply("Mul", keep, memory), apply("Mul", admit, squashed(candidate)))
-        memory = elementwise("Clip", memory, -clip, clip) if 0 < clip <= step else memory
+        memory = elementwise("Clip", memory, -clip, clip) if 0 < clip < step + 1 else memory
         outputs.append(hidden := apply("Mul", output, squashed(memory)))
     return stacked(outputs, 0)
 

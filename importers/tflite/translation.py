@@ -1,13 +1,14 @@
 """A .tflite file's operators, one after another, as an ONNX model. Quantized values get the QDQ form."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import onnx
 
 from ...graph.model import Shape, UnsupportedError
 from .arithmetic import ARITHMETIC
-from .arrays import elementwise
+from .arrays import elementwise, picked, stacked
 from .dilation import DILATED, with_dilated_convolutions
 from .flatbuffer import File, Operator, Tensor
 from .fused_recurrent import FUSED_RECURRENT
@@ -78,15 +79,28 @@ class _Translator:
         start = Call("").serial
         try:
             if operator.name in RULES:
-                made = RULES[operator.name](
-                    Operation(operator.name, operands, operator.options, declared, self)
-                )
-                results = made if isinstance(made, list) else [made]
+                results = _applied(Operation(operator.name, operands, operator.options, declared, self))
                 _name_calls(results, start, declared[0].name)
                 return results
         except UnsupportedError as error:
             self.faults[f"{operator.name} with {error}"] = None
         return [placeholder(tensor.shape, tensor.real_dtype) for tensor in declared]
+
+
+def _applied(op: Operation) -> list[Value]:
+    if op.name == "RFFT2D" or op.outputs[0].type != "COMPLEX64":
+        made = RULES[op.name](op)
+        return made if isinstance(made, list) else [made]
+    if op.name not in MOVES:
+        raise UnsupportedError("complex values")
+
+    def moved(part: int) -> list[Value]:
+        inputs = [picked(x, -1, part) if x is not None and x.dtype.kind == "f" else x for x in op.inputs]
+        return _applied(
+            replace(op, inputs=inputs, outputs=[replace(each, type="FLOAT32") for each in op.outputs])
+        )
+
+    return [stacked(parts, -1) for parts in zip(moved(0), moved(1), strict=True)]
 
 
 def _name_calls(results: Sequence[Value], since: int, layer: str) -> None:
