@@ -14,8 +14,7 @@ import numpy as np
 import pytest
 import typer
 from board_rig import free_port, running_board
-from doc_examples import PAGES, ROOT, blocks, stand_in_programs
-from point_data import write_point_gestures
+from doc_examples import NOTEBOOK, PAGES, ROOT, WavingTi, blocks, stand_in_programs
 from timed_data import write_timed_points
 
 from radaredge.boards.profile import load_profile
@@ -28,18 +27,19 @@ from radaredge.train.recipe import built_in_recipes, load_recipe
 
 # page: what it starts with, beside the tiny `bundle` and `run`
 FILES = {
-    "README.md": [doc_examples.write_mstar],
     "boards.md": [doc_examples.write_mstar],
     "data.md": [doc_examples.write_mstar],
     "events.md": [write_timed_points],
     "formats.md": [doc_examples.write_recordings],
     "int8.md": [doc_examples.write_chips],
-    "own-data.md": [doc_examples.write_gestures, doc_examples.write_table],
     "own-model.md": [doc_examples.write_models, doc_examples.write_mstar],
-    "points.md": [write_point_gestures],
     "recipes.md": [doc_examples.write_mstar],
     "search.md": [doc_examples.write_mstar],
+    "start-doppler.md": [doc_examples.write_sound_card],
+    "start-own-model.md": [doc_examples.write_models],
+    "start-point-clouds.md": [doc_examples.write_radar_cfg],
     "streams.md": [doc_examples.write_recordings],
+    "tables.md": [doc_examples.write_table],
 }
 # What this machine has in place of a Pi, a sensor and other machines.
 STAND_INS = {
@@ -48,6 +48,9 @@ STAND_INS = {
     r"\bpi5\b": "x86-64",
     r"x86-64/libradaredge": "host/libradaredge",
     r"/dev/radar0": "/dev/zero",
+    r"ti:///dev/ttyUSB1": "$SENSOR",
+    r"--seconds 30": "--seconds 2",
+    r"/home/pi": "$BOARD_HOME",
     r'"udp://:5005"': '"udp://:0", idle_s=0.1',
     r"udp://:5005": "udp://:0 --idle 0.1",
     r"--max-latency \w+": "--max-latency 1s",  # no test depends on a time
@@ -104,11 +107,16 @@ def test_the_examples_run_in_order(page, tiny_bundle, tiny_run_folder, tmp_path)
     for write in FILES.get(page.name, ()):
         write(home)
     (tmp_path / "board").mkdir()
-    with running_board(tmp_path / "board") as board:
+    with running_board(tmp_path / "board") as board, WavingTi(tmp_path) as sensor:
         board.fake_systemd()
+        if page.name == "start-point-clouds.md":  # a sensor's service runs in Python
+            (tmp_path / "wheels").mkdir()
+            board.bare_python(tmp_path / "wheels")
         environment = {
             **os.environ,
             "PATH": stand_in_programs(tmp_path / "bin", board),
+            "SENSOR": sensor.source,
+            "BOARD_HOME": str(board.home),
             "PORT": str(free_port()),
             "PAGES": "--no-dashboard --dashboard-address 127.0.0.1:0",
         }
@@ -131,6 +139,10 @@ def test_the_examples_run_in_order(page, tiny_bundle, tiny_run_folder, tmp_path)
                     text=True,
                 )
                 assert result.returncode == 0, f"{code}\n{result.stdout}\n{result.stderr}"
+
+
+def test_the_notebook_has_no_stored_outputs():
+    assert not any(cell.get("outputs") for cell in json.loads(NOTEBOOK.read_text())["cells"])
 
 
 @pytest.mark.parametrize("place", [0, 1], ids=["whole samples", "frames"])

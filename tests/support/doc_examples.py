@@ -1,5 +1,6 @@
 """The manual's code blocks, and a folder that holds what they speak of."""
 
+import json
 import os
 import re
 import shlex
@@ -10,15 +11,18 @@ from pathlib import Path
 import h5py
 import lightgbm
 import numpy as np
+import soundfile
 import tiny_runs
 import torch
+from fake_ti import CFG, FakeTi
 from PIL import Image
 from scipy.io import savemat
 
 from radaredge.datasets.simulators import simulated
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+NOTEBOOK = ROOT / "docs/notebook.ipynb"
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", NOTEBOOK, *sorted((ROOT / "docs").glob("*.md"))]
 
 # What makes a recipe train in a moment. The examples are otherwise run as they are written.
 _SAR = "epochs=1 model.widths=8,8,8,8,8 model.modules=1,1,1,1,1"
@@ -35,12 +39,17 @@ _BRIEF = {
 
 
 def blocks(page):
-    """(language, code) of each."""
+    """(language, code) of each. A notebook's code cells are one block, as they share their variables."""
+    if page == NOTEBOOK:
+        cells = json.loads(page.read_text())["cells"]
+        return [
+            ("python", "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"))
+        ]
     return re.findall(r"(?ms)^```(\w*)\n(.*?)^```$", page.read_text())
 
 
 def stand_in_programs(folder, board):
-    """A PATH on which `radaredge` trains briefly, every host is `board`, and sensors send zeros."""
+    """A PATH on which `radaredge` trains briefly, every host is `board`, and `arecord` replays files."""
     cases = "".join(
         f"*\\ {name}) brief='--set {settings.replace(' ', ' --set ')}' ;; "
         for name, settings in _BRIEF.items()
@@ -51,8 +60,8 @@ def stand_in_programs(folder, board):
         f'exec {shlex.quote(sys.executable)} -m radaredge.cli "$@" $brief',
         # The first of two values wins in ssh, so no name in the manual is ever looked up.
         "ssh": f'exec {shutil.which("ssh")} -F {board.config} -l "$(id -un)" "$@"',
-        "sensor-program": f"head -c {300 * 16 * 6 * 8} /dev/zero",
-        "arecord": f"head -c {16 * 16 * 2} /dev/zero",
+        "arecord": 'for last; do :; done\ncase "$*" in *.wav) cp "sound-card/$last" "$last" ;; '
+        f'*"-c 2"*) cat sound-card/live.raw ;; *) head -c {16 * 16 * 2} /dev/zero ;; esac',
     }
     folder.mkdir()
     for name, script in scripts.items():
@@ -74,13 +83,32 @@ def write_mstar(folder):
     Image.fromarray(chip).save(folder / "chip.jpeg")
 
 
-def write_gestures(folder):
-    random = np.random.default_rng(0)
-    for label in ("tap_in", "wiggle"):
-        (folder / "gestures" / label).mkdir(parents=True)
+class WavingTi(FakeTi):
+    """Sees a hand in its first three takes, and then only stray points."""
+
+    def _obey(self, line):
+        if line == "sensorStart":
+            take = self.commands.count(line)
+            random = np.random.default_rng(take)
+            speeds = np.sin(np.arange(80)) * (take < 3)
+            self.clouds = [random.normal([0, 1, 0, speed, 200, 100], 0.1, (4, 6)) for speed in speeds]
+        super()._obey(line)
+
+
+def write_radar_cfg(folder):
+    (folder / "radar.cfg").write_text(CFG)
+
+
+def write_sound_card(folder):
+    """What `arecord` hears of a CW radar: a walker whose limbs swing about 400 Hz of Doppler, or noise."""
+    random, time_s = np.random.default_rng(0), np.arange(6 * 8000) / 8000
+    walker = np.exp(2j * np.pi * 400 * time_s + 100j * np.sin(4 * np.pi * time_s))
+    for label, level in (("idle", 0), ("walk", 5000)):
+        (folder / "sound-card/data" / label).mkdir(parents=True)
         for take in (1, 2, 3):
-            with h5py.File(folder / f"gestures/{label}/take_{take}.h5", "w") as file:
-                file["frame"] = random.normal(size=(400, 16, 6, 2)).astype("f4").view("c8")[..., 0]
+            samples = random.normal(level * walker.view(float).reshape(-1, 2), 500).astype("<i2")
+            soundfile.write(folder / f"sound-card/data/{label}/{take}.wav", samples, 8000)
+    samples.tofile(folder / "sound-card/live.raw")
 
 
 def write_table(folder):
