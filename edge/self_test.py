@@ -57,7 +57,8 @@ def streams_alike(runtime: "NativeRuntime", samples: Floats, window: Windowing |
     if not (window and stream):
         return True
     frames = np.concatenate(samples[-STREAMED_WINDOWS:])[: window.length + STREAMED_WINDOWS * window.hop]
-    words = (frames / (np.abs(frames).max() or 1) * np.iinfo(np.int16).max).astype(np.int16)
+    known = np.nan_to_num(frames)
+    words = (known / (np.abs(known).max() or 1) * np.iinfo(np.int16).max).astype(np.int16)
     for given in (frames, words):  # the second time behind lost frames, and at another place in the ring
         _, windows = Cutter(window).push(given.astype(np.float32, copy=False))
         expected = runtime.run(np.ascontiguousarray(windows))

@@ -41,7 +41,7 @@ static int streams_int16_alike(const engine *e, void *state, float *sample) {
     int16_t *words = allocate(count * sizeof *words);
     float peak = 0;
     for (size_t i = 0; i < count; i++) peak = fmaxf(peak, fabsf(sample[i]));
-    for (size_t i = 0; i < count; i++) sample[i] = words[i] = peak > 0 ? sample[i] / peak * INT16_MAX : 0;
+    for (size_t i = 0; i < count; i++) sample[i] = words[i] = fabsf(sample[i]) > 0 ? sample[i] / peak * INT16_MAX : 0;
     int is_alike = streams_alike(e, state, sample, words);
     free(words);
     return is_alike;

@@ -61,8 +61,12 @@ class Job:
 
 def with_matrix_products(graph: Graph) -> Graph:
     return with_each_fourier(
-        graph, lambda job: in_two_stages(job, as_product) if _is_long(job) else as_product(job)
+        graph, lambda job: as_rows(job, _two_products) if _is_long(job) else as_product(job)
     )
+
+
+def _two_products(job: Job) -> str:
+    return in_two_stages(job, as_product)
 
 
 def with_each_fourier(graph: Graph, rewrite: Callable[[Job], str]) -> Graph:
@@ -87,6 +91,17 @@ def _is_long(job: Job) -> bool:
     each_point = 2 * parts * rows + 4 * bins / rows + _STAGE_COST + _MEAN_COST * job.transform.less_mean
     staged = signals * size * each_point + _CALLS_COST
     return rows > 1 and staged < whole
+
+
+def as_rows(job: Job, add_transform: Callable[[Job], str]) -> str:
+    """With each signal in one piece, between two transposes. All signals have one window."""
+    outer, length, inner, parts = job.shape
+    if inner == 1:
+        return add_transform(job)
+    rows = job.reshaped(job.add("Transpose", job.source, perm=(0, 2, 1, 3)), outer * inner, length, 1, parts)
+    spectra = add_transform(replace(job, source=rows))
+    _, bins, _, parts = job.builder.shapes[spectra]
+    return job.add("Transpose", job.reshaped(spectra, outer, inner, bins, parts), perm=(0, 2, 1, 3))
 
 
 def in_two_stages(job: Job, add_stage: Callable[[Job], str]) -> str:

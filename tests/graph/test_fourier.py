@@ -32,6 +32,7 @@ CASES = {
     "two receivers": ((24, 96, 2, 1), (1, 96, 1), float, Transform(96, range(40))),
     "one long signal": ((1, 3000, 1, 2), (1, 3000, 1), float, Transform(3072, range(-1000, 999), True)),
     "one real signal": ((1, 1000, 1, 1), (1, 1000, 1), float, Transform(1000, range(501), **MOVERS)),
+    "three long signals": ((1, 1500, 3, 1), (1, 1500, 1), float, Transform(1500, range(5, 700))),
     "tiny": ((3, 4, 2, 1), (1, 4, 2), complex, Transform(5, range(1, 3))),
 }
 PRODUCTS = {"uneven beams", "tiny"}  # which native code may compute as matrix products

@@ -26,8 +26,14 @@ from .butterflies import butterfly
 # No sum is reordered, so that int16 and float input give the same bits.
 _ARITHMETIC = ("-fno-signed-zeros", "-ffinite-math-only", "-ffp-contract=on")
 _MOST_UNROLLED, _MOST_WAYS = 32, 4
-_X86_CPUS = {4: "penryn", 8: "haswell", 16: "skylake_avx512"}  # by lanes
-_ARM_CPUS = {"aarch64": "baseline", "armv7": "cortex_a8"}  # the A8 has NEON and no more
+# The oldest CPU with each feature. The first that an instruction set needs is taken.
+_CPUS = {
+    "avx512f": "skylake_avx512",
+    "avx2": "haswell",
+    "sse4_1": "penryn",
+    "asimd": "baseline",
+    "neon": "cortex_a8",
+}
 
 
 class Pass(NamedTuple):
@@ -51,7 +57,7 @@ class FourierKernel:
 
     def compile(self, symbol: str, target: Target, folder: Path) -> None:
         (folder / f"{symbol}.c").write_text(self.source, encoding="utf-8")
-        cpu = _ARM_CPUS.get(target.arch) or _X86_CPUS.get(target.isa.lanes, "baseline")
+        cpu = next(cpu for feature, cpu in _CPUS.items() if feature in target.needs)
         names = (f"-Dkernel={symbol}", f"-Dkernel_int16={symbol}_int16")
         cc(target, folder, f"-mcpu={cpu}", *_ARITHMETIC, *names, "-c", f"{symbol}.c", "-o", f"{symbol}.o")
 

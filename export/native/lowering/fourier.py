@@ -1,13 +1,13 @@
 """How a Fourier node is computed: as an FFT across signals, in two stages, or as a matrix product."""
 
 from dataclasses import replace
-from math import log2, prod
+from math import inf, log2, prod
 
 from scipy.fft import next_fast_len
 
 from ....graph.fourier import prime_factors
 from ....graph.model import Graph
-from ....graph.passes.fourier import Job, as_product, in_two_stages, with_each_fourier
+from ....graph.passes.fourier import Job, as_product, as_rows, in_two_stages, with_each_fourier
 from ..target import ISA
 
 LARGEST_BUTTERFLY = 31  # a length with a larger prime factor takes Bluestein's algorithm
@@ -47,22 +47,17 @@ def _cheapest(job: Job, isa: ISA) -> str:
     moves = _MOVE_COST * outer * inner * (length * parts + 2 * len(transform.bins)) * (inner > 1)
     product = outer * inner * length * parts * -(-2 * len(transform.bins) // isa.lanes) + moves
     as_it_lies = _fft_cost(job, job.shape, isa)
-    as_rows = _fft_cost(job, (outer * inner, length, 1, parts), isa) + moves
-    if product <= min(as_it_lies, as_rows):
+    in_rows = _fft_cost(job, (outer * inner, length, 1, parts), isa) + moves if job.has_one_window else inf
+    if product <= min(as_it_lies, in_rows):
         return as_product(job)
-    if as_it_lies <= as_rows:
-        return _as_kernel(job)
-    rows = job.reshaped(job.add("Transpose", job.source, perm=(0, 2, 1, 3)), outer * inner, length, 1, parts)
-    spectra = replace(job, source=rows).as_node()
-    spectra = job.reshaped(spectra, outer, inner, len(transform.bins), job.builder.shapes[spectra][3])
-    return job.add("Transpose", spectra, perm=(0, 2, 1, 3))
+    return _as_kernel(job) if as_it_lies <= in_rows else as_rows(job, Job.as_node)
 
 
 def _fft_cost(job: Job, shape: tuple[int, ...], isa: ISA) -> float:
     (outer, length, inner, _), transform = shape, job.transform
     padded = convolution_size(transform.size, length, len(transform.bins))
     if transform.places and (padded or any(place % 1 for place in transform.places)):
-        return float("inf")
+        return inf
     lanes, size = signals_at_once(shape, job.has_one_window, isa), padded or transform.size
     blocks = outer * -(-inner // lanes) if inner > 1 else -(-outer // lanes)
     return blocks * size * (_POINT_COST + _HALVING_COST * log2(size)) * (2 if padded else 1)
