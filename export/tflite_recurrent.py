@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from ..graph.builder import Builder
 from ..graph.model import Graph, Node, Shape
-from ..graph.recurrent import from_all_states, next_state
+from ..graph.recurrent import CELL_LIMIT, from_all_states, next_state
 from .tflite_forest import Emitter
 
 _ONE_LOOP = 24  # steps
@@ -128,12 +128,18 @@ class _Loops:
             operands = [x.tensor, self.emit.constant(weight[rows]), self.emit.constant(bias[rows])]
             return parts(self.floats("FULLY_CONNECTED", operands, (batch, len(gates) * units)), len(gates))
 
+        def activation(name: str, x: _Units) -> _Units:
+            if name != "Clip":
+                return apply(_ACTIVATIONS[name], x)
+            low, high = (self.emit.constant(np.array(end, np.float32)) for end in (-CELL_LIMIT, CELL_LIMIT))
+            return apply("MINIMUM", apply("MAXIMUM", x, _Units(apply, low)), _Units(apply, high))
+
         hidden, *cell = next_state(
             self.node.attrs,
             parts(projected, len(weight) // units),
             parts(state, width // units),
             product,
-            lambda name, x: apply(_ACTIVATIONS[name], x),
+            activation,
         )
         if not cell:
             return int(hidden.tensor)

@@ -7,6 +7,7 @@ import numpy as np
 
 from .builder import Operand
 from .model import Graph, Node
+from .onnx_clipped_lstm import write_clipped_lstm
 from .onnx_node import OnnxNode, Value
 from .recurrent import GATES
 
@@ -109,8 +110,10 @@ def write_recurrent(
     def state(first: int) -> str:
         return emit("Slice", [initial, constant([first]), constant([first + units]), constant([1])])
 
-    weights = [weight, recurrent_weight, emit("Concat", [bias, recurrent_bias], axis=0)]
     states = [state(first) for first in range(0, graph.shapes[node.inputs[3]][1], units)]
+    if attrs.get("clips_cell"):
+        return write_clipped_lstm(graph, node, [x, weight, bias, recurrent_bias, *states], emit)
+    weights = [weight, recurrent_weight, emit("Concat", [bias, recurrent_bias], axis=0)]
     result = emit(
         attrs["cell"],
         [x, *map(for_one_direction, weights), "", *map(for_one_direction, states)],

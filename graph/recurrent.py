@@ -6,7 +6,8 @@
     initial    (batch, states * units): the hidden state, and beside it an LSTM's cell state
 
 `cell`, `activations`, `linear_before_reset` and the order of the gates are ONNX's. With `reverse`, the last
-step comes first, and each result stays at its step's place. `gives` is one of:
+step comes first, and each result stays at its step's place. With `clips_cell`, an LSTM keeps its cell state
+within `CELL_LIMIT`. `gives` is one of:
 
     hidden     (steps, batch, units)
     cell       (1, batch, units): an LSTM's last cell state
@@ -20,6 +21,7 @@ from .builder import Builder
 from .model import Graph, Node
 
 GATES = {"GRU": 3, "LSTM": 4, "RNN": 1}
+CELL_LIMIT = 10.0  # which TensorFlow's converter gives to every LSTM that it fuses
 
 
 def next_state(
@@ -44,6 +46,7 @@ def next_state(
         *sums, candidate = gates(hidden, range(4))
         admit, output, keep = (activation(names[0], total) for total in sums)
         cell = keep * state[1] + admit * activation(names[1], candidate)
+        cell = activation("Clip", cell) if attrs.get("clips_cell") else cell
         return [output * activation(names[2], cell), cell]
     if attrs["linear_before_reset"]:
         *terms, last = product(hidden, range(3))

@@ -1,13 +1,21 @@
 """The Recurrent operator in torch, for the executor."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from .operators import Attrs
-from .recurrent import next_state
+from .recurrent import CELL_LIMIT, next_state
 
-_ACTIVATIONS = {"Relu": torch.relu, "Sigmoid": torch.sigmoid, "Tanh": torch.tanh}
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "Clip": partial(torch.clamp, min=-CELL_LIMIT, max=CELL_LIMIT),
+    "Relu": torch.relu,
+    "Sigmoid": torch.sigmoid,
+    "Tanh": torch.tanh,
+}
 
 
 def recurrent(attrs: Attrs, projected: Tensor, weight: Tensor, bias: Tensor, initial: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....graph.model import Node
-from ....graph.recurrent import next_state
+from ....graph.recurrent import CELL_LIMIT, next_state
 from ....recordings.samples import Floats
 from ..lowering.memory import Buffer, View
 from ..lowering.program import Program
@@ -38,6 +38,7 @@ def _tanh(x: hl.Expr) -> hl.Expr:
 
 # Each step waits for the one before, so these are shorter than the element-wise operators of their names.
 _ACTIVATIONS: dict[str, Callable[[hl.Expr], hl.Expr]] = {
+    "Clip": lambda x: hl.clamp(x, -CELL_LIMIT, CELL_LIMIT),
     "Relu": lambda x: hl.max(x, 0),
     "Sigmoid": lambda x: _tanh(x * 0.5) * 0.5 + 0.5,
     "Tanh": _tanh,
