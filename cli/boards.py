@@ -135,8 +135,8 @@ def deploy(
         int | None,
         Option(
             metavar="RATE",
-            help="Have the service set its serial port to this baud rate. Without it, the port's present "
-            "rate is kept.",
+            help="Have the service set its serial port to this baud rate. A new service takes the "
+            "port's present rate; later deploys keep it.",
         ),
     ] = None,
     python: options.BoardPython = "python3",
