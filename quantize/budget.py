@@ -21,8 +21,9 @@ from .fine_tuning import Trainer, fine_tuned
 from .ranges import Ranges, clipped
 
 _MOST_PRUNED = 16
-# In the executor's units. A large model goes without the remedies that would take it minutes.
-_TUNING_WORK, _PRUNING_WORK = 4e9, 3e10  # of one pass over the samples; of all passes
+# In the executor's units. A large model gets fewer samples, and goes without what would take it minutes.
+_PASS_WORK, _PRUNING_WORK = 2 * 10**9, 10**10  # of one pass over the samples; of all passes
+_FEWEST_SAMPLES, _FEWEST_TO_TUNE = 32, 128
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ def quantize_to_budget(
         front_end, graph = split_front_end(graph)
         samples = evaluate(front_end, samples)
         budget = replace(budget, validation=evaluate(front_end, budget.validation))
+    samples = samples[: max(_FEWEST_SAMPLES, _affordable_samples(graph))]
     attempts = []
     for attempt in _Ladder(graph, samples, budget, trainer, progress).climb():
         attempts.append(attempt)
@@ -71,6 +73,10 @@ def quantize_to_budget(
         ],
     }
     return replace(best.plan, notes=notes)
+
+
+def _affordable_samples(graph: Graph) -> int:
+    return _PASS_WORK // work_per_sample(graph)
 
 
 @dataclass(frozen=True)
@@ -94,7 +100,7 @@ class _Ladder:
             "bias correction", bias_corrected(self.graph, base.plan, self.samples), base.ranges
         )
         yield corrected
-        if len(self.samples) * work_per_sample(self.graph) <= _TUNING_WORK:
+        if _affordable_samples(self.graph) >= _FEWEST_TO_TUNE:
             start = min(base, corrected, key=lambda attempt: attempt.drop_points).plan
             tuned = fine_tuned(
                 self.graph, start, self.samples, self.trainer, lambda plan: 1 - max(0, self.drop(plan)) / 100
@@ -143,7 +149,7 @@ class _Ladder:
                 best = attempt
             else:
                 too_few = count
-        affordable = int(_PRUNING_WORK / (len(self.budget.validation) * work_per_sample(self.graph)))
+        affordable = _PRUNING_WORK // (len(self.budget.validation) * work_per_sample(self.graph))
         for layer in best.left_float[-2::-1][: min(affordable, _MOST_PRUNED)]:
             attempt = leaving(tuple(other for other in best.left_float if other != layer))
             best = attempt if attempt.drop_points <= self.budget.max_drop_points else best
