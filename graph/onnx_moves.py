@@ -63,6 +63,8 @@ def _pad(node: OnnxNode) -> str:
     given[node.axes(range(len(shape)), 3)] = node.constant(1).reshape(2, -1).T
     cuts, widths = (-given).clip(0), given.clip(0)
     kept = [np.arange(size)[first : size - last] for size, (first, last) in zip(shape, cuts, strict=True)]
+    if not all(map(len, kept)):
+        raise node.refuse("nothing left of an axis")
     if mode != "constant":
         return node.gathered(node.x, {axis: np.pad(own, widths[axis], mode) for axis, own in enumerate(kept)})
     x, fill = node.gathered(node.x, dict(enumerate(kept))), float(np.ravel(node.constant(2, 0))[0])
@@ -127,7 +129,8 @@ def _expand(node: OnnxNode) -> str:
     shape = np.broadcast_shapes(node.shape(), tuple(node.constant(1)))
     if prod(shape) == prod(node.shape()):
         return node.reshape(node.x, shape)
-    return node.add("Mul", node.x, np.ones(shape))
+    own = (*(1,) * len(shape), *node.shape())[-len(shape) :]
+    return node.add("Mul", node.x, np.ones(np.floor_divide(shape, own)))
 
 
 MOVES: dict[str, Rule] = {

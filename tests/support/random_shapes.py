@@ -37,6 +37,8 @@ class Net:
         return onnx.shape_inference.infer_shapes(model, strict_mode=True)
 
     def shape(self, name):
+        if name == "x":
+            return self.input_shape
         return [size.dim_value for size in self.model(name).graph.output[0].type.tensor_type.shape.dim]
 
     def conv(self, x, outputs, taps):
