@@ -150,7 +150,9 @@ class _Layout:
             self.stored[node.name] = (holder, _plain(after))
         else:
             # Axes that are merged or split must lie together and in order. Only that may take a transpose.
-            blocks = sorted(_blocks(before, after), key=lambda block: max(map(order.index, block[0])))
+            # They gather where the longest of them lies.
+            blocks = _blocks(before, after)
+            blocks.sort(key=lambda block: order.index(max(block[0], key=before.__getitem__)))
             needed, made = (
                 _with_short_axes(shape, [axis for block in blocks for axis in block[side]])
                 for side, shape in enumerate((before, after))
