@@ -14,6 +14,7 @@ from ..system.chatter import errors_only
 from .builder import Builder
 from .foreign import cut_out
 from .model import Graph, Section, UnsupportedError
+from .onnx_clipped_lstm import read_clipped_lstm
 from .onnx_formulas import FORMULAS
 from .onnx_fourier import FOURIER_RULES, OWN_DOMAIN, OWN_RULES
 from .onnx_ml import DOMAIN, ML_RULES
@@ -31,7 +32,7 @@ _TRANSLATED_TYPES = (None, ir.DataType.FLOAT, ir.DataType.DOUBLE, ir.DataType.BO
 # Integers are held as floats, so arithmetic on those that are short enough to wrap round is left alone.
 _WIDE_INTEGERS = (ir.DataType.INT32, ir.DataType.INT64)
 _RULES: Mapping[str, Mapping[str, Callable[[OnnxNode], Any]]] = {
-    "": {**RULES, **FORMULAS, **FOURIER_RULES, **RECURRENT_RULES},
+    "": {**RULES, **FORMULAS, **FOURIER_RULES, **RECURRENT_RULES, "Scan": read_clipped_lstm},
     DOMAIN: ML_RULES,
     OWN_DOMAIN: OWN_RULES,
 }

@@ -81,9 +81,10 @@ class _Writer:
         return name
 
     def emit(self, op: str, inputs: list[str], name: str = "", place: int = 0, **attrs: Any) -> str:
-        """`place` is that of the one output that is wanted."""
+        """`place` is that of the one output that is wanted. A Scan must name the others too."""
         output = name or self.unused(f"v{len(self.nodes)}")
-        self.nodes.append(helper.make_node(op, inputs, [*[""] * place, output], output, **attrs))
+        others = [self.unused(f"{output}/state") if op == "Scan" else "" for _ in range(place)]
+        self.nodes.append(helper.make_node(op, inputs, [*others, output], output, **attrs))
         return output
 
     def rescale(self, op: str, source: str, like: str) -> str:
