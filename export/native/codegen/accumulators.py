@@ -43,9 +43,9 @@ class Accumulators:
         (c, x, y, *_), tile = loops, self.tile
         ci, xi, yi, lane = map(hl.Var, ("ci", "xi", "yi", "lane"))
         # LLVM handles vectors badly unless their length is a power of two.
-        width = max(
-            gcd(tile.channels, self.isa.registers_a_vector * tile.lanes), min(tile.lanes, tile.channels)
-        )
+        # Eight bytes cost no more to finish than four, so a last vector of those overlaps the one before.
+        least = 8 if out.type().bits() == 8 and tile.lanes < 8 <= tile.channels else tile.lanes
+        width = max(gcd(tile.channels, self.isa.registers_a_vector * tile.lanes), min(least, tile.channels))
         out.split(c, c, ci, tile.channels).tile(x, y, xi, yi, tile.columns, tile.rows)
         out.reorder(ci, xi, yi, c, x, y).split(ci, ci, lane, width)
         out.vectorize(lane).unroll(ci).unroll(xi).unroll(yi)

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import halide as hl
 
-from ..lowering.layers import operand_type
+from ..lowering.layers import operand_type, reads_int8
 from .accumulators import Accumulators
 from .depthwise import Depthwise
 from .expressions import Expressions
@@ -43,10 +43,13 @@ def define_convolution(exprs: Expressions) -> None:
     if plan := plan_winograd(exprs.graph, exprs.group, exprs.isa):
         define_winograd(exprs, plan)
         return
-    packing = pack(exprs.graph, exprs.group, exprs.isa)
+    source = exprs.views[exprs.group.anchor.inputs[0]].buffer
+    in_arena = source.data is None and source is not exprs.views[exprs.graph.input].buffer
+    packing = pack(exprs.graph, exprs.group, exprs.isa, may_overread=in_arena)
+    exprs.kernel.depends_on(packing.chunk)
     exprs.kernel.has_dot_products = packing.group > 1
     before, tiles = exprs.group.depthwise, _tiles_per_depthwise(exprs, packing)
-    depthwise = Depthwise(exprs, before, packing.tile.columns * tiles) if before else None
+    depthwise = Depthwise(exprs, before) if before else None
     stages = _algorithm(exprs, packing, depthwise)
     _schedule(exprs.kernel.out, stages, packing, depthwise, tiles)
 
@@ -58,7 +61,10 @@ def _algorithm(exprs: Expressions, packing: Packing, depthwise: Depthwise | None
 
     # The inputs that a pixel's filter covers, a chunk at a time.
     patch, (k, chunk, run, row) = hl.Func("patch"), map(hl.Var, ("k", "chunk", "run", "row"))
-    along = chunk * packing.chunk * packing.group + k
+    first = chunk * packing.chunk * packing.group
+    if packing.steps > packing.length and not reads_int8(graph, node):
+        first = hl.min(hl.likely(first), packing.length - packing.chunk)
+    along = first + k
     patch[(k, chunk, run, row, *pixel)] = _input(exprs, packing, depthwise, along, run, row, pixel)
     weight = exprs.kernel.table(packing.weights)
     bias = exprs.kernel.table(padded(stored_bias(graph, node, exprs.isa), 0, packing.tile.lanes))
@@ -115,10 +121,11 @@ def _schedule(
     update = accumulators.schedule(out, out_loops, steps, hl.TailStrategy.RoundUp).unroll(r_pair)
     if packing.group > 1:
         update.atomic().vectorize(r_member)  # becomes sdot, vpdpbusd, vpmaddwd or sadalp
-    if packing.chunk > 1 and packing.ways == 1:
-        k, _, _, _, x, y, *_ = patch.args()
+    if packing.chunk > 1:
+        k, way, _, _, x, y, *_ = patch.args()
         patch.compute_at(accumulators.sums, r_chunk).store_in(hl.MemoryType.Register)
-        patch.vectorize(k).unroll(x).unroll(y)
+        whole = 1 << (packing.chunk * packing.group - 1).bit_length()
+        patch.vectorize(k, whole, hl.TailStrategy.RoundUp).unroll(way).unroll(x).unroll(y)
     if depthwise:
         x, computed = out_loops[1], depthwise.as_func()
         out.split(x, x, hl.Var("tile"), tiles)
@@ -131,7 +138,7 @@ def _schedule(
 
 def _tiles_per_depthwise(exprs: Expressions, packing: Packing) -> int:
     """Where the tile has few pixels, the depthwise stage covers two, to share more of what it loads."""
-    if not exprs.group.depthwise or packing.tile.pixels > _FEW_PIXELS or packing.group == 4:
+    if not exprs.group.depthwise or packing.tile.pixels > _FEW_PIXELS:
         return 1
     _, _, width, _ = exprs.graph.shapes[exprs.group.anchor.name]
     return 2 if width % (2 * packing.tile.columns) == 0 else 1

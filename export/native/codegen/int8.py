@@ -10,6 +10,7 @@ from functools import reduce
 
 import halide as hl
 import numpy as np
+from numpy.typing import NDArray
 
 from ....graph.model import Graph, Node
 from .. import arithmetic
@@ -68,15 +69,22 @@ class Int8:
         wholes, fractions = arithmetic.q31(gains)
         fraction = self.kernel.table(fractions)
         whole = self.kernel.table(wholes) if wholes.any() else None  # as in a nearly dead layer
+        # Mostly no input can take a result beyond 16 bits, and then narrowing it needs no saturation.
+        fits = node.op != "MatMul" and (self._largest_sums(node) * gains).max() < 2**15 - 1
+        self.kernel.depends_on(bool(fits))
 
         def requantize(total: hl.Expr, c: hl.Expr) -> hl.Expr:
             steps = hl.rounding_mul_shift_right(total, fraction[c], 31)
             if whole is not None:
                 # The clamp only prevents overflow: what it changes saturates either way.
                 steps = hl.saturating_add(steps, hl.clamp(total, -256, 256) * whole[c])
-            return self._saturate(node, steps)
+            return self._saturate(node, hl.i16(steps) if fits else hl.i16_sat(steps))
 
         return requantize
+
+    def _largest_sums(self, layer: Node) -> NDArray[np.int64]:
+        weights, bias = (np.abs(self.graph.integers(name).astype(np.int64)) for name in layer.inputs[1:])
+        return np.asarray(255 * weights.reshape(len(bias), -1).sum(axis=1) + bias)
 
     def _rescale_in_float(self, node: Node, terms: Sequence[hl.Expr], gains: Sequence[hl.Expr]) -> hl.Expr:
         products = (hl.f32(term) * gain for term, gain in zip(terms, gains, strict=True))
@@ -100,12 +108,13 @@ class Int8:
             fine = times(a, times(b, factors[0]))
         else:
             fine = hl.saturating_add(times(a, factors[0]), times(b, factors[1]))
-        if self.isa.by_lane:
-            steps = hl.rounding_shift_right(fine, FRACTION_BITS)
-        else:  # which has no rounding shift
-            steps = times(fine, hl.i16(2 ** (15 - FRACTION_BITS)))
-        least, most = self._limits(node, self.kernel.int16, -self.graph.scales[node.name].zero)
-        return hl.min(hl.max(steps, least), most)
+        if not self.isa.by_lane:  # which has no rounding shift
+            return self._clamp(node, times(fine, hl.i16(2 ** (15 - FRACTION_BITS))))
+        if self._goes_on_in_16_bits(node):
+            return self._clamp(node, hl.rounding_shift_right(fine, FRACTION_BITS))
+        # One instruction shifts, rounds and narrows.
+        fine = hl.saturating_add(fine, self._zero(node.name) << FRACTION_BITS)
+        return self._narrow(node, hl.rounding_shift_right(fine, FRACTION_BITS))
 
     def _look_up(self, node: Node, value: hl.Expr) -> hl.Expr:
         if node.name not in self._tables:
@@ -121,8 +130,25 @@ class Int8:
         return hl.min(hl.max(bits, least), most)
 
     def _saturate(self, node: Node, steps: hl.Expr) -> hl.Expr:
-        """From an int32 that is counted from the zero point."""
-        byte = hl.saturating_cast(self.byte, hl.saturating_add(hl.i16_sat(steps), self._zero(node.name)))
+        """From an int16 that is counted from the zero point."""
+        if self._goes_on_in_16_bits(node):
+            return self._clamp(node, steps)
+        return self._narrow(node, hl.saturating_add(steps, self._zero(node.name)))
+
+    def _goes_on_in_16_bits(self, node: Node) -> bool:
+        is_inside = node.name != self.kernel.label
+        goes_on = is_inside and all(
+            other.op in ("Add", "Sub", "Mul") for other in self.graph.consumers[node.name]
+        )
+        self.kernel.depends_on(goes_on)
+        return goes_on
+
+    def _clamp(self, node: Node, steps: hl.Expr) -> hl.Expr:
+        least, most = self._limits(node, self.kernel.int16, -self.graph.scales[node.name].zero)
+        return hl.min(hl.max(steps, least), most)
+
+    def _narrow(self, node: Node, stored: hl.Expr) -> hl.Expr:
+        byte = hl.saturating_cast(self.byte, stored)
         # Mostly the scale ends just where the activation does, and saturating has done its work.
         self.kernel.depends_on(whole_range := arithmetic.limits(self.graph, node) == (-128, 127))
         if whole_range:

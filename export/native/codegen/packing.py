@@ -5,6 +5,7 @@ run. Only a dilated filter has a run for each tap. A run is read in steps of one
 """
 
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import halide as hl
@@ -14,10 +15,13 @@ from numpy.typing import NDArray
 from ....graph.model import Graph
 from ..lowering.fusion import Group
 from ..lowering.layers import operand_type, reads_int8
+from ..lowering.memory import ALIGNMENT
 from ..target import FIRST_CACHE_BYTES, ISA
-from .tiles import Tile, choose_tile, split_ways
+from .tiles import Tile, choose_tile, split_ways, ways_for
 from .weights import padded, stored_weights
 
+_SHORT_SUM = 8  # steps
+_LOAD_COST = 0.75  # of a chunk, in multiply-adds
 _VECTOR_BYTES = 16  # of the CPUs that multiply by a lane
 
 
@@ -26,7 +30,8 @@ class Packing:
     tile: Tile
     rows: int  # of the filter
     runs: int  # in a row
-    steps: int  # in a run
+    length: int  # of a run
+    steps: int  # in a run, with its padding
     group: int  # inputs in a step: 1 for floats, else the length of the CPU's dot product
     chunk: int  # steps whose inputs are loaded at once
     pairs: int  # steps that are added in 16 bits before they join the sum
@@ -49,12 +54,15 @@ class Packing:
         return (((row * self.runs + run) * self.steps + step) * self.block + column) * self.group + member
 
 
-def pack(graph: Graph, fused: Group, isa: ISA) -> Packing:
+def pack(graph: Graph, fused: Group, isa: ISA, may_overread: bool) -> Packing:
+    """`may_overread` if a few elements past the input are memory too."""
     node, operand = fused.anchor, operand_type(graph, fused.anchor, isa)
     height, width, channels = (1, 1, *graph.shapes[fused.last.name])[-3:]
-    tile = choose_tile(isa, channels, width, height, operand, fused.pool_size)
     group, pairs = (isa.group, isa.pairs) if reads_int8(graph, node) else (1, 1)
-    per_vector = _VECTOR_BYTES // operand.itemsize
+    # A short sum is written out, and LLVM then keeps what it loads for the next pixels and channels.
+    is_short = prod(graph.shapes[node.inputs[1]][1:]) <= _SHORT_SUM * group
+    spare = isa.registers // 4 if is_short and pairs == 1 else 0
+    tile = choose_tile(isa, channels, width, height, operand, fused.pool_size, spare)
 
     weights = stored_weights(graph, node, isa)
     # A weight that is used once is better widened after it is loaded: it takes half the cache.
@@ -65,18 +73,40 @@ def pack(graph: Graph, fused: Group, isa: ISA) -> Packing:
     weights = weights.transpose(0, 2, 3, 1) if node.op == "Conv" else weights[:, None, None]
     if node.attrs.get("dilations", (1, 1))[1] == 1:
         weights = weights.reshape(*weights.shape[:2], 1, -1)
-    # Integers can be read past a run's end and multiplied by zero. Floats there might be NaN.
-    wastes_little = -weights.shape[3] % per_vector <= weights.shape[3] / 8
-    whole_vectors = isa.by_lane and operand.kind != "f" and not fused.depthwise and wastes_little
-    weights = padded(padded(weights, 3, per_vector if whole_vectors else group * pairs), 0, tile.lanes)
+    length = weights.shape[3]
+    ways, chunk = _ways_and_chunk(
+        fused, isa, tile, -(-length // (group * pairs)), operand.itemsize * group * pairs, may_overread
+    )
+    chunk *= pairs
+    # Integers can be read past a run's end, and multiplied by zero.
+    if operand.kind == "f" and length % chunk:
+        # Floats there might be NaN. So the last chunk ends with the run, and has zeros for what it repeats.
+        weights = np.insert(weights, [length // chunk * chunk] * (-length % chunk), 0, axis=3)
+    weights = padded(weights, 3, chunk * group * ways)
+    weights = padded(weights, 0, tile.lanes)
 
-    outputs, rows, runs, length = weights.shape
-    steps = length // group
-    ways = split_ways(tile, steps // pairs)
-    # ARM multiplies by one lane of a register, so it loads the inputs of several steps at once.
-    most = per_vector // group if isa.by_lane and ways == 1 else pairs
-    chunk = next(count for count in (8, 4, 2, 1) if count <= most and steps % count == 0)
+    outputs, rows, runs, _ = weights.shape
+    steps = weights.shape[3] // group
     # Each tile's weights are contiguous, unless the last tile overlaps its neighbour.
     block = tile.channels if channels % tile.channels == outputs % tile.channels == 0 else outputs
     weights = weights.reshape(-1, block, rows, runs, steps, group).transpose(0, 2, 3, 4, 1, 5)
-    return Packing(tile, rows, runs, steps, group, chunk, pairs, ways, block, weights)
+    return Packing(tile, rows, runs, length, steps, group, chunk, pairs, ways, block, weights)
+
+
+def _ways_and_chunk(
+    fused: Group, isa: ISA, tile: Tile, steps: int, step_bytes: int, may_overread: bool
+) -> tuple[int, int]:
+    """Here a pair of steps counts as one."""
+    # A zero weight would make NaN of an infinity, and a depthwise layer has nothing past its channels.
+    may_pad = not fused.anchor.ieee and not fused.depthwise
+    ways = ways_for(tile, steps) if may_pad else split_ways(tile, steps)
+    # ARM multiplies by one lane of a register, so it loads the inputs of several steps at once.
+    most_bytes = min(_VECTOR_BYTES, ALIGNMENT // ways) if isa.by_lane else step_bytes
+    chunks = [
+        chunk
+        for chunk in range(1, min(steps, most_bytes // step_bytes) + 1)
+        if (may_pad or steps % (chunk * ways) == 0)
+        and (chunk.bit_count() == 1 or (may_overread and not fused.depthwise))
+    ]
+    vectors = tile.vectors // tile.pixels
+    return ways, min(chunks, key=lambda chunk: -(-steps // (chunk * ways)) * (chunk * vectors + _LOAD_COST))

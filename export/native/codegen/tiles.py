@@ -9,6 +9,7 @@ import numpy as np
 
 from ..target import ISA
 
+_MOST_PIXELS = 16
 _IN_FLIGHT = 8  # multiply-adds that must be independent to keep the units busy
 
 
@@ -67,7 +68,7 @@ def tiles_that_fit(
     tiles = [
         Tile(lanes, min(count * lanes, channels), across, down, pool)
         for count, across, down in shapes
-        if (count - 1) * lanes < channels
+        if (count - 1) * lanes < channels and (across * down * pool <= _MOST_PIXELS or across * down == 1)
     ]
 
     def registers(tile: Tile) -> int:
@@ -91,6 +92,12 @@ def split_ways(tile: Tile, steps: int) -> int:
         for ways in (8, 4, 2, 1)
         if ways == 1 or (ways * tile.vectors <= _IN_FLIGHT and steps % ways == 0)
     )
+
+
+def ways_for(tile: Tile, steps: int) -> int:
+    """As `split_ways`, for a sum that can be padded with zeros."""
+    padded = (ways for ways in (8, 4, 2) if ways * tile.vectors <= _IN_FLIGHT and steps >= 4 * ways)
+    return max(next(padded, 1), split_ways(tile, steps))
 
 
 def vector_width(size: int, most: int) -> int:

@@ -13,6 +13,7 @@ from ..lowering.layers import float_type, reads_int8
 from ..target import ISA
 from .expressions import Expressions, activated
 from .int8 import Epilogue
+from .kernel import Index, halide_type
 
 
 def stored_weights(graph: Graph, node: Node, isa: ISA) -> NDArray[Any]:
@@ -39,6 +40,18 @@ def epilogue(exprs: Expressions, node: Node) -> Epilogue:
         steps = exprs.kernel.table(exprs.graph.scales[node.inputs[2]].steps(1))  # a sum's are its bias's
         return lambda total, c: activated(node, hl.f32(total) * steps[c])
     return lambda total, _: activated(node, total)
+
+
+def write_at(exprs: Expressions, index: Index) -> None:
+    """Make the kernel write the group's last node at `index`, whose reduction variables cover all of it.
+
+    Unlike a split of the output's own loops, this lets a tile that overlaps its neighbour know its corner.
+    """
+    name, out = exprs.group.last.name, exprs.kernel.out
+    view = exprs.views[name]
+    out[tuple(hl.Var(f"d{i}") for i in range(len(index)))] = hl.undef(halide_type(view.buffer.dtype))
+    out[tuple(reversed(index))] = exprs.stored(name, index, view.buffer.dtype)
+    exprs.kernel.writes(view, exprs.graph.shapes[name])
 
 
 def multiplied(*factors: tuple[hl.Expr, hl.Expr]) -> hl.Expr:

@@ -21,7 +21,7 @@ from .accumulators import Accumulators
 from .expressions import Expressions
 from .kernel import halide_type
 from .tiles import vector_width
-from .weights import epilogue, multiplied, padded, stored_bias
+from .weights import epilogue, multiplied, padded, stored_bias, write_at
 from .winograd_plan import Plan, transformed_weights
 
 _SHORT_SUM = 16  # steps that are written out, so that the first multiplies and no sum is cleared
@@ -159,11 +159,7 @@ class _Winograd:
         exprs.define(exprs.group.pool or self.node, lambda _: value)
 
         n, top, left = self._corner(patch)
-        name, index = exprs.group.last.name, [n, top + row, left + column, channel]
-        view, out = exprs.views[name], exprs.kernel.out
-        out[tuple(hl.Var(f"d{i}") for i in range(4))] = hl.undef(halide_type(view.buffer.dtype))
-        out[tuple(reversed(index))] = exprs.stored(name, index, view.buffer.dtype)
-        exprs.kernel.writes(view, self.shape)
+        write_at(exprs, [n, top + row, left + column, channel])
 
     def schedule(self) -> None:
         """`Register` is Halide's only way to have more than 16 KB on the stack."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from ....graph.builder import Builder
 from ....graph.ensemble import logit_terms
+from ....graph.index_arithmetic import index_arithmetic
 from ....graph.kernel_machines import kernel_machines
 from ....graph.model import Graph, Node
 
@@ -23,6 +24,7 @@ def with_delicate_sums_in_float32(graph: Graph) -> Graph:
     layers |= {name for name in logit_terms(graph) if _is_long_linear_model(graph, name)}
     exact = {name for machine in machines for name in (*machine.formula, machine.classifier.name)}
     exact |= {node.name for node in graph.nodes_of("Forest")}
+    exact |= index_arithmetic(graph)  # float16 counts only to 2048
     builder = Builder.after(graph)
     renamed = {name: name for name in builder.shapes}
     for node in graph.nodes:

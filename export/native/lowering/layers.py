@@ -32,6 +32,10 @@ def reads_int8(graph: Graph, layer: Node) -> bool:
     return layer.inputs[0] in graph.scales
 
 
+def sums_by_dot_products(graph: Graph, depthwise: Node, isa: ISA) -> bool:
+    return depthwise.name in graph.scales and isa.pairs == 1
+
+
 def is_copy(graph: Graph, node: Node) -> bool:
     return node.op == "Convert" and graph.scales.get(node.inputs[0]) == graph.scales.get(node.name)
 
@@ -40,6 +44,8 @@ def feeds_pointwise(graph: Graph, node: Node, isa: ISA) -> bool:
     """A depthwise layer that is computed inside the pointwise layer after it."""
     consumer = graph.only_consumer(node.name)
     if not is_depthwise(graph, node) or consumer is None or not _is_pointwise(consumer):
+        return False
+    if sums_by_dot_products(graph, node, isa):  # which wants a tile of its own shape
         return False
     return not feeds_max_pool(graph, consumer, isa) and not feeds_counted(graph, consumer)
 

@@ -5,19 +5,22 @@ None of them changes an int8 result. `REWRITES`, at the end, is the table.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from ....graph.builder import Builder, Operand
 from ....graph.model import Graph, Node, Scale
+from ....graph.operators import COMPARISONS
 from ....recordings.samples import Floats
 from ..target import ISA
-from .layers import is_depthwise, is_filter_over_time, ramp_before, reads_int8
+from .layers import float_type, is_depthwise, is_filter_over_time, ramp_before, reads_int8
 from .recurrent import with_whole_states
 from .softmax import softmax_written_out
 
 _BAND_ROWS = 8  # of a constant left matrix, that share one range of columns
+_MANY = 64  # elements that share a divisor
 _WORTHWHILE = 0.75  # of the work that may remain after a rewrite
 
 
@@ -153,9 +156,12 @@ def _product_for_each_band(site: Site) -> str:
     graph, node, builder, pieces = site.graph, site.node, site.builder, []
     dense = node.op == "Dense"
     axis = len(graph.shapes[node.name]) - (1 if dense else 2)
+    source = site.inputs[0 if dense else 1]
+    if source in builder.nodes and builder.nodes[source].op == "Transpose":
+        source = builder.add("Convert", source, name=f"{source}/copy")  # once, and not for each band
     for rows, columns in _bands(site):
         block = graph.constants[_matrix(node)][..., rows, :][..., columns]
-        part = builder.sliced(site.inputs[0 if dense else 1], axis, columns)
+        part = builder.sliced(source, axis, columns)
         operands: list[Operand] = (
             [part, block, graph.constants[node.inputs[2]][rows]] if dense else [block, part]
         )
@@ -175,6 +181,45 @@ def _pool_rows_then_columns(site: Site) -> str:
     (height, width), (down, across) = site.node.attrs["kernel"], site.node.attrs["strides"]
     rows = site.builder.copy(site.node, site.inputs, None, kernel=(height, 1), strides=(down, 1))
     return site.builder.copy(site.node, [rows], None, kernel=(1, width), strides=(1, across))
+
+
+def _shares_its_divisor(site: Site) -> bool:
+    """Not where the last bit could decide something, as in whether x / max(x) reaches 1."""
+    graph, node = site.graph, site.node
+    is_shared = prod(graph.shapes[node.name]) >= _MANY * prod(graph.shapes[node.inputs[1]])
+    is_delicate = any(other.ieee or other.op in (*COMPARISONS, "Forest") for other in graph.nodes)
+    return is_shared and not is_delicate and float_type(node, site.isa) == np.float32
+
+
+def _times_the_reciprocal(site: Site) -> str:
+    x, divisor = site.inputs
+    reciprocal = site.builder.add("Div", 1.0, divisor, name=f"{site.node.name}/reciprocal")
+    return site.builder.copy(replace(site.node, op="Mul"), [x, reciprocal], None)
+
+
+def _one_reshape(site: Site) -> str:
+    return site.builder.reshape(site.inputs[0], site.graph.shapes[site.node.name], site.node.name)
+
+
+def _images(site: Site) -> list[str]:
+    """The operands with the leading axes of size one that a Reshape took off, if it did; or none.
+
+    A 1-D convolution makes an image of one row. Only in that shape can what follows join its kernel.
+    """
+    builder = site.builder
+
+    def image(name: str) -> str:
+        producer, shape = builder.nodes.get(name), builder.shapes[name]
+        source = producer.inputs[0] if producer and producer.op == "Reshape" else name
+        return source if builder.shapes[source] == (1,) * (4 - len(shape)) + shape else name
+
+    operands = [image(name) for name in site.inputs]
+    return operands if operands != site.inputs and len(site.graph.shapes[site.node.name]) == 3 else []
+
+
+def _on_images(site: Site) -> str:
+    result = site.builder.copy(site.node, _images(site), site.scale)
+    return site.builder.reshape(result, site.graph.shapes[site.node.name])
 
 
 def _ramp(site: Site) -> list[Node]:
@@ -218,6 +263,9 @@ REWRITES = (
     Rewrite("Recurrent", _always, lambda site: with_whole_states(site.builder, site.node, site.inputs)),
     Rewrite("ReduceMean", _counted_filter, _count_on_the_filters_axes),
     Rewrite("AveragePool", _has_overlapping_windows, _pool_rows_then_columns),
+    Rewrite("Div", _shares_its_divisor, _times_the_reciprocal),
+    Rewrite("Reshape", _always, _one_reshape),
+    *(Rewrite(op, _images, _on_images) for op in ("Add", "Mul", "Relu", "Sigmoid", "Tanh")),
     Rewrite("Pad", _always, _concat_with_zeros),
     Rewrite("MatMul", _is_outer_product, _broadcast_multiply),
     Rewrite("MatMul", _bands, _product_for_each_band),

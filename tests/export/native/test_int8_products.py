@@ -64,6 +64,15 @@ def test_products_on_every_vector_unit(seed):
     check(seed, targets[seed % len(targets)])
 
 
+@pytest.mark.slow
+def test_the_largest_product():
+    graph, size = product((32, 64), (64, 512), is_transposed=False)
+    samples = np.random.default_rng(0).normal(0, 1, (4, size)).astype(np.float32)
+    rounded = apply_plan(graph, calibrate(graph, samples))
+    assert "product" in rounded.scales
+    assert_native_is_exact(rounded, samples)
+
+
 @pytest.mark.parametrize(("depth", "is_int8"), [(8, False), (32, True)])
 def test_only_a_product_that_gains_from_it_is_int8(depth, is_int8):
     graph, size = product((2, 40, depth), (2, depth, 40), is_transposed=True)
