@@ -17,7 +17,7 @@ _ISA = host_target().isa
 
 
 def multiply_adds(graph: Graph) -> dict[bool, int]:
-    """By whether they are int8."""
+    """By whether they are int8. Those of an FFT are not counted."""
     counts = {False: 0, True: 0}
     for node in graph.nodes:
         depth = (

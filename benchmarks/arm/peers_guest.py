@@ -94,6 +94,7 @@ _PEERS: dict[str, Callable[..., Prepared]] = {
 
 def main(folder: Path) -> None:
     sample = np.load(folder / "sample.npy")
+    os.getsid(0)  # or the first stretch would hold the dynamic linker's search for it
     for set_up in json.loads((folder / "set_ups.json").read_text()):
         try:
             run, read = _PEERS[set_up["peer"]](set_up["file"], sample, **set_up["options"])

@@ -16,6 +16,7 @@ from radaredge.export.reference import references
 from radaredge.export.tflite import to_tflite
 from radaredge.graph.model import UnsupportedError
 from radaredge.graph.onnx_writer import to_onnx
+from radaredge.graph.passes.fourier import with_matrix_products
 from radaredge.graph.run import Run
 
 from . import mnn_writer
@@ -92,7 +93,7 @@ def _ncnn(run: Run, original: Path | None, folder: Path) -> Iterator[SetUp]:
 
 
 def _mnn(run: Run, original: Path | None, folder: Path) -> Iterator[SetUp]:
-    graph, samples = run.graph, run.samples.calibration[:_CALIBRATION_SAMPLES]
+    graph, samples = with_matrix_products(run.graph), run.samples.calibration[:_CALIBRATION_SAMPLES]
     model = to_onnx(graph)
     for node in model.graph.node:
         node.input[:] = [mnn_writer.INPUT if name == graph.input else name for name in node.input]
