@@ -17,8 +17,9 @@ _CONJUGATE = np.array([1.0, -1.0])
 
 def _traced(node: OnnxNode) -> str:
     attrs = node.attrs
-    flags = (bool(attrs[key]) for key in ("power", "less_first", "less_mean"))
-    transform = Transform(attrs["size"], range(*attrs["bins"]), *flags, tuple(attrs.get("places", ())))
+    power, less_first, less_mean = (bool(attrs[key]) for key in ("power", "less_first", "less_mean"))
+    places = tuple(attrs.get("places", ()))
+    transform = Transform(attrs["size"], range(*attrs["bins"]), power, less_first, less_mean, places)
     return node.add("Fourier", *node.inputs, **vars(transform))
 
 

@@ -29,7 +29,7 @@ class Fourier(nn.Module):
         if not torch.onnx.is_in_onnx_export():
             return fourier(attrs, x, self.weights)
         places = list(map(float, self.transform.places))
-        traced = attrs | {"bins": [bins.start, bins.stop], "places": places}
+        traced: dict[str, Any] = attrs | {"bins": [bins.start, bins.stop], "places": places}
         return torch.onnx.ops.symbolic(
             f"{OWN_DOMAIN}::Fourier",
             (x, self.weights),
