@@ -81,11 +81,11 @@ def define_recurrent(exprs: Expressions) -> None:
     kernel.out[unit, part, b] = hl.mux(part, parts)
     kernel.writes(View(exprs.views[node.name].buffer, 0, (width, units, 1)), (batch, len(parts), units))
 
-    # The schedule
+    # The schedule. Only as "registers" does Halide keep more than 16 KB on the stack.
     kernel.out.tile(unit, b, lane, row, vector_width(units, exprs.isa.lanes), rows)
     kernel.out.reorder(lane, part, unit, row, b).vectorize(lane).unroll(part)
     for stage in whole_stages:
-        stage.compute_at(kernel.out, b).store_in(hl.MemoryType.Stack)
+        stage.compute_at(kernel.out, b).store_in(hl.MemoryType.Register)
 
 
 def _sums(kernel: Kernel, x: hl.Func, layer: _Layer, rows: int, is_odd: hl.Expr) -> hl.Func:
