@@ -24,6 +24,7 @@ from .onnx_recurrent import RECURRENT_RULES
 from .onnx_rules import RULES
 from .passes.fusion import fuse
 from .passes.moves import with_maps_before_moves, with_sums_of_slices_reduced
+from .passes.unread_steps import without_unread_steps
 
 # Node metadata, from tracing and in format 1 run folders.
 SECTION_KEY, FLOAT_KEY = "radaredge.section", "radaredge.stays_float"
@@ -68,7 +69,8 @@ def from_onnx(model: ir.Model) -> Graph:
     (output,) = model.graph.outputs
     if not isinstance(scores := reader.value(output), str):
         raise UnsupportedError("an output does not depend on the input")
-    return fuse(with_maps_before_moves(with_sums_of_slices_reduced(reader.builder.finish(scores))))
+    graph = without_unread_steps(reader.builder.finish(scores))
+    return fuse(with_maps_before_moves(with_sums_of_slices_reduced(graph)))
 
 
 def _is_integer(value: ir.Value | None) -> bool:

@@ -12,6 +12,7 @@
 - Fourier is a windowed DFT along the second of four axes; see fourier.py.
 - Forest sums the leaves of decision trees, from (1, features) to (1, margins).
 - Recurrent carries a state along a sequence; `recurrent.py` has its operands.
+- Attention exists only in native code, whose `lowering/attention.py` has its operands.
 - Foreign is a piece of an imported model that we can only hand to ONNX Runtime.
 """
 
@@ -34,6 +35,7 @@ Kind = Literal[
     "move",
     "softmax",
     "recurrent",
+    "attention",
     "lookup",
     "sort",
     "forest",
@@ -78,6 +80,11 @@ def _windowed(shapes: Sequence[Shape], attrs: Attrs) -> Shape:
 def _product(shapes: Sequence[Shape], _: Attrs) -> Shape:
     left, right = shapes
     return (*np.broadcast_shapes(left[:-2], right[:-2]), left[-2], right[-1])
+
+
+def _attended(shapes: Sequence[Shape], _: Attrs) -> Shape:
+    _keys, queries, values, *_biases = shapes
+    return (*np.broadcast_shapes(*(shape[:-2] for shape in shapes)), values[-1], queries[-1])
 
 
 def _carried(shapes: Sequence[Shape], attrs: Attrs) -> Shape:
@@ -134,6 +141,7 @@ OPERATORS: dict[str, Operator] = {
     "Fourier": Operator("fourier", _spectra),
     "Foreign": Operator("foreign", lambda _, attrs: attrs["part"].shape),
     "Forest": Operator("forest", lambda _, attrs: (1, attrs["forest"].margin_count), has_thresholds=True),
+    "Attention": Operator("attention", _attended),
     "Recurrent": Operator("recurrent", _carried),
     "Softmax": Operator("softmax", _broadcast),
     "Reshape": Operator("move", lambda _, attrs: attrs["shape"], "inherited"),

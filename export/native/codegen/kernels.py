@@ -10,6 +10,7 @@ from ..lowering.program import InputCheck, Program, Step
 from ..lowering.walk_tables import ROW_MASK, walk_tables
 from ..target import Target
 from ..templates import render
+from .attention import define_attention
 from .convolution import define_convolution
 from .counts import define_counts
 from .depthwise import define_depthwise
@@ -25,6 +26,7 @@ from .reductions import define_input_check, define_reduction
 from .top_k import define_top_k
 
 _DEFINITIONS: dict[Kind, Callable[[Expressions], None]] = {
+    "attention": define_attention,
     "convolution": define_convolution,
     "counts": define_counts,
     "depthwise": define_depthwise,

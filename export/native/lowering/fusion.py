@@ -26,6 +26,7 @@ Kind = Literal[
     "forest",
     "fourier",
     "recurrent",
+    "attention",
     "top_k",
     "map",
 ]
@@ -35,6 +36,7 @@ _ON_THEIR_OWN: dict[str, Kind] = {
     "forest": "forest",
     "fourier": "fourier",
     "recurrent": "recurrent",
+    "attention": "attention",
     "sort": "top_k",
 }
 

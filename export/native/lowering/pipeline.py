@@ -10,6 +10,7 @@ from ....graph.model import Graph, Node
 from ....graph.passes.layout import channels_last
 from ..integer_reference import dequantizers, quantizers
 from ..target import ISA
+from .attention import with_fused_attention
 from .copies import with_copies
 from .fourier import with_fourier_kernels
 from .fusion import Group, fuse
@@ -24,6 +25,7 @@ Permutation = tuple[int, ...]
 def lower(graph: Graph, isa: ISA, check_input: bool = True) -> Program:
     graph = with_delicate_sums_in_float32(graph) if isa.half else graph
     graph, permutations = _channels_last(with_fourier_kernels(graph, isa))
+    graph = graph if isa.half else with_fused_attention(graph)
     graph, widened = with_copies(rewritten(graph, isa), isa)
     views = lay_out(graph, isa, widened)
     sample = views[graph.input].buffer
