@@ -43,7 +43,7 @@ def _spare_counts(graph: Graph) -> dict[str, int]:
     for node in (node for node in nodes if node.name in keeping):
         for name in node.inputs[:1] if node.op == "Conv" else node.inputs:
             same_channels.merge(node.name, name)
-    counts = {}
+    counts: dict[str, int] = {}
     for values in same_channels.subsets():
         readers = [
             node for value in values for node in graph.consumers[value] if not _gives_floats(graph, node)
