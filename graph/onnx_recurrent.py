@@ -86,7 +86,7 @@ def _initial_state(node: OnnxNode, direction: int, shape: tuple[int, int]) -> Op
         return np.zeros(shape) if given is None else given.take(direction, axis)
 
     if node.op != "LSTM":
-        return part(_HIDDEN)  # type: ignore[no-any-return]
+        return part(_HIDDEN)
     parts = [part(_HIDDEN), part(_CELL)]
     if any(isinstance(each, str) for each in parts):
         return node.add("Concat", *parts, axis=1)

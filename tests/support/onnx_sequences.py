@@ -55,11 +55,11 @@ def read(model):
     return graph
 
 
-def recurrent(seed, op=None, steps=None):
+def recurrent(seed, op=None, steps=None, batch=None, units=None):
     draft = Draft(seed)
     op, direction = op or draft.pick("LSTM", "GRU", "RNN"), draft.pick("forward", "reverse", "bidirectional")
-    steps, batch = steps or draft.pick(1, 2, 7, 24, 25, 39), draft.pick(1, 1, 2, 7)
-    features, units = draft.pick(1, 5, 16), draft.pick(1, 3, 8, 16, 21, 50, 64)
+    steps, batch = steps or draft.pick(1, 2, 7, 24, 25, 39), batch or draft.pick(1, 1, 2, 7)
+    features, units = draft.pick(1, 5, 16), units or draft.pick(1, 3, 8, 16, 21, 50, 64)
     ways, rows = 1 + (direction == "bidirectional"), {"LSTM": 4, "GRU": 3, "RNN": 1}[op] * units
     attrs = {"linear_before_reset": seed % 2} if op == "GRU" else {}
     if draft.pick(False, False, True):
@@ -117,3 +117,17 @@ def attention(seed):
         lambda: draft.add("Where", masks[2](), draft.weights(keys), never),
     ]
     return draft.finish(draft.add("Attention", *inputs, masks[seed % 4](), **attrs))
+
+
+def written_out_attention(seed, keys=None):
+    """With a bias that is computed, and a causal mask."""
+    draft = Draft(seed)
+    batch, shared = draft.pick(((), ()), ((3,), (3,)), ((2, 2), (2, 1)))
+    queries, keys = draft.pick(16, 21, 50), keys or draft.pick(2, 3, 16, 37)
+    depth, width = draft.pick(2, 8, 13), draft.pick(1, 8, 20, 37)
+    scores = draft.add("MatMul", draft.computed(*batch, queries, depth), draft.computed(*shared, depth, keys))
+    scores = draft.add(draft.pick("Mul", "Div"), scores, draft.constant(np.float32(1.3)))
+    scores = draft.add("Add", scores, draft.computed(*draft.pick((keys,), (queries, keys))))
+    causal = np.triu(np.full((queries, keys), -np.inf, np.float32), 1)
+    weights = draft.add("Softmax", draft.add("Add", scores, draft.constant(causal)))
+    return draft.finish(draft.add("MatMul", weights, draft.computed(*shared, keys, width)))
