@@ -21,6 +21,7 @@ from .singularities import near_singularities
 _STEP = "the file's own scales"
 _OFF_GRID = 1e-3  # in steps: what float32 leaves of an integer times a step
 _SPANS, _PEAKS = range(255, 0, -1), (127, 128, *range(126, 0, -1))  # in steps, the likeliest first
+_SUMS = ("Add", "AveragePool", "ReduceMean", "ReduceSum", "Sub")
 _REFUSED_RESCALE = 256  # by XNNPACK
 
 
@@ -28,12 +29,15 @@ def kept_plan(graph: Graph) -> Plan | None:
     """A node is int8 where the file rounds its operands and its result. None if no layer with weights is."""
     if not any(map(scale_clipped_to, graph.nodes)):
         return None
-    rounded, fragile = _scales_of_results(graph), near_singularities(graph)
+    rounded, fragile = _scales_of_results(graph), _fragile(graph)
     scales: dict[str, Scale] = {}
     constants: dict[str, Floats] = {}
-    int8_nodes = []
+    int8_nodes, noise = [], set[str]()
     for node in graph.nodes:
         computed = [name for name in operands(node) if name not in graph.constants]
+        if _is_only_noise(node, scales, rounded) or (_passes_on(node) and noise.issuperset(computed)):
+            noise.add(node.name)
+            continue
         if scale_clipped_to(node):
             scales[node.name] = rounded[node.name]  # for those that read it, even if it stays float
         if node.name in fragile or node.section != "network":
@@ -69,13 +73,35 @@ def measured(graph: Graph, plan: Plan, budget: Budget) -> Plan:
     return replace(plan, notes=notes)
 
 
+def _passes_on(node: Node) -> bool:
+    return bool(scale_clipped_to(node)) or keeps_scale(node)
+
+
+def _fragile(graph: Graph) -> set[str]:
+    """What must not round to zero before a root, a logarithm or a division: all from the epsilon on."""
+
+    def adds_epsilon(node: Node) -> bool:
+        return node.op == "Add" and any(np.min(graph.constants.get(name, 0)) > 0 for name in node.inputs)
+
+    nodes = tuple(replace(node, inputs=()) if adds_epsilon(node) else node for node in graph.nodes)
+    return near_singularities(replace(graph, nodes=nodes))
+
+
+def _is_only_noise(node: Node, known: dict[str, Scale], rounded: dict[str, Scale]) -> bool:
+    """Such as the mean of centred values. Its scale is as fine as float32's errors, on which no two agree."""
+    if node.op not in _SUMS or node.name not in rounded:
+        return False
+    finest = float(rounded[node.name].steps(0)) * _REFUSED_RESCALE
+    return any(known[name].steps(0) >= finest for name in node.inputs if name in known)
+
+
 def _scales_of_results(graph: Graph) -> dict[str, Scale]:
     """Rounding after a move or a maximum is the same as rounding before it."""
     scales: dict[str, Scale] = {}
     for node in reversed(graph.nodes):
         if clipped_to := scale_clipped_to(node):
             scales[node.name] = clipped_to
-        if node.name in scales and (clipped_to or keeps_scale(node)):
+        if node.name in scales and _passes_on(node):
             scales |= {name: scales[node.name] for name in node.inputs if graph.only_consumer(name)}
     return scales
 

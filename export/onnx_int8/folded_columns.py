@@ -22,31 +22,28 @@ def with_folded_columns(graph: Graph) -> Graph:
     made = {name: name for name in builder.shapes}
     for node in graph.nodes:
         builder.section, inputs = node.section, [made[name] for name in node.inputs]
-        if (columns := _columns_at_a_time(graph, node)) > 1:
+        if columns := _columns_at_a_time(graph, node):
             made[node.name] = _folded(builder, graph, node, inputs[0], columns)
         else:
             made[node.name] = builder.copy(node, inputs, graph.scales.get(node.name))
     return builder.finish_like(graph, made.__getitem__)
 
 
-def _columns_at_a_time(graph: Graph, node: Node) -> int:
-    """Of the output."""
+def _columns_at_a_time(graph: Graph, node: Node) -> int | None:
+    """Of the output. Even one folds the input, where the layer has a stride."""
     if node.op != "Conv" or node.name not in graph.scales or node.attrs["groups"] > 1:
-        return 1
-    (_, channels, _, width), (_, filters, _, columns) = (
-        graph.shapes[name] for name in (node.inputs[0], node.name)
-    )
-    stride = node.attrs["strides"][1]
+        return None
+    _, channels, _, width = graph.shapes[node.inputs[0]]
+    _, filters, _, columns = graph.shapes[node.name]
+    stride, taps = node.attrs["strides"][1], node.attrs["kernel"][1]
     if channels > _MOST_CHANNELS or width % stride:
-        return 1
-
-    def cost(count: int) -> float:
-        taps = len(_reach(node, count)) if count > 1 else node.attrs["kernel"][1]
-        depth = channels * count * stride if count > 1 else channels
-        return taps * (_TAP_COST + depth * count * filters) / count
-
+        return None
+    costs: dict[int | None, float] = {None: taps * (_TAP_COST + channels * filters)}
     common = gcd(width // stride, columns)
-    return min((count for count in range(1, common + 1) if common % count == 0), key=cost)
+    for count in (count for count in range(1, common + 1) if common % count == 0 and count * stride > 1):
+        products = channels * count * stride * filters * count
+        costs[count] = len(_reach(node, count)) * (_TAP_COST + products) / count
+    return min(costs, key=costs.__getitem__)
 
 
 def _columns_read(node: Node, count: int) -> NDArray[np.int_]:
