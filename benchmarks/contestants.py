@@ -17,7 +17,7 @@ from radaredge.edge import load
 from radaredge.export.bundle import write_bundle
 from radaredge.export.reference import references, tolerance_within
 from radaredge.export.variants import write_variant
-from radaredge.graph.onnx_writer import to_onnx
+from radaredge.graph.onnx.writer import to_onnx
 from radaredge.graph.run import Run
 from radaredge.system.machine import architecture, has_vnni
 

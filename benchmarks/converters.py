@@ -23,7 +23,7 @@ from radaredge.datasets.collection import open_dataset
 from radaredge.datasets.splits import test_rows
 from radaredge.export.tflite import to_tflite
 from radaredge.graph.executor import evaluate
-from radaredge.graph.onnx_writer import to_onnx
+from radaredge.graph.onnx.writer import to_onnx
 from radaredge.graph.passes.int8 import apply_plan
 from radaredge.graph.passes.layout import channels_last
 from radaredge.graph.passes.sections import split_front_end

@@ -9,7 +9,7 @@ import onnx
 
 from radaredge.edge.runtimes.onnx import import_onnxruntime
 from radaredge.graph.model import Graph
-from radaredge.graph.onnx_writer import to_onnx
+from radaredge.graph.onnx.writer import to_onnx
 from radaredge.recordings.samples import Floats
 
 import_onnxruntime()

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..edge.manifest import Build
 from ..edge.variants import VARIANTS, Kind
 from ..graph.model import Graph, UnsupportedError
-from ..graph.onnx_writer import to_onnx
+from ..graph.onnx.writer import to_onnx
 from ..recordings.input_spec import InputSpec
 from ..system import machine
 from .native.target import Target

@@ -14,7 +14,7 @@ from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from ..recordings.samples import Floats
 from ..system.telemetry import without_telemetry
 from .model import Shape
-from .onnx_writer import OPSET, model_of
+from .onnx.writer import OPSET, model_of
 
 
 @dataclass(frozen=True, eq=False)

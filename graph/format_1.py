@@ -12,7 +12,7 @@ from ..recordings.samples import Floats
 from .forest import with_forest
 from .lightgbm_reader import booster_scores, load_booster, parse_forest
 from .model import Graph, Plan
-from .onnx_reader import from_onnx
+from .onnx.reader import from_onnx
 
 _IN_A_PART = re.compile(r"part\d+_*/")
 

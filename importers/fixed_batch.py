@@ -5,7 +5,7 @@ import onnx_ir as ir
 from numpy.typing import NDArray
 
 from ..graph.foreign import plain_session
-from ..graph.onnx_reader import constant_of, fold
+from ..graph.onnx.reader import constant_of, fold
 from ..graph.operators import OPERATORS
 from .onnx_editing import constant_before, node_before, operand
 

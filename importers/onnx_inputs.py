@@ -8,7 +8,7 @@ import numpy as np
 import onnx_ir as ir
 
 from ..graph.model import Shape, UnsupportedError
-from ..graph.onnx_reader import EXACT_CAST_KEY
+from ..graph.onnx.reader import EXACT_CAST_KEY
 from ..recordings.samples import Floats
 from .onnx_editing import constant_before, node_before
 

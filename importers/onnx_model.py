@@ -13,8 +13,8 @@ from onnx_ir.passes.common import NameFixPass, RemoveUnusedNodesPass
 from ..graph.builder import Builder
 from ..graph.foreign import plain_session
 from ..graph.model import Graph
-from ..graph.onnx_reader import from_onnx
-from ..graph.onnx_writer import OPSET
+from ..graph.onnx.reader import from_onnx
+from ..graph.onnx.writer import OPSET
 from ..graph.passes.saturation import with_saturation_marked
 from ..recordings.samples import Floats
 from .fixed_batch import repeat_sample, shrink_batch

@@ -7,7 +7,7 @@ import onnx_ir as ir
 from numpy.typing import NDArray
 
 from ..graph.model import Scale
-from ..graph.onnx_reader import constant_of, fold
+from ..graph.onnx.reader import constant_of, fold
 from .onnx_editing import constant_before, node_before, operand, replace_with
 from .onnx_integer_operators import spell_out_integer_operators
 

@@ -9,7 +9,7 @@ import onnx_ir as ir
 
 from ..graph.builder import Builder
 from ..graph.model import Graph, Node, Section, UnsupportedError
-from ..graph.onnx_reader import SECTION_KEY
+from ..graph.onnx.reader import SECTION_KEY
 from ..graph.operators import WEIGHTED
 from ..recordings.samples import Floats
 from ..system.spelling import option

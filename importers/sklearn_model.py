@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from ..graph.model import UnsupportedError
-from ..graph.onnx_writer import OPSET
+from ..graph.onnx.writer import OPSET
 from ..recordings.samples import Floats
 
 _TIE = 1e-3  # between two scores

@@ -9,8 +9,8 @@ import torch
 from torch import nn
 
 from ..graph.model import Graph, Shape
-from ..graph.onnx_reader import SECTION_KEY, from_onnx
-from ..graph.onnx_writer import OPSET
+from ..graph.onnx.reader import SECTION_KEY, from_onnx
+from ..graph.onnx.writer import OPSET
 from ..system.chatter import errors_only
 
 

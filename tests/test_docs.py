@@ -20,8 +20,8 @@ from timed_data import write_timed_points
 from radaredge.boards.profile import load_profile
 from radaredge.cli import app
 from radaredge.edge import load
-from radaredge.graph.onnx_formulas import FORMULAS
-from radaredge.graph.onnx_rules import RULES
+from radaredge.graph.onnx.formulas import FORMULAS
+from radaredge.graph.onnx.rules import RULES
 from radaredge.train.augment.settings import Augment
 from radaredge.train.recipe import built_in_recipes, load_recipe
 

@@ -9,7 +9,7 @@ from scipy.signal.windows import hann
 from torch import Tensor, nn
 
 from ..graph.fourier import Transform, as_pairs
-from ..graph.onnx_fourier import OWN_DOMAIN
+from ..graph.onnx.fourier import OWN_DOMAIN
 from ..graph.torch_fourier import fourier
 
 

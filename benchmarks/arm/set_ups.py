@@ -15,7 +15,7 @@ from radaredge.export.onnx_int8 import for_onnx_runtime
 from radaredge.export.reference import references
 from radaredge.export.tflite import to_tflite
 from radaredge.graph.model import UnsupportedError
-from radaredge.graph.onnx_writer import to_onnx
+from radaredge.graph.onnx.writer import to_onnx
 from radaredge.graph.passes.fourier import with_matrix_products
 from radaredge.graph.run import Run
 

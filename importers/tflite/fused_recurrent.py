@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...graph.model import UnsupportedError
-from ...graph.onnx_clipped_lstm import scan_attributes
+from ...graph.onnx.clipped_lstm import scan_attributes
 from ...graph.recurrent import CELL_LIMIT
 from .arrays import along, elementwise, flipped, picked, stacked, transposed, unflipped
 from .cells import Cell

@@ -15,7 +15,7 @@ from onnx.reference import ReferenceEvaluator
 from onnx.shape_inference import infer_node_outputs
 
 from ...graph.model import Shape, UnsupportedError
-from ...graph.onnx_writer import model_of
+from ...graph.onnx.writer import model_of
 
 OPSET = 20  # the first with Gelu
 _MOST_ELEMENTS = 2**28  # of one value

@@ -18,7 +18,7 @@ from tiny_runs import conv, tiny_run
 from radaredge.export.tflite import to_tflite
 from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
-from radaredge.graph.onnx_writer import to_onnx
+from radaredge.graph.onnx.writer import to_onnx
 from radaredge.graph.passes.int8 import apply_plan
 from radaredge.quantize.calibration import calibrate
 

@@ -9,7 +9,7 @@ from random_shapes import LAYERS, model_around
 
 from radaredge.graph.executor import evaluate
 from radaredge.graph.foreign import plain_session
-from radaredge.graph.onnx_reader import from_onnx
+from radaredge.graph.onnx.reader import from_onnx
 from radaredge.graph.stored import dump_graph, load_graph
 
 each_layer = pytest.mark.parametrize("layer", LAYERS, ids=lambda layer: layer.__name__)

@@ -9,7 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import nn
 
 from radaredge.graph.executor import evaluate
-from radaredge.graph.onnx_reader import from_onnx
+from radaredge.graph.onnx.reader import from_onnx
 from radaredge.importers.torch_module import exported
 
 WINDOW = np.hanning(12).astype(np.float32)

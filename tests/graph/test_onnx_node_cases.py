@@ -11,10 +11,10 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
 from radaredge.graph.executor import evaluate
-from radaredge.graph.onnx_formulas import FORMULAS
-from radaredge.graph.onnx_reader import from_onnx
-from radaredge.graph.onnx_recurrent import RECURRENT_RULES
-from radaredge.graph.onnx_rules import RULES
+from radaredge.graph.onnx.formulas import FORMULAS
+from radaredge.graph.onnx.reader import from_onnx
+from radaredge.graph.onnx.recurrent import RECURRENT_RULES
+from radaredge.graph.onnx.rules import RULES
 
 # Their cases take boolean or integer input, or none. The random graphs and the front ends cover them.
 WITHOUT_FLOAT_CASES = {"And", "Cast", "Constant", "Equal", "Not", "Or", "Where"}

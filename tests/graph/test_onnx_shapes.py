@@ -12,7 +12,7 @@ from random_shapes import Net
 from torch.nn import functional
 
 from radaredge.graph.executor import evaluate
-from radaredge.graph.onnx_reader import from_onnx
+from radaredge.graph.onnx.reader import from_onnx
 from radaredge.graph.passes.guard import with_guard
 from radaredge.graph.passes.layout import channels_last
 

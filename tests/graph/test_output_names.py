@@ -7,7 +7,7 @@ from radaredge.edge.runtimes import open_runtime
 from radaredge.export.tflite import to_tflite
 from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
-from radaredge.graph.onnx_writer import to_onnx
+from radaredge.graph.onnx.writer import to_onnx
 from radaredge.graph.passes.fusion import fuse
 from radaredge.graph.passes.guard import with_guard
 from radaredge.graph.passes.layout import channels_last

@@ -15,8 +15,8 @@ from tiny_runs import tiny_forest_run, tiny_run
 from radaredge.edge import InputError
 from radaredge.graph.builder import Builder
 from radaredge.graph.executor import evaluate
-from radaredge.graph.onnx_reader import from_onnx
-from radaredge.graph.onnx_writer import to_onnx
+from radaredge.graph.onnx.reader import from_onnx
+from radaredge.graph.onnx.writer import to_onnx
 from radaredge.graph.passes.int8 import apply_plan
 from radaredge.graph.run import load_run, save_run
 from radaredge.graph.stored import dump_graph, load_graph

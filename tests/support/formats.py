@@ -18,7 +18,7 @@ from radaredge.export.native.target import ISAS, Target, host_target
 from radaredge.export.native.templates import HEADER
 from radaredge.export.native.toolchain import cc
 from radaredge.export.tflite import to_tflite
-from radaredge.graph.onnx_writer import to_onnx
+from radaredge.graph.onnx.writer import to_onnx
 
 FORMATS = ("onnx", "tflite", "native")
 HOST = host_target()

@@ -5,8 +5,8 @@ import onnx
 import onnx_ir as ir
 from onnx import TensorProto, helper, numpy_helper
 
-from radaredge.graph.onnx_reader import from_onnx
-from radaredge.graph.onnx_writer import model_of
+from radaredge.graph.onnx.reader import from_onnx
+from radaredge.graph.onnx.writer import model_of
 
 
 class Draft:

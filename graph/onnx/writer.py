@@ -8,15 +8,15 @@ import onnx
 from numpy.typing import ArrayLike, NDArray
 from onnx import TensorProto, compose, helper, numpy_helper
 
-from .forest import ZERO, Forest
-from .model import Graph, Node
-from .onnx_forest import ensemble_attributes
-from .onnx_recurrent import write_recurrent
-from .operators import COMPARISONS, OPERATORS, WEIGHTED
-from .pandas_categories import Levels
-from .passes.fourier import with_matrix_products
-from .passes.names import with_free_names
-from .recurrent import is_projection
+from ..forest import ZERO, Forest
+from ..model import Graph, Node
+from ..operators import COMPARISONS, OPERATORS, WEIGHTED
+from ..pandas_categories import Levels
+from ..passes.fourier import with_matrix_products
+from ..passes.names import with_free_names
+from ..recurrent import is_projection
+from .forest_writer import ensemble_attributes
+from .recurrent import write_recurrent
 
 OPSET = 18
 

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from .onnx_node import OnnxNode
+from .node import OnnxNode
 
 # libsvm sweeps until no error is above this over the number of classes, which seldom takes five sweeps.
 _COUPLING_ERROR, _SWEEPS = 0.005, 6

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .forest import LEAF, Forest, float32_below
-from .linked_trees import LinkedTrees, distinct_rows
-from .model import UnsupportedError
+from ..forest import LEAF, Forest, float32_below
+from ..linked_trees import LinkedTrees, distinct_rows
+from ..model import UnsupportedError
 
 _MOST_BOOSTED_LEAVES = 256  # in a tree, on average; larger trees are quicker to walk
 _TRUE_BELOW, _TRUE_ABOVE = ("BRANCH_LEQ", "BRANCH_LT"), ("BRANCH_GTE", "BRANCH_GT")

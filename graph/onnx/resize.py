@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .builder import Operand
-from .onnx_indexing import picked
-from .onnx_node import OnnxNode
-from .onnx_rounding import rounded
+from ..builder import Operand
+from .indexing import picked
+from .node import OnnxNode
+from .rounding import rounded
 
 Array = NDArray[Any]
 _MOST_WRITTEN_OUT = 8  # taps

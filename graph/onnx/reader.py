@@ -10,21 +10,21 @@ from numpy.typing import NDArray
 from onnx_ir.passes.common import InlinePass, RemoveUnusedNodesPass
 from onnxscript.optimizer import fold_constants
 
-from ..system.chatter import errors_only
-from .builder import Builder
-from .foreign import cut_out
-from .model import Graph, Section, UnsupportedError
-from .onnx_clipped_lstm import read_clipped_lstm
-from .onnx_formulas import FORMULAS
-from .onnx_fourier import FOURIER_RULES, OWN_DOMAIN, OWN_RULES
-from .onnx_ml import DOMAIN, ML_RULES
-from .onnx_moves import MOVES
-from .onnx_node import OnnxNode, Value
-from .onnx_recurrent import RECURRENT_RULES
-from .onnx_rules import RULES
-from .passes.fusion import fuse
-from .passes.moves import with_maps_before_moves, with_sums_of_slices_reduced
-from .passes.unread_steps import without_unread_steps
+from ...system.chatter import errors_only
+from ..builder import Builder
+from ..foreign import cut_out
+from ..model import Graph, Section, UnsupportedError
+from ..passes.fusion import fuse
+from ..passes.moves import with_maps_before_moves, with_sums_of_slices_reduced
+from ..passes.unread_steps import without_unread_steps
+from .clipped_lstm import read_clipped_lstm
+from .formulas import FORMULAS
+from .fourier import FOURIER_RULES, OWN_DOMAIN, OWN_RULES
+from .ml import DOMAIN, ML_RULES
+from .moves import MOVES
+from .node import OnnxNode, Value
+from .recurrent import RECURRENT_RULES
+from .rules import RULES
 
 # Node metadata, from tracing and in format 1 run folders.
 SECTION_KEY, FLOAT_KEY = "radaredge.section", "radaredge.stays_float"

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .onnx_indexing import INDEXING
-from .onnx_moves import MOVES
-from .onnx_node import OnnxNode, Rule, Value
-from .onnx_products import PRODUCTS
-from .onnx_reductions import REDUCTIONS
-from .onnx_resize import grid_sample, resize
-from .onnx_rounding import ROUNDING
-from .onnx_windows import WINDOWS
-from .operators import OPERATORS
+from ..operators import OPERATORS
+from .indexing import INDEXING
+from .moves import MOVES
+from .node import OnnxNode, Rule, Value
+from .products import PRODUCTS
+from .reductions import REDUCTIONS
+from .resize import grid_sample, resize
+from .rounding import ROUNDING
+from .windows import WINDOWS
 
 _MOST_FACTORS = 8  # of a power that is written as a product
 

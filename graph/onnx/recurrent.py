@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .builder import Operand
-from .model import Graph, Node
-from .onnx_clipped_lstm import write_clipped_lstm
-from .onnx_node import OnnxNode, Value
-from .recurrent import GATES
+from ..builder import Operand
+from ..model import Graph, Node
+from ..recurrent import GATES
+from .clipped_lstm import write_clipped_lstm
+from .node import OnnxNode, Value
 
 _DEFAULT_ACTIVATIONS = {"GRU": ("Sigmoid", "Tanh"), "LSTM": ("Sigmoid", "Tanh", "Tanh"), "RNN": ("Tanh",)}
 _ACTIVATIONS = ("Relu", "Sigmoid", "Tanh")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .onnx_node import OnnxNode, Rule, Value
+from .node import OnnxNode, Rule, Value
 
 
 def _hollow(node: OnnxNode) -> NDArray[Any]:
@@ -38,7 +38,7 @@ def _take(node: OnnxNode, cuts: dict[int, slice]) -> Value:
 def _concat(node: OnnxNode) -> Value:
     pieces = [value for i, value in enumerate(node.inputs) if prod(node.shape(i))]
     if len(pieces) < 2:
-        return (pieces or node.inputs)[0]  # type: ignore[no-any-return]
+        return (pieces or node.inputs)[0]
     return node.add("Concat", *pieces, axis=node.attrs["axis"] % len(node.shape()))
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 from onnx import TensorProto, helper
 
-from .builder import Operand
-from .onnx_node import OnnxNode, Rule
-from .operators import COMPARISONS
+from ..builder import Operand
+from ..operators import COMPARISONS
+from .node import OnnxNode, Rule
 
 _FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16)
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .builder import Builder, Operand
-from .model import Shape, UnsupportedError
+from ..builder import Builder, Operand
+from ..model import Shape, UnsupportedError
 
 Value = str | NDArray[Any]  # the name of a computed value, or a constant
 
@@ -93,7 +93,7 @@ class OnnxNode:
 
 
 def _computed(op: str, operands: Sequence[Any], attrs: Mapping[str, Any]) -> NDArray[Any]:
-    from .executor import execute, load_constants  # slow, and most models are folded before they come here
+    from ..executor import execute, load_constants  # slow, and most models are folded before they come here
 
     first, *others = operands
     builder = Builder("first", np.shape(first))

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .builder import Operand
-from .onnx_node import OnnxNode
-from .operators import FLUSHED_TO_ZERO
+from ..builder import Operand
+from ..operators import FLUSHED_TO_ZERO
+from .node import OnnxNode
 
 
 def _inverse_root(node: OnnxNode, variance: str) -> str:

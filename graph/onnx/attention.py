@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .model import Shape
-from .onnx_node import OnnxNode, Value
+from ..model import Shape
+from .node import OnnxNode, Value
 
 _MASK, _PAST_KEYS, _PAST_VALUES, _KEY_COUNTS = 3, 4, 5, 6  # places among the inputs
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from .onnx_node import OnnxNode, Value
-from .onnx_rules import RULES
-from .onnx_svm import svm_scores
-from .onnx_trees import forest_of, numbers
-from .operators import FLUSHED_TO_ZERO
+from ..operators import FLUSHED_TO_ZERO
+from .forest_reader import forest_of, numbers
+from .node import OnnxNode, Value
+from .rules import RULES
+from .svm import svm_scores
 
 DOMAIN = "ai.onnx.ml"
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .onnx_node import OnnxNode, Rule, Value
+from .node import OnnxNode, Rule, Value
 
 
 def matrix_product(node: OnnxNode, left: Value, right: Value) -> str:

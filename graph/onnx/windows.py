@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .model import Shape
-from .onnx_moves import interleaved
-from .onnx_node import OnnxNode, Rule
+from ..model import Shape
+from .moves import interleaved
+from .node import OnnxNode, Rule
 
 Array = NDArray[Any]
 _DEPTH_FIRST = (0, 2, 1, 3, 4)  # which is its own inverse

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .model import Shape
-from .onnx_node import OnnxNode, Rule, Value
-from .operators import MOST_PLACES
+from ..model import Shape
+from ..operators import MOST_PLACES
+from .node import OnnxNode, Rule, Value
 
 _MOST_SCATTERED = 64  # computed indices along an axis, each of which takes a pass over the values
 

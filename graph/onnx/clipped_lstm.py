@@ -7,10 +7,10 @@ import numpy as np
 import onnx
 from onnx import compose, numpy_helper, parser
 
-from ..recordings.samples import Floats
-from .model import Graph, Node, UnsupportedError
-from .onnx_node import OnnxNode, Value
-from .recurrent import CELL_LIMIT
+from ...recordings.samples import Floats
+from ..model import Graph, Node, UnsupportedError
+from ..recurrent import CELL_LIMIT
+from .node import OnnxNode, Value
 
 _NAME = "radaredge_clipped_lstm/step"
 _STEP = """

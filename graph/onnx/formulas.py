@@ -3,11 +3,11 @@
 from functools import reduce
 from math import pi, sqrt
 
-from .builder import Operand
-from .onnx_attention import attention
-from .onnx_node import OnnxNode, Rule
-from .onnx_normalizations import NORMALIZATIONS
-from .onnx_rules import clip
+from ..builder import Operand
+from .attention import attention
+from .node import OnnxNode, Rule
+from .normalizations import NORMALIZATIONS
+from .rules import clip
 
 # A minimax fit of erf(x) / x in powers of x squared, the highest first. In float32 it is within 5e-7.
 _ERF_LIMIT = 3.875

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .fourier import Transform, as_pairs, prime_factors
-from .onnx_node import OnnxNode, Rule
+from ..fourier import Transform, as_pairs, prime_factors
+from .node import OnnxNode, Rule
 
 OWN_DOMAIN = "radaredge"  # of the Fourier node as torch exports it from our front ends
 _LARGEST_PRIME = 1024  # in a length. ONNX and TFLite files hold a matrix of its square.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import numpy_helper
 
-from .forest import CATEGORY_LIMIT, LEAF, Forest
+from ..forest import CATEGORY_LIMIT, LEAF, Forest
 
 
 def ensemble_attributes(forest: Forest) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from math import prod
 
-from .onnx_node import OnnxNode, Rule
+from .node import OnnxNode, Rule
 
 Axes = tuple[int, ...]
 Reduction = Callable[[OnnxNode, str, Axes], str]  # which keeps the axes
