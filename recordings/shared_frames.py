@@ -30,7 +30,7 @@ class SharedWindows:
 
     @property
     def nbytes(self) -> int:
-        """If each window were held whole."""
+        """The size that it would have if each window were stored whole."""
         return math.prod(self.shape) * self.frames.itemsize
 
     def __len__(self) -> int:
@@ -68,9 +68,11 @@ class SharedWindows:
 
 
 class WindowCollector:
-    """Takes windows in their order, and keeps of each only what the one before it did not hold.
+    """Builds `SharedWindows` from windows that come in order. No window is dropped, not even a repeat.
 
-    It goes by their values, so it need not know where a recording ends or frames were lost.
+    A window adds only its last `hop` frames if the others equal the frames stored last, and else all of them.
+    Comparing the values, and not trusting positions, keeps every window exact where a recording ends, frames
+    were lost, or windows were left out.
     """
 
     def __init__(self, shape: tuple[int, ...], hop: int) -> None:
@@ -85,10 +87,11 @@ class WindowCollector:
         return len(self._frames)
 
     def add(self, batch: Floats) -> None:
-        overlap = (self._shape[0] - self._hop) * self._frame_bytes
+        overlap_bytes = (self._shape[0] - self._hop) * self._frame_bytes
         for window in batch:
             content = window.data.cast("B")
-            self._frames += content[overlap:] if self._frames.endswith(content[:overlap]) else content
+            continues_last = self._frames.endswith(content[:overlap_bytes])
+            self._frames += content[overlap_bytes:] if continues_last else content
             self._starts.append(len(self._frames) // self._frame_bytes - self._shape[0])
 
     def collected(self) -> SharedWindows:
