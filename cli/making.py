@@ -21,23 +21,17 @@ def demo(
         Path, Option(metavar="DIR", help="Write the simulated data and the bundle to this folder.")
     ] = Path("radaredge-demo"),
 ) -> None:
-    """Try it all on simulated SAR chips.
+    """Try it all on a simulated point-cloud sensor, in about two minutes.
 
-    It builds a small model, measures its latency, and compares int8 with fp32.
+    It searches for a gesture detector, compares int8 with fp32, and streams a recording for events.
     """
-    print("Training on simulated SAR chips.", flush=True)
+    print("Searching for a model that detects four gestures in simulated point clouds.", flush=True)
     from ..api.demo import demo as build_demo
-    from ..api.results.bundle import bundle_summary
-    from ..api.results.comparison import comparison_summary
-    from ..api.results.timings import timing_summary
+    from ..api.results.demo import demo_summary
 
     with shown_progress() as progress:
-        bundle = build_demo(out / "data", out / "bundle", progress)
-    print_blocks(bundle_summary(bundle.name, bundle.manifest))
-    print(f"The report is {bundle.report.file}\n")
-    print_blocks(timing_summary(bundle.report.findings.timings))
-    print("\nOn simulated chips that the model has not seen:")
-    print_blocks(comparison_summary(bundle.report.findings.comparison or {}))
+        bundle, recording = build_demo(out / "data", out / "bundle", progress)
+    print_blocks(demo_summary(bundle, recording))
 
 
 @with_reading_options

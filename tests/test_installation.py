@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pytest
 import tomli
 from board_rig import missing
 
+from radaredge.datasets.simulators.gestures import GESTURES
 from radaredge.system.wheels import EXTRAS, OLDEST_PYTHON
 
 ROOT = Path(__file__).parent.parent
@@ -84,8 +86,8 @@ def test_the_demo_runs_on_the_oldest_python(wheel):
 
 
 def assert_demo_is_accurate(output):
-    last = output.splitlines()[-1].split()
-    assert last[0] == "native-int8" and float(last[1]) > 90
+    assert float(re.search(r"^native-int8 +([\d.]+) %", output, re.MULTILINE)[1]) > 80  # the majority has 74
+    assert {*re.findall(r"^(\w+) +[\d.]+ to [\d.]+ +[\d.]+$", output, re.MULTILINE)} == {*GESTURES}
 
 
 def test_the_demo_runs_from_the_wheel_and_its_bundle_on_the_base_install(wheel, tmp_path):
@@ -108,7 +110,7 @@ def test_the_demo_runs_from_the_wheel_and_its_bundle_on_the_base_install(wheel, 
     report = json.loads(
         run(tmp_path / "board/bin/radaredge", "compare", demo / "bundle", "--data", demo / "data", "--json")
     )
-    assert [row["variant"] for row in report["results"] if row["accuracy"] > 0.9] == [
+    assert [row["variant"] for row in report["results"] if row["accuracy"] > 0.8] == [
         "native-fp32",
         "native-int8",
     ]

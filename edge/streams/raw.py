@@ -37,8 +37,9 @@ class Framing:
     @property
     def fits_int16(self) -> bool:
         """Whether the numbers that the model takes are the int16 that are sent."""
-        is_changed = self.swapped or self.is_shape_given or scaling(self.spec, self.encoding) != (0, 1)
-        return self.encoding == "int16" and not is_changed
+        if self.encoding != "int16" or self.swapped or self.is_shape_given:
+            return False
+        return scaling(self.spec, self.encoding) == (0, 1)
 
     def decode_int16(self, content: bytes) -> NDArray[np.int16]:
         """Whole frames, if it `fits_int16`."""

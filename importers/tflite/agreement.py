@@ -101,7 +101,7 @@ def _probes(
         low, high = reach
         rows = np.clip((low + high) / 2 + rows * (high - low) / 12, low, high)
     elif tensor.real_dtype.kind != "f":  # they may be indices or a mask
-        rows = rows > strengths / 2
+        rows = np.where(rows > strengths / 2, 1.0, 0.0)
     return rows.astype(tensor.real_dtype)
 
 

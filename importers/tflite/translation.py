@@ -134,4 +134,8 @@ def _is_on_grid(x: Value, step: Value, zero: Value) -> bool:
     while isinstance(x, Traced) and x.call.op in _MOVES:
         x = operands_of(x, x.call.op)[0]
     grid = operands_of(x, "DequantizeLinear")[1:]
-    return bool(grid) and grid[1].dtype == zero.dtype and np.array_equal(grid, [step, zero])
+    return bool(grid) and grid[1].dtype == zero.dtype and all(map(_are_equal, grid, (step, zero)))
+
+
+def _are_equal(first: Value, second: Value) -> bool:
+    return isinstance(first, np.ndarray) and isinstance(second, np.ndarray) and np.array_equal(first, second)

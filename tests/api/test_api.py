@@ -315,7 +315,7 @@ def test_the_options_that_messages_name_are_keywords():
     root = Path(__file__).parents[2]
     for package in ("api", "train", "quantize", "export", "evaluate", "importers", "graph"):
         for file in (file for file in (root / package).rglob("*.py") if file.name not in only_commands):
-            named = set(re.findall(r"\boption\(['\"](\w+)", file.read_text()))
+            named = set(re.findall(r"(?<![\w.])option\(['\"](\w+)", file.read_text()))
             assert named <= {*keywords, *READING_KEYWORDS, "label_column"}, file
 
 

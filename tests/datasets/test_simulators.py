@@ -1,12 +1,13 @@
+import csv
 from collections import Counter
 
 import numpy as np
 import pytest
 from scipy.constants import c
 
-from radaredge.api.simulating import simulate
+from radaredge.api.simulating import simulate, simulate_gestures
 from radaredge.datasets.collection import open_dataset
-from radaredge.datasets.simulators import SIMULATORS, echo, hrrp, sar, simulated
+from radaredge.datasets.simulators import SIMULATORS, echo, gestures, hrrp, sar, simulated
 from radaredge.datasets.simulators.dechirp import beat_signal
 from radaredge.system.errors import InputError
 
@@ -126,3 +127,30 @@ def test_bad_options_write_nothing(tmp_path, options):
     with pytest.raises(InputError):
         simulate("echo", tmp_path / "d", **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_hand_moves_as_its_gesture_says_and_only_then():
+    take = gestures.record(2, np.random.default_rng(0))
+    _, time_s, x, _, _, velocity, _ = take.points.T
+    assert Counter(label for *_, label in take.events) == dict.fromkeys(gestures.GESTURES, 2)
+    for start_s, end_s, label in take.events:
+        middle_s = (start_s + end_s) / 2
+        before, early, late = (
+            (low <= time_s) & (time_s < high)
+            for low, high in ((start_s - 0.4, start_s), (start_s, middle_s), (middle_s, end_s))
+        )
+        assert abs(np.median(velocity[before])) < 0.15
+        if label == "push":
+            assert velocity[early].mean() < -0.2 and velocity[late].mean() > 0.2
+        elif label.startswith("swipe"):
+            assert (np.median(x[late]) > np.median(x[early])) == (label == "swipe_right")
+
+
+def test_simulated_gestures_replace_their_own_folder_and_keep_people_apart(tmp_path):
+    simulate("hrrp", tmp_path, train=[1], test=[1])
+    held_out = simulate_gestures(tmp_path)
+    assert held_out == simulate_gestures(tmp_path) and not (tmp_path / "train").exists()
+    with (tmp_path / "manifest.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert all((row["split"] == "test") == (tmp_path / row["path"] in held_out) for row in rows)
+    assert {row["source"] for row in rows} == {"simulated"}

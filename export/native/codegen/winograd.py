@@ -210,7 +210,7 @@ def _combined(shares: Matrix, values: Sequence[hl.Expr]) -> hl.Expr:
         return value if size == 1 else value * hl.cast(kind, factor)
 
     # Starting from a term that needs no multiplication makes each of the others one multiply-add.
-    places = sorted(np.flatnonzero(shares), key=lambda place: (shares[place] != 1, shares[place] < 0))
+    places = sorted(map(int, np.flatnonzero(shares)), key=lambda at: (shares[at] != 1, shares[at] < 0))
     total = hl.cast(kind, 0)
     for place in places:
         term = times(abs(shares[place]), values[place])
