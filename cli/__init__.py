@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 from ..system.errors import CheckError, InputError
 from ..system.spelling import spelled_for
 from . import bench, boards, compare, inspect, making, predict, record, reproduce, search, simulate, stream
+from .printing import print_error
 
 _COMMANDS_BY_JOB: dict[str, dict[str, Callable[..., None]]] = {
     "Get started": {"demo": making.demo},
@@ -85,5 +86,5 @@ def main() -> None:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    print("error:", *message.splitlines(), file=sys.stderr)
+    print_error(message)
     sys.exit(status)

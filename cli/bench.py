@@ -18,7 +18,8 @@ def bench(
         Option(
             "--on",
             metavar="ssh://USER@HOST|qemu",
-            help="Measure on this board. qemu checks the board's code under emulation, and gives no times.",
+            help="Measure on the board at this ssh address. With qemu, the board's code is checked under "
+            "emulation, and is not timed.",
         ),
     ] = None,
     variants: Annotated[

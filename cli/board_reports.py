@@ -52,7 +52,7 @@ def _print_service(report: dict[str, Any]) -> None:
 
 
 def _print_activity(activity: dict[str, Any]) -> None:
-    """The runner's has only the frames and the last event."""
+    """A service in Python reports all of this. The C runner reports only its frames and last event."""
     if "running_s" in activity:
         print(
             f"  In {_duration(activity['running_s'])}: {activity['frames']:,} frames, "

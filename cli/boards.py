@@ -1,6 +1,5 @@
 """The commands that look at boards and put bundles on them."""
 
-import re
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -15,13 +14,13 @@ from ..system.errors import InputError
 from ..system.progress import silent
 from . import options
 from .board_reports import print_doctor, print_release
-from .printing import print_json, print_progress
+from .printing import print_error, print_json, print_progress
+from .sizes import parse_sizes
 
+_LARGEST_SIDE = 99_999
 _ADDRESS = "ssh://USER@HOST"
-_Hosts = Annotated[
-    list[str],
-    Option("--on", metavar=_ADDRESS, help="Reach the board at this ssh address. Repeat it for more boards."),
-]
+_HOSTS_HELP = "Reach the board at this ssh address. Repeat it for more boards."
+_Hosts = Annotated[list[str], Option("--on", metavar=_ADDRESS, help=_HOSTS_HELP)]
 _Folder = Annotated[
     str,
     Option(
@@ -55,7 +54,8 @@ def doctor(
         Path | None, Argument(metavar="[BUNDLE]", help="Check which of this bundle's variants will run.")
     ] = None,
     on: Annotated[
-        str | None, Option("--on", metavar=_ADDRESS, help="Examine this board, not this machine.")
+        str | None,
+        Option("--on", metavar=_ADDRESS, help="Examine the board at this ssh address, not this machine."),
     ] = None,
     python: options.BoardPython = "python3",
     ssh_config: options.SshConfig = None,
@@ -70,12 +70,7 @@ def doctor(
 
 def deploy(
     bundle: options.Bundle,
-    hosts: Annotated[
-        list[str],
-        Option(
-            "--to", metavar=_ADDRESS, help="Reach the board at this ssh address. Repeat it for more boards."
-        ),
-    ],
+    hosts: Annotated[list[str], Option("--to", metavar=_ADDRESS, help=_HOSTS_HELP)],
     folder: _Folder = "radaredge",
     source: Annotated[
         str | None,
@@ -90,8 +85,9 @@ def deploy(
         bool | None,
         Option(
             "--events/--answers",
-            help="Have the service write a line for each detected event, or for each window. A new service "
-            "gives events for a sensor and answers for raw frames; later deploys keep the choice.",
+            help="Have the service write a line for each detected event, or for each prediction (--answers). "
+            "A new service writes events for a sensor, and predictions for raw frames. Later deploys keep "
+            "the choice.",
         ),
     ] = None,
     threshold: options.Threshold = None,
@@ -99,8 +95,8 @@ def deploy(
         Path | None,
         Option(
             metavar="FILE",
-            help="Have the service send this configuration to the sensor, in place of the one that the "
-            "bundle remembers.",
+            help="Have the service send this configuration to the sensor, in place of the one that is "
+            "stored in the bundle.",
         ),
     ] = None,
     send_to: Annotated[
@@ -109,12 +105,12 @@ def deploy(
             metavar="DESTINATION",
             help="Have the service also send each line to a file on the board, udp://HOST:PORT or "
             "mqtt://[USER@]HOST/TOPIC. Repeat it for more destinations. Later deploys keep them, "
-            "until you give none.",
+            "and --send-to none removes them.",
         ),
     ] = None,
     timestamps: Annotated[
         bool | None,
-        Option("--timestamps/--no-timestamps", help="Add the time of day, in UTC, to each output line."),
+        Option("--timestamps/--no-timestamps", help="Have the service add the UTC time of day to each line."),
     ] = None,
     frame_type: Annotated[
         FrameType | None,
@@ -127,8 +123,8 @@ def deploy(
         str | None,
         Option(
             metavar="HxW",
-            help="Have the service expect raw frames of this size, for chips that are sent larger than the "
-            "model's crop. Later deploys keep it.",
+            help="Have the service expect raw frames of this height and width, for image chips that are sent "
+            "larger than the model's input and centre-cropped. Later deploys keep it.",
         ),
     ] = None,
     baud: Annotated[
@@ -153,14 +149,11 @@ def deploy(
     from ..boards.frames import Source
     from ..recordings.sensors.configuration import read_cfg_text
 
-    if frame_shape is not None and not re.fullmatch(r"[1-9]\d{0,4}[xX,][1-9]\d{0,4}", frame_shape):
-        raise InputError(f"--frame-shape is a height and a width, such as 128x128, not {frame_shape!r}")
-    chip_size = list(map(int, re.findall(r"\d+", frame_shape))) if frame_shape else None
     request = Source(
         source,
         frame_type.value if frame_type else None,
         baud,
-        chip_size,
+        None if frame_shape is None else _chip_size(frame_shape),
         events=events,
         threshold=threshold,
         cfg_text=read_cfg_text(cfg) if cfg else None,
@@ -202,6 +195,13 @@ def rollback(
     _show(roll_back(_transports(hosts, ssh_config), folder), as_json)
 
 
+def _chip_size(text: str) -> list[int]:
+    sizes = parse_sizes("--frame-shape", text, "128x128")
+    if len(sizes) != 2 or max(sizes) > _LARGEST_SIDE:
+        raise InputError(f"--frame-shape is a height and a width, such as 128x128, not {text!r}")
+    return list(sizes)
+
+
 def _transports(hosts: list[str], config: Path | None) -> list[Ssh]:
     return [ssh_transport(host, config) for host in hosts]
 
@@ -213,7 +213,7 @@ def _show(reports: Iterable[dict[str, Any]], as_json: bool) -> None:
         if not as_json and "variant" in report:
             print_release(report)
         if report["error"]:
-            print("error:", *report["error"].splitlines(), file=sys.stderr)
+            print_error(report["error"])
     if as_json:
         print_json(seen)
     if any(report["error"] for report in seen):

@@ -1,4 +1,4 @@
-"""`radaredge compare` and `radaredge report`"""
+"""The commands that score a bundle and report on it."""
 
 from pathlib import Path
 from typing import Annotated
@@ -16,7 +16,7 @@ TrainData = Annotated[
     Path | None,
     Option(
         metavar="DATA",
-        help="Fit the baselines on this data, if --data does not hold the model's training rows.",
+        help="Train the baseline classifiers on this data, if --data lacks the model's training rows.",
     ),
 ]
 
@@ -45,7 +45,8 @@ def compare(
         Option(
             metavar="POINTS",
             min=0,
-            help="Exit with 1 if a variant loses more than this many points of accuracy against fp32.",
+            help="Exit with 1 if a variant loses more than this many percentage points of accuracy "
+            "against fp32.",
         ),
     ] = None,
     label_column: options.LabelColumn = None,
@@ -106,13 +107,17 @@ def report(
         bundle, data, out, test_where=test_where, train_data=train_data, label_column=label_column, **reading
     )
     if as_json:
-        summary: dict[str, object] = {
-            "file": str(written.file),
-            "variant": written.variant,
-            "verdict": written.verdict,
-        }
-        summary |= {"doubts": written.doubts, "baselines": written.baselines, "groups": written.groups}
-        print_json({**summary, **({"events": written.events} if written.events else {})})
+        print_json(
+            {
+                "file": str(written.file),
+                "variant": written.variant,
+                "verdict": written.verdict,
+                "doubts": written.doubts,
+                "baselines": written.baselines,
+                "groups": written.groups,
+                **({"events": written.events} if written.events else {}),
+            }
+        )
     else:
         print_blocks(written.conclusion)
 
@@ -124,4 +129,6 @@ def _decibels(text: str) -> list[float]:
             return values
     except ValueError:
         pass
-    raise InputError(f"--snr takes decibels from -100 to 100, such as 20,10,0, not {text!r}")
+    raise InputError(
+        f"--snr takes decibels from -{LARGEST_SNR_DB} to {LARGEST_SNR_DB}, such as 20,10,0, not {text!r}"
+    )

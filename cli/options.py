@@ -5,11 +5,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ..api.arguments import MOST_THREADS
+
 Bundle = Annotated[
-    Path, Argument(metavar="BUNDLE", help="This is the bundle, a folder that build or export wrote.")
+    Path, Argument(metavar="BUNDLE", help="Use this bundle, which is a folder that build or export wrote.")
 ]
 RunFolder = Annotated[
-    Path, Argument(metavar="RUN", help="This is the trained model, a run folder that train or import wrote.")
+    Path, Argument(metavar="RUN", help="Use the model in this run folder, which train or import wrote.")
 ]
 RecipeName = Annotated[
     str,
@@ -83,7 +85,7 @@ Variant = Annotated[
     ),
 ]
 Threads = Annotated[
-    int, Option("--threads", metavar="N", min=1, max=256, help="Run inference on this many threads.")
+    int, Option("--threads", metavar="N", min=1, max=MOST_THREADS, help="Run inference on this many threads.")
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Provider = Annotated[
@@ -108,7 +110,8 @@ MaxDrop = Annotated[
     Option(
         "--max-drop",
         metavar="POINTS",
-        help="Let int8 quantization lose at most this many points of balanced validation accuracy.",
+        help="Let int8 quantization cost at most this many percentage points of balanced validation "
+        "accuracy.",
     ),
 ]
 Unknown = Annotated[
@@ -122,7 +125,8 @@ Keep = Annotated[
     Option(
         "--keep",
         metavar="SHARE",
-        help="Set the open-set threshold of --unknown so that this share of known samples is accepted.",
+        help="Set the open-set threshold of --unknown so that it accepts this fraction, from 0 to 1, of the "
+        "samples of known classes.",
     ),
 ]
 LabelColumn = Annotated[
@@ -152,12 +156,16 @@ MaxLatency = Annotated[
 ]
 TimedOn = Annotated[
     str | None,
-    Option("--on", metavar="ssh://USER@HOST", help="Measure latency on this board, not on this machine."),
+    Option(
+        "--on",
+        metavar="ssh://USER@HOST",
+        help="Measure latency on the board at this ssh address, not on this machine.",
+    ),
 ]
 Cluster = Annotated[
     str | None,
     Option(
-        "--cluster", metavar="ADDRESS", help="Train on this Dask scheduler's workers, not on this machine."
+        "--cluster", metavar="ADDRESS", help="Train on the workers of the Dask scheduler at this address."
     ),
 ]
 Workers = Annotated[
@@ -176,15 +184,6 @@ Wheels = Annotated[
         "--wheels",
         metavar="FOLDER",
         help="Take the board's Python wheels from this folder, not from a package index.",
-    ),
-]
-SendTo = Annotated[
-    list[str] | None,
-    Option(
-        "--send-to",
-        metavar="DESTINATION",
-        help="Also send each output line to a file, udp://HOST:PORT or mqtt://[USER@]HOST/TOPIC. "
-        "Repeat it for more destinations.",
     ),
 ]
 Threshold = Annotated[

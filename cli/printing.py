@@ -17,6 +17,11 @@ def print_progress(line: object) -> None:
     print(line, file=sys.stderr, flush=True)
 
 
+def print_error(message: str) -> None:
+    """On one line, whatever the message holds."""
+    print("error:", *message.splitlines(), file=sys.stderr)
+
+
 def print_blocks(blocks: Iterable[Block]) -> None:
     for block in blocks:
         print(as_text([block]))

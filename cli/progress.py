@@ -1,17 +1,20 @@
 """The library's progress, shown on standard error."""
 
+import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from ..api.results.tables import Table, as_text
 from ..system.progress import Progress, Update
+from .printing import print_progress
 
 if TYPE_CHECKING:
     from rich.live import Live
 
-_LOG_EVERY_S = 30
+_LOG_EVERY_S, _LOG_STATUS_EVERY_S = 30, 10
+_CLEAR_LINE = "\r\x1b[K"
 
 
 @contextmanager
@@ -97,3 +100,23 @@ class _Display:
     def _stop(self) -> None:
         self._live.close()
         self._counting = self._table = None
+
+
+class StatusLine:
+    """A recording's counts, rewritten in place on a terminal. A log file gets a line now and then."""
+
+    def __init__(self) -> None:
+        self._is_terminal = sys.stderr.isatty()
+        self._due_s = 0.0
+
+    def __call__(self, update: Update) -> None:
+        with suppress(OSError):  # the recording outlives its terminal
+            if self._is_terminal:
+                print(_CLEAR_LINE, update, sep="", end="", file=sys.stderr, flush=True)
+            elif time.monotonic() >= self._due_s:
+                print_progress(update)
+                self._due_s = time.monotonic() + _LOG_STATUS_EVERY_S if update.done else 0.0
+
+    def clear(self) -> None:
+        if self._is_terminal:
+            print(_CLEAR_LINE, end="", file=sys.stderr)

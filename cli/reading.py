@@ -37,7 +37,8 @@ _OPTIONS = {
         str | None,
         Option(
             metavar="A,B",
-            help="Name each column of point clouds that have no header, as in frame,-,x,y,z,velocity.",
+            help="Name the columns of point-cloud files that have no header, as in frame,-,x,y,z,velocity. A "
+            "dash skips a column.",
         ),
     ],
     "channel": Annotated[
@@ -50,7 +51,7 @@ _OPTIONS = {
         str | None,
         Option(
             metavar="iq|qi|none",
-            help="Say whether I or Q is recorded first. none takes the pair as two real channels.",
+            help="Read I/Q data with I first (iq) or Q first (qi), or as two real channels (none).",
         ),
     ],
     "phase": Annotated[
@@ -61,7 +62,8 @@ _OPTIONS = {
         bool | None,
         Option(
             "--reordered/--no-reordered",
-            help="Say whether TI's DCA1000 recorder had reorderEnable on, if the capture does not show it.",
+            help="Read DCA1000 captures as recorded with TI's reorderEnable on, or off. By default this is "
+            "detected from the capture.",
         ),
     ],
     "cfg": Annotated[

@@ -1,20 +1,14 @@
 """The command that saves what a live sensor gives."""
 
-import sys
-import time
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from ..system.progress import Update
 from . import options
 from .printing import print_json, print_progress
-
-_LOG_EVERY_S = 10
-_CLEAR_LINE = "\r\x1b[K"
+from .progress import StatusLine
 
 
 def record(
@@ -34,10 +28,14 @@ def record(
         ),
     ],
     label: Annotated[
-        str | None, Option(metavar="NAME", help="List the recording under this class in the manifest.")
+        str | None,
+        Option(metavar="NAME", help="Add the recording to the data's manifest.csv with this class label."),
     ] = None,
     seconds: Annotated[
-        float | None, Option(metavar="S", help="Stop recording after this many seconds, not at Ctrl-C.")
+        float | None,
+        Option(
+            metavar="SECONDS", help="Stop recording after this many seconds. Without it, stop with Ctrl-C."
+        ),
     ] = None,
     cfg: Annotated[
         Path | None,
@@ -61,7 +59,7 @@ def record(
     """Record a live sensor's frames, to train on."""
     from .. import api
 
-    line = _StatusLine()
+    line = StatusLine()
     try:
         recorded = api.record(
             source,
@@ -86,23 +84,3 @@ def record(
     else:
         listed = f", and listed it in {recorded.manifest}" if recorded.manifest else ""
         print(f"Saved {out} ({recorded}){listed}")
-
-
-class _StatusLine:
-    """Rewritten on a terminal. A log file gets the first frame, and then a line now and then."""
-
-    def __init__(self) -> None:
-        self._is_terminal = sys.stderr.isatty()
-        self._due_s = 0.0
-
-    def __call__(self, update: Update) -> None:
-        with suppress(OSError):  # the recording outlives its terminal
-            if self._is_terminal:
-                print(_CLEAR_LINE, update, sep="", end="", file=sys.stderr, flush=True)
-            elif time.monotonic() >= self._due_s:
-                print_progress(update)
-                self._due_s = time.monotonic() + _LOG_EVERY_S if update.done else 0.0
-
-    def clear(self) -> None:
-        if self._is_terminal:
-            print(_CLEAR_LINE, end="", file=sys.stderr)

@@ -1,9 +1,9 @@
-"""`radaredge reproduce`"""
+"""The command that repeats a paper's experiments."""
 
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from . import options
 from .printing import print_json, print_progress, print_table
@@ -11,11 +11,11 @@ from .printing import print_json, print_progress, print_table
 
 def reproduce(
     method: Annotated[
-        str, typer.Argument(help="Reproduce the paper behind this recipe: sar, sar-dsae, echo or hrrp.")
+        str, Argument(help="Reproduce the paper behind this recipe: sar, sar-dsae, echo or hrrp.")
     ],
     data: Annotated[
         Path | None,
-        typer.Option(
+        Option(
             "--data",
             metavar="DATA",
             help="Run the experiments on this data, such as MSTAR. Without it, data is simulated.",
@@ -23,24 +23,26 @@ def reproduce(
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option(
+        Option(
             metavar="DIR",
             help="Keep the trials, tables and figures in this folder. The default is results/METHOD.",
         ),
     ] = None,
     seeds: Annotated[
         int | None,
-        typer.Option(
+        Option(
             metavar="N",
             help="Train each model with this many seeds. The default is 10 for sar, and 5 for the others.",
         ),
     ] = None,
     epochs: Annotated[
         int | None,
-        typer.Option(help="Train each network for this many epochs, in place of the protocol's number."),
+        Option(
+            metavar="N", help="Train each network for this many epochs, in place of the protocol's number."
+        ),
     ] = None,
     quick: Annotated[
-        bool, typer.Option("--quick", help="Make a tiny run, which only shows the form of the output.")
+        bool, Option("--quick", help="Run a short smoke test, which only shows the form of the output.")
     ] = False,
     cluster: options.Cluster = None,
     workers: options.Workers = None,

@@ -1,4 +1,4 @@
-"""`radaredge search`"""
+"""The command that searches a recipe's sizes under limits."""
 
 from collections import Counter
 from pathlib import Path
@@ -25,8 +25,8 @@ def search(
         str | None,
         Option(
             metavar="SIZE",
-            help="Accept only models whose process peaks at this much memory, such as 4MB. A bare number "
-            "is in MB.",
+            help="Accept only models whose peak memory in inference is at most this, such as 4MB. A bare "
+            "number is in MB.",
         ),
     ] = None,
     max_parameters: Annotated[
@@ -54,7 +54,8 @@ def search(
         str,
         Option(
             metavar="ASPECT,ASPECT",
-            help="Vary only these aspects, out of widths, depth, input and features. The default is all.",
+            help="Search over only these of the model's widths, depth, input and features. The default is "
+            "all.",
         ),
     ] = "",
     variants: Annotated[
@@ -154,7 +155,7 @@ def _print_summary(summary: "Summary", out: Path) -> None:
         )
     for number in dict.fromkeys(point.trial for point in best):
         print(f"Trial {number}:", summary.settings(number) or "the recipe as it is")
-    print(f"Every trial is in {out / TABLE}, and the front in {out / PLOT}")
+    print(f"Every trial is in {out / TABLE}, and the Pareto front in {out / PLOT}")
     if winner := summary.winner:
         print(
             f"Trial {winner.trial} wins, as {winner.variant}: {percent(winner.accuracy)}, "

@@ -1,38 +1,36 @@
-"""`radaredge simulate`"""
+"""The command that writes simulated data."""
 
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from ..system.errors import InputError
 
-_COUNTS = "one count for every class, or one each, such as 30,300,3000"
+_COUNTS = "one count for all classes, or one per class, such as 30,300,3000"
 
 
 def simulate(
     kind: Annotated[
         str,
-        typer.Argument(
+        Argument(
             help="Simulate SAR chips (sar), dechirped echoes (echo), range profiles (hrrp) or raw FMCW "
             "frames (fmcw)."
         ),
     ],
     out: Annotated[
-        Path, typer.Option(metavar="DIR", help="Write the recordings and their manifest to this folder.")
+        Path, Option(metavar="DIR", help="Write the recordings and their manifest to this folder.")
     ],
     train: Annotated[
-        str, typer.Option(metavar="COUNTS", help=f"Write this many training samples: {_COUNTS}.")
+        str, Option(metavar="COUNTS", help=f"Write this many training samples: {_COUNTS}.")
     ] = "",
     test: Annotated[
         str,
-        typer.Option(
-            metavar="COUNTS", help="Write this many test samples: one count for every class, or one for each."
-        ),
+        Option(metavar="COUNTS", help=f"Write this many test samples: {_COUNTS}."),
     ] = "",
     snr_db: Annotated[
         float | None,
-        typer.Option(
+        Option(
             "--snr-db",
             "--snr",
             metavar="DB",
@@ -42,9 +40,7 @@ def simulate(
     ] = None,
     seed: Annotated[
         int,
-        typer.Option(
-            metavar="N", help="Seed the simulator with this number. The same seed gives the same data."
-        ),
+        Option(metavar="N", help="Seed the simulator with this number. The same seed gives the same data."),
     ] = 0,
 ) -> None:
     """Write simulated radar recordings and their manifest."""

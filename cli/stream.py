@@ -1,7 +1,6 @@
 """The command that classifies frames as they come."""
 
 import os
-import re
 import signal
 import sys
 from contextlib import ExitStack, closing, suppress
@@ -15,6 +14,7 @@ from typer import Argument, Option
 from ..system.errors import InputError
 from . import options
 from .reading import ReadingOptions, with_reading_options
+from .sizes import parse_sizes
 
 
 @with_reading_options
@@ -24,8 +24,8 @@ def stream(
         str,
         Argument(
             metavar="[SOURCE]",
-            help="Read from a sensor such as ti:///dev/ttyUSB1, from a recording, or raw frames from a "
-            "file, pipe, serial port, udp://:PORT or - for standard input.",
+            help="Read from this sensor, such as ti:///dev/ttyUSB1, or this recording. Raw frames may also "
+            "come from a file, a pipe, a serial port, udp://:PORT, or - for standard input.",
         ),
     ] = "-",
     events: Annotated[
@@ -36,7 +36,14 @@ def stream(
         ),
     ] = False,
     threshold: options.Threshold = None,
-    send_to: options.SendTo = None,
+    send_to: Annotated[
+        list[str] | None,
+        Option(
+            metavar="DESTINATION",
+            help="Also send each output line to a file, udp://HOST:PORT or mqtt://[USER@]HOST/TOPIC. "
+            "Repeat it for more destinations.",
+        ),
+    ] = None,
     timestamps: Annotated[
         bool, Option("--timestamps", help="Add the time of day, in UTC, to each output line.")
     ] = False,
@@ -52,21 +59,22 @@ def stream(
         str | None,
         Option(
             metavar="HxW",
-            help="Expect raw frames of this size, for chips that are sent larger than the model's crop.",
+            help="Expect raw frames of this height and width, for image chips that are sent larger than the "
+            "model's input and centre-cropped.",
         ),
     ] = None,
     baud: Annotated[int | None, Option(metavar="RATE", help="Set the serial port to this baud rate.")] = None,
     smooth: Annotated[
-        int, Option(metavar="N", help="Average the class probabilities of the last N answers.")
+        int, Option(metavar="N", help="Average the class probabilities of the last N predictions.")
     ] = 1,
     queue: Annotated[
-        int, Option(metavar="N", help="Let this many UDP datagrams wait before the oldest is dropped.")
+        int, Option(metavar="N", help="Buffer this many UDP datagrams; after that, the oldest is dropped.")
     ] = 256,
     deadline_ms: Annotated[
         float,
         Option(
             metavar="MS",
-            help="Count an answer as late if it comes this many milliseconds after its last UDP frame.",
+            help="Count a prediction as late if it comes this many milliseconds after its last UDP frame.",
         ),
     ] = 100.0,
     idle: Annotated[
@@ -80,15 +88,18 @@ def stream(
     threads: options.Threads = 1,
     provider: options.Provider = "cpu",
     as_json: Annotated[
-        bool, Option("--json", help="Write JSON lines, which this command does in any case.")
+        bool,
+        Option("--json", help="Write JSON lines. This command always does, so the flag changes nothing."),
     ] = False,
-    status_pipe: Annotated[Path | None, Option(hidden=True, help="Run as deploy's service.")] = None,
+    status_pipe: Annotated[
+        Path | None, Option(hidden=True, help="Run as deploy's service, and report status through this pipe.")
+    ] = None,
     *,
     reading: ReadingOptions,
 ) -> None:
     """Run inference on a live sensor or a stream of frames.
 
-    It writes a JSON line for each answer or detected event. Totals go to standard error.
+    It writes a JSON line for each prediction or detected event. Totals go to standard error.
     """
     from .. import edge
     from ..edge.service import Service
@@ -105,7 +116,7 @@ def stream(
         threshold=threshold,
         smooth=smooth,
         encoding=encoding,
-        frame_shape=_shape(frame_shape) if frame_shape else None,
+        frame_shape=parse_sizes("--frame-shape", frame_shape, "128x128") if frame_shape else None,
         reading=reading,
         queue=queue,
         deadline_ms=deadline_ms,
@@ -115,7 +126,7 @@ def stream(
     if Path(source).resolve() in (Path(destination).resolve() for destination in send_to or []):
         raise InputError(f"{source}: is the source, and would be written to; choose another --send-to")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a service is stopped as by Ctrl-C
-    opened, sinks = None, []
+    opened, sinks = None, []  # Ctrl-C may come before either is set
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         sinks = [stack.enter_context(closing(open_sink(name))) for name in send_to or []]
         writer = Writer(sinks, timestamps)
@@ -134,9 +145,3 @@ def stream(
         opened.check_answered()
         notify("totals", **asdict(opened.counts))
     check_delivered(sinks)
-
-
-def _shape(text: str) -> tuple[int, ...]:
-    if not re.fullmatch(r"\d{1,9}([x,]\d{1,9})*", text):
-        raise InputError(f"--frame-shape is sizes such as 128x128, not {text!r}")
-    return tuple(map(int, re.split("[x,]", text)))
