@@ -66,7 +66,7 @@ def list_archive(
 
 
 def _unlabelled_splits(entries: Mapping[str, Entry], label_names: Mapping[str, str]) -> list[str]:
-    """Such as X_test without y_test."""
+    """The arrays of samples whose split has no labels, such as X_test without y_test."""
     return [
         name
         for name, entry in entries.items()
@@ -104,7 +104,7 @@ def _labels_by_split(
 
 
 def _repeats(source: Path, vector: Entry) -> bool:
-    """As labels do, and times and sample numbers do not."""
+    """Whether its values repeat, as labels do, and times and sample numbers do not."""
     with blaming(source, "is damaged"):
         cells = cells_of(vector)
     return 2 <= len(set(cells)) <= len(cells) / 2
@@ -141,6 +141,6 @@ def _columns(part: Part, entries: Mapping[str, Entry]) -> Iterator[tuple[str, li
 
 
 def _roles_under_other_names(columns: Mapping[str, list[str]]) -> dict[str, list[str]]:
-    """`groups` is scikit-learn's word."""
+    """The columns `split` and `group`, where they are called `set`, say, or scikit-learn's `groups`."""
     split = next((name for name, cells in columns.items() if names_splits(name, cells)), "split")
     return {role: columns[name] for role, name in (("split", split), ("group", "groups")) if name in columns}

@@ -11,7 +11,7 @@ from ..system.errors import InputError
 from .rows import (
     MAX_ROWS,
     Row,
-    gist,
+    folded,
     is_split,
     natural_order,
     printable,
@@ -88,7 +88,7 @@ def _layout(root: Path, places: set[Folders]) -> Layout:
 def _split_folders(below: Mapping[str, set[str]]) -> dict[str, str]:
     """The top folders that are named for splits, and their cells in the split column."""
     # Such as TRAIN_17DEG with TEST_15DEG. A freight_train among other classes is no split.
-    words = {name: _split_in(re.findall(r"[a-z]+?(?=set|data|[^a-z]|$)", gist(name))) for name in below}
+    words = {name: _split_in(re.findall(r"[a-z]+?(?=set|data|[^a-z]|$)", folded(name))) for name in below}
     if all(words.values()) and len(set(map(split_name, words.values()))) > 1:
         return {name: name if is_split(name) else word for name, word in words.items()}
     return {name: name for name in below if is_split(name)}

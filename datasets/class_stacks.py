@@ -68,7 +68,7 @@ def _stack_shape(path: Path, reading: Reading) -> Shape | None:
 
 
 def _counting_axis(first: Path, shapes: Sequence[Shape], reading: Reading) -> int | None:
-    """The one that the user named, or along which the files differ, or else where habit puts it."""
+    """The axis that counts samples: the user's, one along which the files differ, or the customary one."""
     shape = shapes[0]
     last = len(shape) - 1
     if reading.stack_axis is not None:

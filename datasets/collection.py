@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..recordings.readers import READERS, Reading, format_of
+from ..recordings.readers import DEFAULT_READING, READERS, Reading, format_of
 from ..recordings.readers.formats import TI_CAPTURE
 from ..recordings.readers.walk import DOCUMENT, Found, check_link, walk
 from ..system.errors import InputError
@@ -26,11 +26,13 @@ _FORMS = (
 )
 _NOT_IN_SOURCE = "beside the samples and labels that are read"
 _NO_LABELS = "samples without labels, as X_test is without y_test"
-_AS_IS = Reading()
 
 
 def open_dataset(
-    path: Path | Dataset, label_column: str | None = None, labelled: bool = True, reading: Reading = _AS_IS
+    path: Path | Dataset,
+    label_column: str | None = None,
+    labelled: bool = True,
+    reading: Reading = DEFAULT_READING,
 ) -> Dataset:
     """Unless `labelled`, data without labels is accepted too. A `Dataset` is open already."""
     if isinstance(path, Dataset):

@@ -15,7 +15,7 @@ from .dataset import Dataset
 from .point_clouds import as_points
 from .rows import Row
 
-_GLANCED_VALUES = 4096
+_QUICK_KEY_VALUES = 4096
 
 
 def find_copies(dataset: Dataset) -> list[list[Row]]:
@@ -34,7 +34,7 @@ def find_copies(dataset: Dataset) -> list[list[Row]]:
             with suppress(InputError):
                 yield key(open_recording(row.path, reading)), row
 
-    alike = sharing(keyed(_glance, (row for row in dataset.rows if row.index is None)))
+    alike = sharing(keyed(_quick_key, (row for row in dataset.rows if row.index is None)))
     return [rows for some in alike for rows in sharing(keyed(values_digest, some))]
 
 
@@ -50,9 +50,9 @@ def values_digest(recording: Recording) -> bytes:
     return _digest(recording.pieces())
 
 
-def _glance(recording: Recording) -> Hashable:
+def _quick_key(recording: Recording) -> Hashable:
     """Its shape and its middle tell nearly all recordings apart, so a long one is seldom read whole."""
-    middle, count = len(recording) // 2, max(1, _GLANCED_VALUES // math.prod(recording.shape[1:]))
+    middle, count = len(recording) // 2, max(1, _QUICK_KEY_VALUES // math.prod(recording.shape[1:]))
     return recording.shape, _digest([recording[middle : middle + count]])
 
 

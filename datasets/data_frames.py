@@ -25,7 +25,7 @@ _JUDGED_ROWS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class PandasTable:
     rows: tuple[Row, ...]
     _table: DataFrame
     _named: Mapping[str, int]  # "label", "group" and "split" -> its column, where that is known
@@ -60,14 +60,14 @@ class Frame:
         return self._values[reading]
 
 
-def open_frame(
+def open_pandas_table(
     path: Path,
     table: DataFrame,
     given: Mapping[str, list[str]],
     named: Mapping[str, int],
     labelled: bool,
     reading: Reading,
-) -> Frame:
+) -> PandasTable:
     """`given` has the cells of the columns that the caller gave, such as "label" and "group"."""
     head = _survey(path, table.head(_JUDGED_ROWS))
     columns = {name: _cells(table.iloc[:, place]) for name, place in selectable_columns(head).items()}
@@ -78,7 +78,7 @@ def open_frame(
             raise InputError(f"{path}[{columns['label'].index('')}]: has no label in column {label + 1}")
     rows = rows_of(path, columns)
     unify_spellings(rows)
-    return Frame(tuple(rows), table, named)
+    return PandasTable(tuple(rows), table, named)
 
 
 def column_place(path: Path, table: DataFrame, role: str, given: Any) -> int | None:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..recordings.readers import (
+    DEFAULT_READING,
     Reading,
     Recording,
     arranged,
@@ -28,10 +29,9 @@ from ..recordings.shared_frames import WindowCollector
 from ..recordings.windows import NoWholeWindowError
 from ..system.errors import InputError
 from .passed_over import PassedOver
-from .rows import MAX_BYTES, Row, as_number, gist, printable, sorted_labels, split_name
+from .rows import MAX_BYTES, Row, as_number, folded, printable, sorted_labels, split_name
 from .timelines import Occurrence, Timeline, model_rate_hz
 
-_AS_IS = Reading()
 _RATED_FILES = 32
 _OF_STRETCHES = ("path", "split", "group")  # the columns of timed labels that are not about one event
 _MOST_WINDOW_BYTES = 2**29  # of all windows, if each were held whole; beyond this they overlap less
@@ -50,7 +50,7 @@ class Source(Protocol):
 
     @property
     def holds_arrays(self) -> bool:
-        """Else it is a table, which has applied the reading options to its rows."""
+        """False for a table, which has applied the reading options to its rows."""
 
     def check_options(self, options: Mapping[str, Any]) -> None: ...
 
@@ -66,7 +66,7 @@ class Dataset:
     rows: tuple[Row, ...] = field(repr=False)
     source: Source | None = field(default=None, repr=False)  # None where each row is a file
     passed_over: tuple[PassedOver, ...] = ()
-    reading: Reading = _AS_IS  # that it was opened with
+    reading: Reading = DEFAULT_READING  # that it was opened with
 
     def __str__(self) -> str:
         return str(self.path)
@@ -119,7 +119,7 @@ class Dataset:
             self.subset(row.with_timeline(timeline) for row, timeline in timelines) if self.is_timed else self
         )
 
-    def recordings(self, reading: Reading = _AS_IS) -> Iterator[Recording]:
+    def recordings(self, reading: Reading = DEFAULT_READING) -> Iterator[Recording]:
         """Each row's values as recorded. For a stretch, they are those of its whole file."""
         if self.source is None:
             opened = lru_cache(1)(partial(open_recording, reading=reading))
@@ -196,16 +196,17 @@ class Dataset:
     def samples(self, spec: InputSpec) -> tuple["Dataset", Floats]:
         """All of `batches` at once.
 
-        Windows that overlap come as `SharedWindows`, and are taken further apart if there are too many.
+        Windows that overlap come as `SharedWindows`. If there are too many, the hop is doubled.
         """
         rows: list[Row] = []
-        sparser, sample_bytes = _with_double_hop(spec), 4 * math.prod(spec.float_shape)
+        sparser = _with_double_hop(spec)  # None unless windows overlap
+        sample_bytes = 4 * math.prod(spec.float_shape)
         shared = WindowCollector(spec.float_shape, spec.window.hop) if sparser and spec.window else None
         values = bytearray()  # grows in place, where a list of batches would need twice the room to be joined
         self._check_room(len(self.rows), len(self.rows) * sample_bytes, spec)
         for some, batch in self.batches(spec):
             if sparser and len(rows) > _most_windows(spec):
-                del shared
+                del shared  # frees its frames before the second pass
                 return self.samples(sparser)
             rows += some
             self._check_room(len(rows), (shared.nbytes if shared else len(values)) + batch.nbytes, spec)
@@ -236,7 +237,7 @@ class Dataset:
                     f"{self.path}: the name of the class {printable(label)!r} is not UTF-8 text; rename it "
                     "(for a ZIP file from Windows, give unzip its encoding, as in -O gbk)"
                 )
-            if (other := spellings.setdefault(gist(label), label)) != label:
+            if (other := spellings.setdefault(folded(label), label)) != label:
                 raise InputError(
                     f"{self.path}: has the classes {other!r} and {label!r}; spell them alike, or rename one"
                 )

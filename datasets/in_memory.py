@@ -8,18 +8,16 @@ from typing import Any
 import numpy as np
 
 from ..recordings.points import padded_if_ragged
-from ..recordings.readers import Reading, as_numbers
+from ..recordings.readers import DEFAULT_READING, Reading, as_numbers
 from ..recordings.readers.choice import Entry
 from ..recordings.readers.formats import check_options_in_memory
 from ..recordings.readers.recording import Array, held
 from ..system.errors import InputError
 from .archive import Part, sample_axis, unlabelled_count
 from .archive_labels import cells_of, labels_of
-from .data_frames import column_place, open_frame
+from .data_frames import column_place, open_pandas_table
 from .dataset import Dataset, Source
 from .rows import Row, rows_of
-
-_AS_IS = Reading()
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +51,7 @@ def dataset_of(
     classes: Sequence[str] | None = None,
     label_column: str | None = None,
     labelled: bool = True,
-    reading: Reading = _AS_IS,
+    reading: Reading = DEFAULT_READING,
     name: str = "x",
 ) -> Dataset:
     """The collection that these would make in an .npz file, or a pandas table in a CSV file.
@@ -87,7 +85,7 @@ def dataset_of(
             raise InputError(f"{path}: has {len(samples):,} samples, but {len(values):,} values of {role!r}")
     source: Source
     if is_table:
-        source = open_frame(path, x, cells, named, labelled, reading)
+        source = open_pandas_table(path, x, cells, named, labelled, reading)
     else:
         source = Arrays(tuple(rows_of(path, {"label": [""] * len(samples), **cells})), samples, tuple(names))
     dataset = Dataset(path, tuple(source.rows), source, reading=reading)

@@ -13,7 +13,7 @@ from ..recordings.readers.recording import Array
 from ..recordings.windows import along_time
 from ..system.errors import InputError
 from .collection import Dataset
-from .inspection_leaks import Finding, Print, duplicates, find_leaks, fingerprint
+from .inspection_leaks import Finding, Fingerprint, duplicates, find_leaks, fingerprint
 from .point_clouds import as_points
 from .rows import Row
 from .splits import TEST_SHARE, VALIDATION_SHARE, Parts, split_dataset
@@ -40,26 +40,26 @@ def inspect_dataset(dataset: Dataset, reading: Reading) -> Inspection:
         return _of_events(dataset, reading)
     shown = _previewed_rows(dataset)
     previews: dict[str, list[Array]] = defaultdict(list)
-    prints: dict[Row, Print] = {}
+    fingerprints: dict[Row, Fingerprint] = {}
     unreadable = []
     in_source = dataset.recordings(reading) if dataset.source else None
     for row in dataset.rows:
         part = next(in_source) if in_source else None
         try:
             recording = open_recording(row.path, reading) if part is None else part
-            prints[row] = fingerprint(recording, row.path.stat().st_size if part is None else None)
+            fingerprints[row] = fingerprint(recording, row.path.stat().st_size if part is None else None)
             if row in shown:
                 previews[row.label].append(_preview(recording))
         except InputError as error:
             unreadable.append(str(error))
     counts = Counter(row.label for row in dataset.rows)
-    shapes = Counter((found.shape, found.dtype) for found in prints.values())
+    shapes = Counter((found.shape, found.dtype) for found in fingerprints.values())
     parts, refusals = _as_training_splits(dataset)
     named = zip(("train", "validation", "test"), parts.sides, strict=True) if parts else ()
     sides = {row: split for split, part in named for row in part.rows}
     as_split = {
         replace(row, columns={**row.columns, "split": sides.get(row, row.split)}): found
-        for row, found in prints.items()
+        for row, found in fingerprints.items()
     }
     report = {
         "data": str(dataset.path),
@@ -76,7 +76,7 @@ def inspect_dataset(dataset: Dataset, reading: Reading) -> Inspection:
         if reading.points
         else reading.column_report(),
         "leaks": [finding._asdict() for finding in find_leaks(as_split)],
-        "notes": [finding._asdict() for finding in (*_notes(dataset, counts, prints), *refusals)],
+        "notes": [finding._asdict() for finding in (*_notes(dataset, counts, fingerprints), *refusals)],
         "unreadable": unreadable,
         "passed_over": [entry._asdict() for entry in (parts or dataset).passed_over],
     }
@@ -147,7 +147,7 @@ def _classes(dataset: Dataset) -> list[dict[str, Any]]:
     ]
 
 
-def _notes(dataset: Dataset, counts: Counter[str], prints: dict[Row, Print]) -> Iterator[Finding]:
+def _notes(dataset: Dataset, counts: Counter[str], fingerprints: dict[Row, Fingerprint]) -> Iterator[Finding]:
     (largest, most), (smallest, fewest) = counts.most_common()[0], counts.most_common()[-1]
     if most >= IMBALANCE * fewest:
         message = f"class {largest!r} has {most / fewest:.1f} times the samples of {smallest!r}"
@@ -157,14 +157,14 @@ def _notes(dataset: Dataset, counts: Counter[str], prints: dict[Row, Print]) -> 
     )
     if trained and tested and (lacking := sorted(trained ^ tested)):
         yield Finding("missing_class", "some classes are in only one of train and test", lacking[:10])
-    copies = duplicates(prints)
+    copies = duplicates(fingerprints)
     if mixed := [rows for rows in copies if len({row.label for row in rows}) > 1]:
         yield Finding.of("conflicting_labels", "sets of equal samples with different labels", mixed)
     if alike := [rows for rows in copies if len({(row.label, row.split) for row in rows}) == 1]:
         yield Finding.of("duplicates", "sets of equal samples within one split", alike)
-    if gapped := [[row] for row, found in prints.items() if found.lost_frames]:
+    if gapped := [[row] for row, found in fingerprints.items() if found.lost_frames]:
         yield Finding.of("lost_frames", "recordings with lost frames, which no window spans", gapped)
-    if holed := [[row] for row, found in prints.items() if not (found.is_finite or found.lost_frames)]:
+    if holed := [[row] for row, found in fingerprints.items() if not (found.is_finite or found.lost_frames)]:
         yield Finding.of("missing_values", "samples with NaN, infinity or empty cells", holed)
 
 

@@ -1,4 +1,4 @@
-"""Ways in which a test score could be better than the model."""
+"""Data leakage: ways in which a test score could overstate the model."""
 
 import math
 from collections import Counter, defaultdict
@@ -15,11 +15,11 @@ from .rows import Row
 
 _EXAMPLES = 5
 _ANCHOR_VALUES, _ANCHOR_LEVELS = 32, 16  # a run this long and this varied does not recur by chance
-_GIVEAWAY = 0.25  # of the way from chance to a perfect score; with many classes, twice chance is enough
+_LEAKING_SCORE = 0.25  # of the way from chance to a perfect score; with many classes, twice chance is enough
 _FALSE_ALARMS = 1e-3
 
 
-class Print(NamedTuple):
+class Fingerprint(NamedTuple):
     shape: tuple[int, ...]
     dtype: str
     file_bytes: int | None  # None for a sample that shares its file
@@ -36,11 +36,11 @@ class Finding(NamedTuple):
 
     @classmethod
     def of(cls, kind: str, what: str, sets: Sequence[Sequence[Row]]) -> "Finding":
-        examples = [" and ".join(map(_describe, _unlike(rows))) for rows in sets[:_EXAMPLES]]
+        examples = [" and ".join(map(_describe, _example_pair(rows))) for rows in sets[:_EXAMPLES]]
         return cls(kind, f"{what}: {len(sets):,}", examples)
 
 
-def fingerprint(recording: Recording, file_bytes: int | None) -> Print:
+def fingerprint(recording: Recording, file_bytes: int | None) -> Fingerprint:
     digest, anchors, is_finite = blake2b(repr(recording.shape).encode(), digest_size=16), [], True
     is_complex = recording.dtype.kind == "c"
     with np.errstate(over="ignore"):
@@ -54,7 +54,7 @@ def fingerprint(recording: Recording, file_bytes: int | None) -> Print:
             anchor = np.nan_to_num(values[np.fmax(np.abs(values), 0).argmax() :][:_ANCHOR_VALUES])
             if len(anchor) == _ANCHOR_VALUES and len(set(anchor.tolist())) >= _ANCHOR_LEVELS:
                 anchors.append(blake2b(anchor.tobytes(), digest_size=8).digest())
-    return Print(
+    return Fingerprint(
         recording.shape,
         recording.dtype.name,
         file_bytes,
@@ -65,40 +65,42 @@ def fingerprint(recording: Recording, file_bytes: int | None) -> Print:
     )
 
 
-def duplicates(prints: Mapping[Row, Print]) -> list[list[Row]]:
-    return sharing((found.digest, row) for row, found in prints.items())
+def duplicates(fingerprints: Mapping[Row, Fingerprint]) -> list[list[Row]]:
+    return sharing((found.digest, row) for row, found in fingerprints.items())
 
 
-def find_leaks(prints: Mapping[Row, Print]) -> Iterator[Finding]:
-    if copies := _across_splits(duplicates(prints)):
+def find_leaks(fingerprints: Mapping[Row, Fingerprint]) -> Iterator[Finding]:
+    if copies := _across_splits(duplicates(fingerprints)):
         yield Finding.of("duplicates_across_splits", "sets of equal samples in more than one split", copies)
-    if groups := _across_splits(sharing((row.group, row) for row in prints if row.group)):
+    if groups := _across_splits(sharing((row.group, row) for row in fingerprints if row.group)):
         finding = Finding.of("group_across_splits", "recordings (groups) in more than one split", groups)
         named = zip(groups, finding.examples, strict=False)
         yield finding._replace(examples=[f"{rows[0].group}: {example}" for rows, example in named])
     anchored = _across_splits(
-        sharing((key, row) for row, found in prints.items() for key in set(found.anchors))
+        sharing((key, row) for row, found in fingerprints.items() for key in set(found.anchors))
     )
     if overlaps := list(
-        {tuple(rows): rows for rows in anchored if len({prints[r].digest for r in rows}) > 1}
+        {tuple(rows): rows for rows in anchored if len({fingerprints[r].digest for r in rows}) > 1}
     ):
         what = "sets of samples in more than one split that share a stretch of one recording"
         yield Finding.of("overlap_across_splits", what, overlaps)
-    shapes = sorted({found.shape for found in prints.values()}, key=lambda shape: (math.prod(shape), shape))
+    shapes = sorted(
+        {found.shape for found in fingerprints.values()}, key=lambda shape: (math.prod(shape), shape)
+    )
     ranks = {shape: rank for rank, shape in enumerate(shapes)}
-    yield from _giveaway(
+    yield from _class_leak(
         "shape",
-        {row: ranks[found.shape] for row, found in prints.items()},
+        {row: ranks[found.shape] for row, found in fingerprints.items()},
         "crop or window every sample to one size, and never resize or pad",
     )
-    yield from _giveaway(
+    yield from _class_leak(
         "file_size",
-        {row: found.file_bytes for row, found in prints.items() if found.file_bytes is not None},
+        {row: found.file_bytes for row, found in fingerprints.items() if found.file_bytes is not None},
         "the classes differ in length, size or noise, which a model may learn in place of the target",
     )
 
 
-def _giveaway(name: str, measures: Mapping[Row, int], advice: str) -> Iterator[Finding]:
+def _class_leak(name: str, measures: Mapping[Row, int], advice: str) -> Iterator[Finding]:
     labels = np.unique([row.label for row in measures], return_inverse=True)[1]
     counts = np.bincount(labels)
     if len(counts) < 2 or len(set(measures.values())) < 2:
@@ -108,7 +110,7 @@ def _giveaway(name: str, measures: Mapping[Row, int], advice: str) -> Iterator[F
     trials = len(counts) ** 2 / (1 / counts).sum()
     surprise = sum(p * math.log(p / q) for p, q in ((score, chance), (1 - score, 1 - chance)) if p > 0)
     if (
-        score >= min(2 * chance, chance + _GIVEAWAY * (1 - chance))
+        score >= min(2 * chance, chance + _LEAKING_SCORE * (1 - chance))
         and math.exp(-trials * surprise) < _FALSE_ALARMS
     ):
         message = (
@@ -119,7 +121,7 @@ def _giveaway(name: str, measures: Mapping[Row, int], advice: str) -> Iterator[F
 
 
 def _guessing_score(measures: np.ndarray, labels: np.ndarray) -> float:
-    """Balanced accuracy of the class most at home at the nearest measure in the other half of the rows."""
+    """The balanced accuracy of a nearest-neighbour classifier on this one measure, over two folds."""
     counts, right = np.bincount(labels), np.zeros(len(labels))
     order = np.argsort(labels, kind="stable")
     # Where nearly every row has a measure of its own, neighbours vote together.
@@ -140,7 +142,7 @@ def _across_splits(sets: list[list[Row]]) -> list[list[Row]]:
     return [rows for rows in sets if len({row.split for row in rows}) > 1]
 
 
-def _unlike(rows: Sequence[Row]) -> list[Row]:
+def _example_pair(rows: Sequence[Row]) -> list[Row]:
     """Two rows that show the fault."""
     first, *others = rows
     others.sort(key=lambda row: (row.split == first.split, row.label == first.label))

@@ -12,7 +12,7 @@ from ..recordings.readers.records import read_cells
 from ..recordings.readers.table_layout import read_table
 from ..recordings.readers.tables import Table
 from ..system.errors import InputError
-from .rows import MAX_ROWS, SPLIT_NAMES, Row, gist, names_splits, tidy
+from .rows import MAX_ROWS, SPLIT_NAMES, Row, folded, names_splits, tidy
 from .spellings import unify_spellings
 from .timed_manifest import are_timed, stretches_of
 
@@ -126,7 +126,7 @@ def _bare_records(manifest: Path, most: int | None = None) -> Iterator[_Record]:
         if len(cells) == 1:  # as Caffe's lists are: a space before the label
             cells = cells[0].rsplit(maxsplit=1)
         is_recording = not is_number(cells[0]) and format_of(Path(cells[0])) is not None
-        has_split = len(cells) == 3 and gist(cells[2]) in SPLIT_NAMES
+        has_split = len(cells) == 3 and folded(cells[2]) in SPLIT_NAMES
         if not index and not (is_recording and (len(cells) == 2 or has_split)):
             return
         names = ("path", "label", "split")[: max(2, len(cells))]

@@ -13,7 +13,7 @@ from ..system.errors import InputError
 from ..system.folders import replace_file
 from ..system.spelling import option
 from .manifest import NAME, manifest_table, read_manifest
-from .rows import SPLIT_NAMES, Row, gist, tidy
+from .rows import SPLIT_NAMES, Row, folded, tidy
 
 _HEADER = b"path,label\n"  # of the manifests that are begun here
 
@@ -70,7 +70,7 @@ class ManifestEntry:
         header = table.header or ()
         # The rows have the column of splits as "split", whatever its heading.
         renamed = (column for column in header if column and rows and column not in rows[0].columns)
-        cells[next(renamed, "split")] = SPLIT_NAMES.get(gist(Path(name).parts[0]), "train")
+        cells[next(renamed, "split")] = SPLIT_NAMES.get(folded(Path(name).parts[0]), "train")
         newline = "\r\n" if b"\r\n" in content else "\n"
         row = _line([cells.get(column, "") for column in header], table.delimiter, newline)
         return content + (b"" if content.endswith((b"\n", b"\r")) else newline.encode()) + row
@@ -107,9 +107,9 @@ def _line(cells: Iterable[str], delimiter: str, newline: str) -> bytes:
 def _manifest_for(recording: Path, label: str) -> Path | None:
     """For data/[SPLIT/][LABEL/]1.csv, the collection is data, unless a manifest lies nearer or just above."""
     folder = recording.parent
-    is_class_folder = gist(folder.name) == gist(label)
+    is_class_folder = folded(folder.name) == folded(label)
     root = folder.parent if is_class_folder else folder
-    root = root.parent if gist(root.name) in SPLIT_NAMES else root
+    root = root.parent if folded(root.name) in SPLIT_NAMES else root
     if manifest := next(filter(None, map(_manifest_in, (folder, folder.parent, root))), None):
         if manifest.suffix.lower() == ".xlsx":
             raise InputError(f"{manifest}: a workbook is not added to; save it as {NAME}")

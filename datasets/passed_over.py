@@ -1,4 +1,4 @@
-"""The account of what lies with the data and is not used."""
+"""The files and rows of a collection that are skipped, counted by reason."""
 
 import os
 from collections import defaultdict

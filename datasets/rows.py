@@ -60,7 +60,7 @@ class Row:
 
 
 def rows_of(path: Path, columns: Mapping[str, Sequence[str]], first: int = 0) -> list[Row]:
-    """Of samples that lie one after another, from the place `first`."""
+    """A row for each of a file's consecutive samples, from the index `first`."""
     each = zip(*columns.values(), strict=True)
     return [Row(path, dict(zip(columns, cells, strict=True)), at) for at, cells in enumerate(each, first)]
 
@@ -75,22 +75,22 @@ def tidy(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFC", cell).split())
 
 
-def gist(text: str) -> str:
-    """What is left of a word however it was typed."""
+def folded(text: str) -> str:
+    """For comparing words: without differences of case or Unicode form, or a final full stop."""
     return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
 def split_name(text: str) -> str:
-    return SPLIT_NAMES.get(word := gist(text), word)
+    return SPLIT_NAMES.get(word := folded(text), word)
 
 
 def names_splits(column: str, cells: Iterable[str]) -> bool:
     """A column called `set` may hold other things too."""
-    return column in _SPLIT_COLUMNS and any(gist(cell) in SPLIT_NAMES for cell in cells)
+    return column in _SPLIT_COLUMNS and any(folded(cell) in SPLIT_NAMES for cell in cells)
 
 
 def is_split(name: str) -> bool:
-    return gist(name) in SPLIT_NAMES or gist(name) in HELD_OUT_WORDS
+    return folded(name) in SPLIT_NAMES or folded(name) in HELD_OUT_WORDS
 
 
 def as_number(text: str) -> float | None:

@@ -1,4 +1,4 @@
-"""The score by which every choice is made."""
+"""Balanced accuracy, the metric by which models are chosen."""
 
 from typing import Any
 

@@ -3,14 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from .rows import Row, gist
+from .rows import Row, folded
 
 
 def unify_spellings(rows: Sequence[Row]) -> None:
     """Give "CAR" and "car." the label "car", if that is the commonest. Single letters may differ by case."""
     spellings: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for label, count in Counter(row.label for row in rows).most_common():
-        spellings[gist(label)].append((count, label))
+        spellings[folded(label)].append((count, label))
     meant = {
         label: found[0][1]
         for word, found in spellings.items()

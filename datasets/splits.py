@@ -105,7 +105,7 @@ def split_dataset(
         unused += ((row.name, "a validation row that is a copy of a training row") for row in known)
         validation = _without(validation, known)
     _check_classes(dataset.subset(training), validation)
-    validation += _spared(dataset.subset(training), validation, validation_share, copies)
+    validation += _taken_for_validation(dataset.subset(training), validation, validation_share, copies)
     training = _without(training, validation)
     if not test_where and not _has_split(dataset):
         test = _hold_out(training, test_share * len(pool) / len(training), copies)
@@ -228,13 +228,13 @@ def _check_classes(training: Dataset, validation: Sequence[Row]) -> None:
         )
 
 
-def _spared(
+def _taken_for_validation(
     training: Dataset, validation: Sequence[Row], share: float, copies: Sequence[Sequence[Row]]
 ) -> list[Row]:
     """Training rows to validate on, for the classes that `validation` lacks."""
     needed = set(training.classes) - {row.label for row in validation}
     if len({row.group for row in training.rows}) == 1 and training.rows[0].group:
-        return _spared_within_a_group(training, validation, share, copies)
+        return _taken_within_a_group(training, validation, share, copies)
     spared = _hold_out(training.rows, share, copies, needed)
     # A class whose rows are all one sample, such as silence, can only be validated on a copy.
     if lacking := needed - {row.label for row in spared}:
@@ -248,13 +248,13 @@ def _spared(
     return spared
 
 
-def _spared_within_a_group(
+def _taken_within_a_group(
     training: Dataset, validation: Sequence[Row], share: float, copies: Sequence[Sequence[Row]]
 ) -> list[Row]:
     """With one outing or person to train on, some of its rows must validate."""
     loose = {row: replace(row, columns={**row.columns, "group": ""}) for row in training.rows}
     loose_copies = [[loose[row] for row in rows if row in loose] for rows in copies]
-    spared = set(_spared(training.subset(loose.values()), validation, share, loose_copies))
+    spared = set(_taken_for_validation(training.subset(loose.values()), validation, share, loose_copies))
     return [row for row in training.rows if loose[row] in spared]
 
 

@@ -65,14 +65,14 @@ def _split_place(table: Survey) -> int | None:
 
 
 def named_labels(table: Survey) -> list[int]:
-    """The likeliest first."""
+    """The columns that are named as labels are, the likeliest first."""
     header = table.header or ()
     names = [name for name in _LABEL_NAMES if name in header and not (name == "y" and _is_coordinate(table))]
     return [header.index(name) for name in (*names, *filter(_LABEL_NAME.fullmatch, header))]
 
 
 def _is_coordinate(table: Survey) -> bool:
-    """Of the column y: it has an x beside it, or fractions that seldom repeat."""
+    """Whether the column y is a position: it has an x beside it, or fractions that seldom repeat."""
     header = table.header or ()
     values = table.values[:, header.index("y")]
     return "x" in header or 2 * len(np.unique(values[np.abs(np.modf(values)[0]) > 0])) > max(len(values), 8)

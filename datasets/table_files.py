@@ -62,7 +62,7 @@ def _tables_in(folder: Path) -> list[Path]:
 
 
 def _words(path: Path) -> list[str]:
-    """Of X_train, train-x or trainX."""
+    """The words of a file name such as X_train, train-x or trainX."""
     return [
         word.lower() for word in re.findall(r"[XY](?=[a-z]{3})|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", path.stem)
     ]

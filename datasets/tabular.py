@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..recordings.readers import Reading, check_options, read_array
+from ..recordings.readers import DEFAULT_READING, Reading, check_options, read_array
 from ..recordings.readers.column_matching import find_columns
 from ..recordings.readers.recording import Array
 from ..recordings.readers.survey import Survey, survey
@@ -28,7 +28,6 @@ from .table_files import SUFFIXES, TableFile, read_labels, table_files
 __all__ = ["SUFFIXES", "Tabular", "open_tables"]
 
 _JUDGED_ROWS = 200
-_AS_IS = Reading()
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ class Tabular:
 
 
 def open_tables(
-    path: Path, label_column: str | None = None, labelled: bool = True, reading: Reading = _AS_IS
+    path: Path, label_column: str | None = None, labelled: bool = True, reading: Reading = DEFAULT_READING
 ) -> Tabular | None:
     """A table, or the tables at the top of a folder if they make a collection.
 

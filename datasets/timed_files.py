@@ -40,7 +40,7 @@ def within_files(dataset: Dataset, reading: Reading) -> Dataset:
 
 
 def fitted_stretches(dataset: Dataset, reading: Reading) -> Fitted:
-    """In a form that names no file, so that a bundle may keep it."""
+    """The spans of time that a model is trained on. They name no file, so that a bundle may keep them."""
     fitted: dict[str, list[list[float]]] = {}
     for row, digest, _ in _identified(dataset, reading):
         assert row.timeline

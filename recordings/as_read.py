@@ -15,17 +15,16 @@ import numpy as np
 from ..system.errors import InputError
 from . import readers
 from .input_spec import InputSpec
-from .readers import Reading, Recording
+from .readers import DEFAULT_READING, Reading, Recording
 from .readers.recording import Array, held
 from .resampling import check_rate, rates_differ
 
-_AS_IS = Reading()
 _JUDGED_ROWS = 64
 _WAY_OUT = "`model.read(path)` reads it as the training files were"
 
 
 @dataclass(frozen=True)
-class _Origin:
+class _Provenance:
     path: Path
     reading: Reading  # as asked for, with what the file settled
     shape: tuple[int, ...]
@@ -36,7 +35,7 @@ class _Origin:
 class ReadArray(np.ndarray):
     """Keeps its origin through a choice of rows, a copy or a change of type. All else gives a plain array."""
 
-    origin: _Origin | None = None
+    origin: _Provenance | None = None
 
     def __getitem__(self, index: Any) -> Any:
         part = self.view(np.ndarray)[index]
@@ -74,22 +73,22 @@ class ReadArray(np.ndarray):
         return repr(self.view(np.ndarray))
 
 
-def open_recording(path: str | os.PathLike[str], reading: Reading = _AS_IS) -> Recording:
+def open_recording(path: str | os.PathLike[str], reading: Reading = DEFAULT_READING) -> Recording:
     """The file's values as recorded: no scaling, no cropping. A long one is read as it is sliced."""
     file = readers.open_recording(Path(path), reading)
     check_rate(path, file.rate_hz, reading.sample_rate_hz)
-    origin = _Origin(Path(path), replace(reading, **file.settled), file.shape, file.columns, file.array)
+    origin = _Provenance(Path(path), replace(reading, **file.settled), file.shape, file.columns, file.array)
     return replace(file, read=lambda start, stop: _marked(file.read(start, stop), origin))
 
 
-def read_array(path: str | os.PathLike[str], reading: Reading = _AS_IS) -> Array:
+def read_array(path: str | os.PathLike[str], reading: Reading = DEFAULT_READING) -> Array:
     """All of `open_recording` at once."""
     return open_recording(path, reading)[:]
 
 
 def needs_origin(spec: InputSpec) -> bool:
     """Whether the bundle remembers anything that `for_model` would apply."""
-    return spec.reading != _AS_IS
+    return spec.reading != DEFAULT_READING
 
 
 def swaps_iq(reading: Reading) -> bool:
@@ -132,14 +131,14 @@ def _time_moved(values: Any, spec: InputSpec, batch_axes: int) -> Any:
     return np.moveaxis(np.asarray(values), batch_axes + axis, batch_axes) if fits else values
 
 
-def _marked(array: Array, origin: _Origin | None) -> ReadArray:
+def _marked(array: Array, origin: _Provenance | None) -> ReadArray:
     marked = array.view(ReadArray)
     marked.origin = origin
     return marked
 
 
-def _reconciled(values: Array, origin: _Origin, spec: InputSpec) -> Array:
-    """What the caller's own `Reading` said overrides what the bundle remembers."""
+def _reconciled(values: Array, origin: _Provenance, spec: InputSpec) -> Array:
+    """The values as the bundle's reading options would give them. The caller's own options take priority."""
     used, wanted = origin.reading, spec.reading
     if wanted.points and origin.columns:
         raise InputError(f"{origin.path}: was read as a table, not as point clouds; {_WAY_OUT}")
@@ -172,7 +171,7 @@ def _rows(values: Array) -> Array | None:
     return None if values.dtype.kind == "c" else values.reshape(-1, values.shape[-1])
 
 
-def _with_axes_moved(values: Array, origin: _Origin, wanted: Reading) -> Array:
+def _with_axes_moved(values: Array, origin: _Provenance, wanted: Reading) -> Array:
     file_format = readers.format_of(origin.path)
     moves_time = file_format and "time_axis" in file_format.options and not origin.reading.time_axis
     moves_stack = origin.reading.stack_axis is None
@@ -195,7 +194,8 @@ def _clouds_from_pandas(table: Any, reading: Reading) -> Array:
 
 
 def _from_pandas(table: Any, reading: Reading) -> Array:
-    from .readers.columns import category_codes, places_of
+    from .readers.column_matching import category_codes
+    from .readers.columns import places_of
 
     if table.ndim == 1:  # a row
         return _from_pandas(table.to_frame().T, reading)[0]

@@ -37,7 +37,7 @@ class CutSamples:
 
 
 def _padded(samples: NDArray[np.float32], length: int, has_phase: bool) -> NDArray[np.float32]:
-    """With the mean frame. Zeros would be far from most features, and a repeated frame repeats its noise."""
+    """Pad with the mean frame. Zeros would be outliers, and a repeated edge frame repeats its noise."""
     mean = samples.mean(1, keepdims=True)
     if has_phase:  # a turning phase cancels in the mean, so the magnitude is averaged by itself
         phase = np.arctan2(mean[..., 1], mean[..., 0])

@@ -63,7 +63,7 @@ class InputSpec:
 
     @property
     def window_overlap(self) -> float:
-        """In how many windows a frame lies."""
+        """The number of windows that hold each frame."""
         return max(1, self.window.length / self.window.hop) if self.window and self.cuts_windows else 1
 
     @property

@@ -1,4 +1,4 @@
-"""A user's reading options, as against those that a bundle remembers."""
+"""A user's reading options, which override those that are stored in a bundle."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
@@ -60,7 +60,7 @@ class Overrides:
         )
 
     def against(self, remembered: Reading) -> "Overrides":
-        """Those that change anything."""
+        """Only the overrides that differ from what the bundle has stored."""
         return self.without(
             name
             for name, value in self.options.items()

@@ -35,7 +35,7 @@ class Recorder(ABC):
             os.fsync(self._file.fileno())
 
     def _append(self, content: bytes) -> None:
-        """All of it or, on a full disk, none."""
+        """Write all of `content`, or on a full disk none of it."""
         end = self._file.seek(0, os.SEEK_END)
         try:
             while content:
@@ -86,7 +86,7 @@ class RawRecorder(Recorder):
             self._free_cache()
 
     def _free_cache(self) -> None:
-        """Or gigabytes pile up in the page cache, and writing slows. A thread waits for a slow disk."""
+        """Drop the file from the page cache, whose growth slows writing. In a thread, as it may block."""
         if is_linux() and not (self._flushing and self._flushing.is_alive()):
             advice = self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED
             self._flushing, self._cached_bytes = threading.Thread(target=os.posix_fadvise, args=advice), 0

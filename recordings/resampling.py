@@ -21,7 +21,7 @@ _LOBES, _CUTOFF, _KAISER_BETA = 36, 0.925, 8.0
 
 
 def rates_differ(rate_hz: float | None, other_hz: float | None) -> bool:
-    """Not if either is unknown."""
+    """False if either rate is unknown."""
     return bool(rate_hz and other_hz and abs(rate_hz / other_hz - 1) > _SAME_RATE)
 
 
@@ -63,7 +63,7 @@ class Resampler:
         return -(-frames * self._up // self._down)
 
     def ready_length(self, frames: int) -> int:
-        """Of the output that no input after the first `frames` can change."""
+        """How many output frames are final once `frames` input frames have come."""
         return max(0, (frames - self._reach - 1) * self._up // self._down)
 
     def needed(self, start: int, stop: int) -> slice:

@@ -7,17 +7,15 @@ it does not, the training files do, and otherwise the user has to.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..system.errors import InputError
 from ..system.spelling import option
+from .input_spec import InputSpec
 from .readers import Recording
-
-if TYPE_CHECKING:
-    from .samples import InputSpec
 
 Shape = tuple[int, ...]
 End = Literal["first", "last"]
@@ -29,7 +27,7 @@ _CHANNEL_LAYOUTS = ("chw", "hwc", "nchw", "nhwc", "hwcn")
 _ROUGHER = 1.1
 
 
-def stacked_in(recording: Recording, spec: "InputSpec") -> Iterator[tuple[range | None, NDArray[Any]]]:
+def stacked_in(recording: Recording, spec: InputSpec) -> Iterator[tuple[range | None, NDArray[Any]]]:
     """For a model without windows: the one sample or the stack of them, as batches that `fit` takes."""
     wanted = recorded_shape(recording, spec)
     if recording.is_stack and spec.reading.stack_axis is not None and not _is_stack_of(recording, spec):
@@ -48,7 +46,7 @@ def stacked_in(recording: Recording, spec: "InputSpec") -> Iterator[tuple[range 
         yield None if stack is None else range(start, start := start + len(batch)), batch
 
 
-def check_batch_axis(shape: Shape, spec: "InputSpec", source: str) -> None:
+def check_batch_axis(shape: Shape, spec: InputSpec, source: str) -> None:
     """A batch is (n, height, width). Cropping would hide that an array is MATLAB's (height, width, n)."""
     if spec.shape[0] == 1 and stack_end(shape, spec.shape[-1], spec.recorded_size) == "last":
         raise InputError(
@@ -110,7 +108,7 @@ def is_matlab(source: str) -> bool:
     return source.lower().endswith(".mat")
 
 
-def recorded_shape(recording: Recording, spec: "InputSpec") -> Shape:
+def recorded_shape(recording: Recording, spec: InputSpec) -> Shape:
     if recording.dtype.kind != "c":
         return spec.float_shape
     if spec.dtype != "complex64":
@@ -125,7 +123,7 @@ def squeezed(shape: Sequence[int]) -> list[int]:
     return [size for size in shape if size != 1]
 
 
-def _is_stack_of(recording: Recording, spec: "InputSpec") -> bool:
+def _is_stack_of(recording: Recording, spec: InputSpec) -> bool:
     """Whether the first axis can be the one that counts samples."""
     if not spec.crop:
         return _axes_of_sample(recording.shape, 0, recorded_shape(recording, spec)) is not None
@@ -136,7 +134,7 @@ def _is_stack_of(recording: Recording, spec: "InputSpec") -> bool:
     return spec.shape[0] == 1 and ((height, width) == spec.recorded_size or not other_axes_are_square)
 
 
-def _chip_axes(recording: Recording, spec: "InputSpec") -> tuple[int | None, list[int]]:
+def _chip_axes(recording: Recording, spec: InputSpec) -> tuple[int | None, list[int]]:
     """The axis that counts the chips, if any; and those of channels, if any, height and width."""
     channels, shape = spec.shape[0], recording.shape
     layout = channel_layout(shape, channels, recording.is_stack)
@@ -152,7 +150,7 @@ def _chip_axes(recording: Recording, spec: "InputSpec") -> tuple[int | None, lis
     return layout.index("n") if "n" in layout else None, [layout.index(x) for x in "chw" if x in layout]
 
 
-def _chip_stack_end(recording: Recording, spec: "InputSpec") -> End:
+def _chip_stack_end(recording: Recording, spec: InputSpec) -> End:
     shape = recording.shape
     end = stack_end(shape, spec.shape[-1], spec.recorded_size) or spec.stacked
     if end is None and not differs_most_along_first_axis(recording):
@@ -165,7 +163,7 @@ def _chip_stack_end(recording: Recording, spec: "InputSpec") -> End:
     return end or "first"
 
 
-def _sample_axes(recording: Recording, spec: "InputSpec") -> tuple[int | None, list[int]]:
+def _sample_axes(recording: Recording, spec: InputSpec) -> tuple[int | None, list[int]]:
     """The axis that counts the samples, if any; and the sample's own, in the model's order."""
     shape, wanted = recording.shape, recorded_shape(recording, spec)
     alone = None if recording.is_stack else _axes_of_sample(shape, None, wanted)
@@ -207,7 +205,7 @@ def _axes_of_sample(shape: Shape, stack: int | None, wanted: Shape) -> list[int]
     return next((order for order in orders if [shape[axis] for axis in order] == squeezed(wanted)), None)
 
 
-def _misfit(recording: Recording, spec: "InputSpec", way_out: str = "") -> InputError:
+def _misfit(recording: Recording, spec: InputSpec, way_out: str = "") -> InputError:
     kind = " of complex values (or a last axis of I and Q)" if spec.dtype == "complex64" else ""
     return InputError(
         f"{recording.source}: shape {recording.shape} is neither a sample of shape {spec.shape}{kind} "

@@ -56,7 +56,7 @@ class Cutter:
         return starts, np.moveaxis(sliding_window_view(joined, length, axis=0)[::hop], -1, 1)
 
     def skip(self, count: int) -> None:
-        """Frames that are lost. No window spans them, and later ones start where they would have."""
+        """Skip lost frames. No window spans them, and later ones start where they would have."""
         self.position += count
         self._kept = []
         self._next_start = math.ceil(self.position / self.windowing.hop) * self.windowing.hop
@@ -69,7 +69,7 @@ def along_time(recording: Recording) -> Recording:
 
 
 def cut_windows(recording: Recording, windowing: Windowing) -> Iterator[tuple[range, Array]]:
-    """A few at a time: their first frames, and (windows, length, *frame) as recorded.
+    """Batches of windows: their first frames, and (windows, length, *frame) as recorded.
 
     Frames after the last whole window are not used.
     """

@@ -1,8 +1,8 @@
-"""The class of time in which nothing happens."""
+"""The background class, for time in which no event happens."""
 
 import re
 
-BACKGROUND = "background"  # of time that no timed label covers
+BACKGROUND = "background"  # the label of time that no timed label covers
 
 _NAMES = re.compile(
     r"background|bg|idle|none|null|nothing|nobody|empty|absent|vacant|unoccupied|silence|noise|clutter|"

@@ -1,4 +1,4 @@
-"""Keep a C library's idle remarks off standard error, where they would bury a one-line message."""
+"""Keep libraries' log noise off standard error, where it would bury a one-line message."""
 
 import logging
 import os
@@ -12,7 +12,7 @@ _ONE_AT_A_TIME = threading.Lock()
 
 @contextmanager
 def without_chatter(*remarks: bytes) -> Iterator[None]:
-    """Whatever else is written meanwhile comes out afterwards."""
+    """Drop the lines of standard error that contain any of `remarks`. The others come out afterwards."""
     with _ONE_AT_A_TIME, tempfile.TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as real:
         os.dup2(held.fileno(), 2)
         try:
@@ -25,7 +25,7 @@ def without_chatter(*remarks: bytes) -> Iterator[None]:
 
 @contextmanager
 def errors_only(logger_name: str) -> Iterator[None]:
-    """A library's logger, which is as the user set it again afterwards."""
+    """Have a library's logger report only errors, and restore its level afterwards."""
     logger = logging.getLogger(logger_name)
     level = logger.level
     logger.setLevel(logging.ERROR)

@@ -17,3 +17,8 @@ class NoAnswerError(InputError):
 
 class CheckError(RuntimeError):
     """A check that ran and failed (exit 1), such as two formats that disagree."""
+
+
+def brief(error: BaseException) -> str:
+    """A library's error as one short line, to quote in a message of ours."""
+    return " ".join(str(error).split())[:200] or type(error).__name__

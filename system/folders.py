@@ -94,7 +94,7 @@ def locked(folder: Path, shown_as: Path) -> Iterator[None]:
 
 @contextmanager
 def resumable(state: Path, kind: str) -> Iterator[None]:
-    """Hold `state`, in which a long command keeps its finished steps. Its parent is the command's output."""
+    """Lock `state`, in which a long command keeps its finished steps. Its parent is the command's output."""
     out = state.parent
     if not state.is_dir():
         _check_contents(out, lambda _: (), kind)
@@ -117,7 +117,7 @@ def beside(folder: Path, suffix: str) -> Path:
 
 
 def replace_file(path: Path, content: bytes) -> None:
-    """Who may read the file stays as it was, and so does a link to it."""
+    """Replace the file atomically. Its permissions stay, and a symbolic link to it is followed."""
     target = path.resolve()
     partial = target.with_name(partial_name(target.name))
     partial.unlink(missing_ok=True)  # left by a killed run
@@ -132,7 +132,7 @@ def replace_file(path: Path, content: bytes) -> None:
 
 
 def partial_name(name: str) -> str:
-    """What a kill may leave beside a file or folder that is being replaced."""
+    """The temporary name beside a file or folder that is being replaced. A killed command may leave it."""
     return f".{name}.partial"
 
 
@@ -143,7 +143,7 @@ def _keep_mode(old: Path, fresh: Path) -> None:
 
 
 def _keep_empty_folders(old: Path, fresh: Path) -> None:
-    """We write none, so they are the user's."""
+    """We write no empty folders, so any that exist are the user's."""
     for path in old.rglob("*"):
         if path.is_dir() and not any(path.iterdir()):
             with suppress(FileExistsError, NotADirectoryError):

@@ -10,7 +10,7 @@ import numpy as np
 
 
 def architecture() -> str:
-    """The kernel's, such as "x86_64" or "aarch64". A 32-bit system may run on a 64-bit kernel."""
+    """The kernel's architecture, such as "aarch64". A 32-bit system may run on a 64-bit kernel."""
     return platform.machine()
 
 
@@ -23,7 +23,7 @@ def is_linux() -> bool:
 
 
 def c_library() -> tuple[str, str]:
-    """Its name and its version."""
+    """The C library's name and version."""
     return platform.libc_ver()
 
 
@@ -40,7 +40,7 @@ def has_nvidia_driver(root: Path = Path("/")) -> bool:
 
 
 def cpu_has(feature: str) -> bool:
-    """By NumPy's name. NumPy asks the CPU itself, so the answer holds under an emulator too."""
+    """`feature` is spelled as NumPy spells it. NumPy asks the CPU, so this holds under an emulator too."""
     return bool(np.frombuffer.__self__.__cpu_features__.get(feature))  # type: ignore[attr-defined]
 
 
@@ -50,7 +50,7 @@ def has_vnni() -> bool:
 
 
 def _has_avx_vnni() -> bool:
-    """By glibc, from 2.33 on. NumPy does not know of it, and an emulator shows its host's /proc/cpuinfo."""
+    """Asks glibc 2.33 or later. NumPy lacks this feature, and an emulator shows its host's /proc/cpuinfo."""
     read_leaf = getattr(ctypes.CDLL(None), "__x86_get_cpuid_feature_leaf", None) if is_linux() else None
     if read_leaf is None:
         return False
@@ -87,13 +87,13 @@ def usable_cores() -> int:
 
 
 def usable_memory_bytes() -> int:
-    """Likewise."""
+    """Within a container's limit. It asks Dask, which the base install lacks."""
     from distributed.system import MEMORY_LIMIT
 
     return int(MEMORY_LIMIT)
 
 
 def peak_memory_mb(process: int | str = "self") -> float:
-    """The process's own. getrusage would count what its parent held before the exec."""
+    """The peak resident set size. getrusage would count what its parent held before the exec."""
     status = dict(line.split(":", 1) for line in Path(f"/proc/{process}/status").read_text().splitlines())
     return int(status["VmHWM"].split()[0]) * 1024 / 1e6

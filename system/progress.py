@@ -13,7 +13,7 @@ class Update:
     done: int = 0  # of `total` steps; above 0 in the first update of a job that is resumed
     total: int | None = None  # None if the job is not counted
     table: tuple[tuple[str, ...], ...] = ()  # a header and rows, such as the leaderboard of `auto`
-    stays: bool = False  # it is a finding that the user should keep in view, and not a state
+    stays: bool = False  # a message that stays on the screen, where other updates replace each other
 
     def __str__(self) -> str:
         count = "" if self.total is None else f"{self.done} of {self.total}"

@@ -19,10 +19,11 @@ from .formats import (
     is_readable,
 )
 from .infineon import recording_file, with_configuration
-from .reading import Reading
+from .reading import DEFAULT_READING, Reading
 from .recording import PIECE_BYTES, Array, Recording, blaming
 
 __all__ = [
+    "DEFAULT_READING",
     "READERS",
     "Reading",
     "Recording",
@@ -42,10 +43,7 @@ __all__ = [
 ]
 
 
-_AS_IS = Reading()
-
-
-def open_recording(path: Path, reading: Reading = _AS_IS) -> Recording:
+def open_recording(path: Path, reading: Reading = DEFAULT_READING) -> Recording:
     """The file's values as recorded: no scaling, no cropping. A long one is read as it is sliced."""
     path = recording_file(path)
     if not path.is_file():
@@ -73,12 +71,12 @@ def open_recording(path: Path, reading: Reading = _AS_IS) -> Recording:
     return recording.holding(recording[:]) if is_short else recording
 
 
-def read_array(path: Path, reading: Reading = _AS_IS) -> Array:
+def read_array(path: Path, reading: Reading = DEFAULT_READING) -> Array:
     """All of `open_recording` at once."""
     return open_recording(path, reading)[:]
 
 
-def remember(path: Path, reading: Reading = _AS_IS) -> Reading:
+def remember(path: Path, reading: Reading = DEFAULT_READING) -> Reading:
     """`reading` and what a training file settled itself: its .cfg, columns, sample rate and range."""
     settled = replace(reading, **open_recording(path, reading).settled)
     return replace(settled, sample_rate_hz=reading.sample_rate_hz or settled.sample_rate_hz)
@@ -86,5 +84,5 @@ def remember(path: Path, reading: Reading = _AS_IS) -> Reading:
 
 def options_in(reading: Reading) -> dict[str, Any]:
     """The options that would give these settings, as far as `check_options` needs them."""
-    given = {name: value for name, value in vars(reading).items() if value != getattr(_AS_IS, name)}
+    given = {name: value for name, value in vars(reading).items() if value != getattr(DEFAULT_READING, name)}
     return {"cfg" if name in ("capture", "sensor") else name: value for name, value in given.items()}

@@ -45,7 +45,7 @@ def arranged(recording: Recording, reading: Reading) -> Recording:
 
 
 def swap_iq(values: Array) -> Array:
-    """Of complex values, or of a last axis of two. Other values have no I and Q, and stay as they are."""
+    """Exchange I and Q in complex values, or along a last axis of two. Other values stay as they are."""
     if values.dtype.kind == "c":
         return as_complex(values.imag, values.real)
     return values[..., ::-1] if values.ndim > 1 and values.shape[-1] == 2 else values

@@ -17,18 +17,18 @@ MOST_FOLDERS_UP = 3  # as from train/walk/anna to the top of the collection
 
 
 def nearest_files(folder: Path, suffix: str, is_wanted: Callable[[Path], bool]) -> list[Path]:
-    """Those of this folder, or else of the nearest one above it that has any."""
+    """The wanted files in this folder, or else in the nearest one above it that has any."""
     # A linked class folder belongs to the collection that links it.
     folder = folder.resolve() if ".." in folder.parts else folder.absolute()
     for place in (folder, *folder.parents[:MOST_FOLDERS_UP]):
         with suppress(OSError):
-            if found := [path for path in files_in(place, suffix) if is_wanted(path)]:
+            if found := [path for path in files_with_suffix(place, suffix) if is_wanted(path)]:
                 return found
     return []
 
 
-def files_in(folder: Path, suffix: str) -> list[Path]:
-    """A folder of many captures is listed once, unless it changed so lately that its time may not show it."""
+def files_with_suffix(folder: Path, suffix: str) -> list[Path]:
+    """The listing is cached by the folder's mtime, unless that is so recent that it may miss a change."""
     changed_ns = folder.stat().st_mtime_ns
     return _listed(folder, suffix, changed_ns if time.time_ns() - changed_ns > 2e9 else time.time_ns())
 
@@ -40,7 +40,7 @@ def _listed(folder: Path, suffix: str, changed_ns: int) -> list[Path]:
 
 
 def configuration_in(text: str, source: object, raw: bool) -> Configuration:
-    """Of TI's commands, or of Acconeer's JSON. With `raw`, only what bears on raw frames counts."""
+    """Parse TI's commands or Acconeer's JSON. With `raw`, only settings that affect raw frames count."""
     if _is_json(text):
         from ..sensors import acconeer
 
@@ -55,7 +55,7 @@ def _is_json(text: str) -> bool:
 def configuration_beside(path: Path, are_points: bool) -> Configuration | None:
     """From the .cfg of its name, as `record` leaves it, or for points from the folder's only one."""
     cfg = next((cfg for cfg in map(path.with_suffix, (".cfg", ".CFG")) if cfg.is_file()), None)
-    if not cfg and are_points and len(found := files_in(path.parent, ".cfg")) == 1:
+    if not cfg and are_points and len(found := files_with_suffix(path.parent, ".cfg")) == 1:
         is_anothers = found[0].with_suffix(path.suffix).exists()
         cfg = None if is_anothers else found[0]
     text = read_cfg_text(cfg) if cfg else ""

@@ -11,7 +11,7 @@ import numpy as np
 from ...system.errors import InputError
 from ...system.spelling import option
 from .cells import FLAGS, is_number, parse_number
-from .counters import Course, Values, course_of, is_row_number
+from .counters import ColumnKind, Values, column_kind, is_row_number
 from .reading import FEATURE, Reading, TableColumn
 from .survey import Survey, is_name, name_key
 
@@ -78,7 +78,7 @@ def pick_columns(table: Survey, wanted: Sequence[str]) -> list[int]:
 def _by_layout(table: Survey, reading: Reading, wanted: list[str]) -> list[int]:
     """The table may lack columns that are no features, have an index too, or have its labels elsewhere.
 
-    Each such arrangement of the right width is held against the cells, and the best must stand alone.
+    Each such arrangement of the right width is scored on the cells. A tie for the best is refused.
     """
     layout = reading.layout or tuple(TableColumn(name, FEATURE) for name in wanted)
     trained = {name_key(column.name): place for place, column in enumerate(layout)}
@@ -91,10 +91,13 @@ def _by_layout(table: Survey, reading: Reading, wanted: list[str]) -> list[int]:
     @cache
     def counts_rows(place: int) -> bool:
         values = table.values[:, place]
-        return is_row_number(values, 2) or course_of(values) not in (Course.MEASUREMENT, Course.UNSURE)
+        return is_row_number(values, 2) or column_kind(values) not in (
+            ColumnKind.MEASUREMENT,
+            ColumnKind.UNSURE,
+        )
 
     def evidence(source: int, place: int) -> float:
-        """For the table's column being that one of the training table. Minus infinity rules it out."""
+        """How well column `place` fits the training table's `source`. Minus infinity rules it out."""
         values = table.values[:, place]
         if source == _ADDED_COUNTER:
             # An index with gaps, or of one row, shows only as whole numbers where fractions should begin.
@@ -122,14 +125,14 @@ def _by_layout(table: Survey, reading: Reading, wanted: list[str]) -> list[int]:
             return 0 if is_placeholder and len(values) > 1 else -math.inf
         return 1 if counts_rows(place) else 0
 
-    merits: dict[tuple[int, ...], float] = {}
+    scores: dict[tuple[int, ...], float] = {}
     for arrangement in _arrangements(layout, len(present)):
         places = dict(zip(arrangement, present, strict=True))
         found = tuple(places[source] for source in sources)
-        merit = sum(evidence(source, place) for source, place in places.items())
-        merit += 0.5 * (arrangement == list(range(len(layout))))  # in doubt, nothing has moved
-        merits[found] = max(merit, merits.get(found, -math.inf))
-    best = [found for found, merit in merits.items() if merit == max(merits.values()) > -math.inf]
+        score = sum(evidence(source, place) for source, place in places.items())
+        score += 0.5 * (arrangement == list(range(len(layout))))  # in doubt, nothing has moved
+        scores[found] = max(score, scores.get(found, -math.inf))
+    best = [found for found, score in scores.items() if score == max(scores.values()) > -math.inf]
     if len(best) != 1:
         before = f", trained on a table of {len(layout)}" if reading.layout else ""
         raise InputError(

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...system.errors import InputError
 from ...system.spelling import option
-from .counters import Codes, Course, Values, course_of, is_row_number
+from .counters import Codes, ColumnKind, Values, column_kind, is_row_number
 from .reading import FEATURE, TableColumn
 from .survey import UNIT, Survey, iq_order, is_name
 
@@ -19,7 +19,7 @@ _COUNTER_NAME = re.compile(
 )
 _FREQUENCY_NAME = re.compile(r"freq|hz|hertz|carrier|bandwidth|(?<![a-z])(?:f[c0]?|rf|bw)(?![a-z])")
 _LABEL_WORD = re.compile(r"label|class|target|categor")
-_COURSES = {Course.COUNTER: "counter", Course.CLOCK: "counter", Course.ROW_ID: "id"}
+_ROLE_OF_KIND = {ColumnKind.COUNTER: "counter", ColumnKind.CLOCK: "counter", ColumnKind.ROW_ID: "id"}
 _EDGE = 8  # a wider signal is a matrix of cells or pixels, and only its outer columns can be counters
 _JUDGED_ROWS = 200
 _MOST_ROW_IDS = 3  # more are features that were turned into ranks
@@ -27,31 +27,31 @@ _MOST_ROW_IDS = 3  # more are features that were turned into ranks
 
 def signal_roles(table: Survey) -> list[str]:
     """For a table without labels, which may be a signal or a chip: its columns may well rise."""
-    roles = [_role_by_sight(table, place) for place in range(table.width)]
+    roles = [_obvious_role(table, place) for place in range(table.width)]
     places = _features(roles)
     if table.header and (pairs := {places[at] for at in iq_order([table.header[at] for at in places])}):
         return ["beside iq" if role == FEATURE and at not in pairs else role for at, role in enumerate(roles)]
     judged = sorted({*places[:_EDGE], *places[-_EDGE:]}) if len(places) > 1 else []
-    courses = {place: _course(table, place) for place in judged}
-    is_gradient = sum(course is not Course.MEASUREMENT for course in courses.values()) > _EDGE
-    if is_gradient or set(courses.values()) == {Course.COUNTER}:
+    kinds = {place: _kind(table, place) for place in judged}
+    is_gradient = sum(kind is not ColumnKind.MEASUREMENT for kind in kinds.values()) > _EDGE
+    if is_gradient or set(kinds.values()) == {ColumnKind.COUNTER}:
         # They cannot all be counters. Of two with different steps, the first is the other's axis.
         is_pair = len(judged) == 2 and not np.allclose(*np.diff(table.values[:, judged], axis=0).T)
-        hinted = [place for place in judged if _is_hinted(table, place)]
-        courses = {place: courses[place] for place in hinted or (judged[:1] if is_pair else [])}
-    for place, course in courses.items():
-        roles[place] = _signal_role(table, place, course)
+        hinted = [place for place in judged if _has_counter_name(table, place)]
+        kinds = {place: kinds[place] for place in hinted or (judged[:1] if is_pair else [])}
+    for place, kind in kinds.items():
+        roles[place] = _signal_role(table, place, kind)
     return _checked(table, roles)
 
 
-def _signal_role(table: Survey, place: int, course: Course) -> str:
+def _signal_role(table: Survey, place: int, kind: ColumnKind) -> str:
     values = table.values[:, place]
-    if course is Course.COUNTER or (course is Course.ROW_ID and np.all(values == values.round())):
-        return _COURSES[course]
+    if kind is ColumnKind.COUNTER or (kind is ColumnKind.ROW_ID and np.all(values == values.round())):
+        return _ROLE_OF_KIND[kind]
     # A measurement can rise nearly as evenly as a clock, but loggers put the clock first.
-    if course is Course.CLOCK and (_is_hinted(table, place) or not (place or table.header)):
+    if kind is ColumnKind.CLOCK and (_has_counter_name(table, place) or not (place or table.header)):
         return "counter"
-    if course in (Course.CLOCK, Course.UNSURE) and not place:
+    if kind in (ColumnKind.CLOCK, ColumnKind.UNSURE) and not place:
         raise _unsure(table, place, "rises with the row, so it may be a time and no measurement")
     return FEATURE
 
@@ -62,7 +62,7 @@ def labelled_roles(
     """For a table with a sample in each row. `known` has the roles that its labels and the like have."""
     roles = []
     for place in range(table.width):
-        role = known.get(place) or ("empty" if place in table.blank else _role_by_sight(table, place))
+        role = known.get(place) or ("empty" if place in table.blank else _obvious_role(table, place))
         roles.append(FEATURE if role == "text" and table.holds_flags(place) else role)
     unsure = {}
     for place in _features(roles):
@@ -72,10 +72,10 @@ def labelled_roles(
                 roles[place] = "label code"
             else:
                 unsure[place] = "numbers the classes, so it may be the labels again"
-        elif (course := _course(table, place, labels, groups)) is Course.UNSURE:
+        elif (kind := _kind(table, place, labels, groups)) is ColumnKind.UNSURE:
             unsure[place] = "runs one way with the rows, so it may be a time or counter and no measurement"
         else:
-            roles[place] = _COURSES.get(course, FEATURE)
+            roles[place] = _ROLE_OF_KIND.get(kind, FEATURE)
     if roles.count("id") > _MOST_ROW_IDS:
         roles = [FEATURE if role == "id" else role for role in roles]
     for place, doubt in unsure.items():
@@ -109,7 +109,7 @@ def _features(roles: Sequence[str]) -> list[int]:
     return [place for place, role in enumerate(roles) if role == FEATURE]
 
 
-def _role_by_sight(table: Survey, place: int) -> str:
+def _obvious_role(table: Survey, place: int) -> str:
     if place in table.words:
         return "counter" if table.holds_dates(place) else "text"
     if table.is_named_otherwise(place):
@@ -117,13 +117,13 @@ def _role_by_sight(table: Survey, place: int) -> str:
     return FEATURE
 
 
-def _course(table: Survey, place: int, labels: Codes | None = None, groups: Codes | None = None) -> Course:
-    is_hinted = _is_hinted(table, place)
-    is_frequency = not is_hinted and _FREQUENCY_NAME.search(table.name(place)) is not None
-    return course_of(table.values[:, place], is_hinted, labels, groups, is_frequency)
+def _kind(table: Survey, place: int, labels: Codes | None = None, groups: Codes | None = None) -> ColumnKind:
+    has_counter_name = _has_counter_name(table, place)
+    is_frequency = not has_counter_name and _FREQUENCY_NAME.search(table.name(place)) is not None
+    return column_kind(table.values[:, place], has_counter_name, labels, groups, is_frequency)
 
 
-def _is_hinted(table: Survey, place: int) -> bool:
+def _has_counter_name(table: Survey, place: int) -> bool:
     return _COUNTER_NAME.fullmatch(table.name(place)) is not None
 
 
@@ -146,7 +146,7 @@ def _checked(table: Survey, roles: list[str]) -> list[str]:
 
 def _unsure(table: Survey, place: int, doubt: str, others: Sequence[int] | None = None) -> InputError:
     if others is None:
-        others = [at for at in range(table.width) if at != place and _role_by_sight(table, at) == FEATURE]
+        others = [at for at in range(table.width) if at != place and _obvious_role(table, at) == FEATURE]
     name = f" ({table.name(place)!r})" if table.name(place) else ""
     without = f"{option('columns', _spans(others))} leaves it out, and " if others else ""
     return InputError(

@@ -21,8 +21,6 @@ from .survey import Survey, iq_order, is_name, survey
 from .table_layout import read_table
 from .tables import Table
 
-__all__ = ["Choice", "category_codes", "choose_columns", "places_of", "read_columns", "row_reader"]
-
 _HELD_CELLS = 2**16
 _FEWEST_HELD_ROWS = 64
 _GLANCED_ROWS = 4  # enough to see an index in a table that looks like the training table
@@ -31,7 +29,7 @@ _MATCHED_ROWS = 64  # enough to tell an index or the labels from a feature
 _Row = TypeVar("_Row")
 
 
-class Choice(NamedTuple):
+class ColumnChoice(NamedTuple):
     places: list[int]  # in the table; I, Q, I, Q, ... if complex
     names: list[str]  # of each, or its number from 1
     is_complex: bool
@@ -75,7 +73,7 @@ def _judged_rows(table: Table, reading: Reading) -> int:
     return _GLANCED_ROWS if is_as_trained or is_all else _MATCHED_ROWS
 
 
-def choose_columns(table: Survey, reading: Reading) -> Choice:
+def choose_columns(table: Survey, reading: Reading) -> ColumnChoice:
     """The user's or the model's columns, or else those that are measurements."""
     places, roles = _known_places(table, reading), None
     if places is None:
@@ -88,8 +86,8 @@ def choose_columns(table: Survey, reading: Reading) -> Choice:
     if len(wanted) == len(places) and (not roles or all(map(is_name, wanted))) and not has_names(table):
         names = wanted
     if is_name(names[0]) and len(pairs := iq_order([name.lower() for name in names])) == len(places):
-        return Choice([places[at] for at in pairs], [names[at] for at in pairs], True, roles)
-    return Choice(places, names, False, roles)
+        return ColumnChoice([places[at] for at in pairs], [names[at] for at in pairs], True, roles)
+    return ColumnChoice(places, names, False, roles)
 
 
 def _known_places(table: Survey, reading: Reading) -> list[int] | None:
@@ -104,7 +102,7 @@ def _known_places(table: Survey, reading: Reading) -> list[int] | None:
         return None
 
 
-def _settled(table: Survey, choice: Choice, reading: Reading) -> dict[str, Any]:
+def _settled(table: Survey, choice: ColumnChoice, reading: Reading) -> dict[str, Any]:
     if choice.roles is None or reading.layout:
         return {}
     settled: dict[str, Any] = {"layout": layout_of(table, choice.roles)}
@@ -130,7 +128,9 @@ def places_of(names: Sequence[str], reading: Reading, source: str, values: Array
     return choose_columns(Survey(source, tuple(header), known, blank=blank), reading).places
 
 
-def row_reader(table: Table, choice: Choice, reading: Reading) -> Callable[[Line], list[float | complex]]:
+def row_reader(
+    table: Table, choice: ColumnChoice, reading: Reading
+) -> Callable[[Line], list[float | complex]]:
     """A row's chosen cells as numbers, with categories as their codes."""
     names = reading.columns if len(reading.columns) == len(choice.names) else choice.names
     coded = {
@@ -150,7 +150,7 @@ def row_reader(table: Table, choice: Choice, reading: Reading) -> Callable[[Line
     return numbers
 
 
-def _numbers_in(table: Table, choice: Choice, reading: Reading) -> Recording:
+def _numbers_in(table: Table, choice: ColumnChoice, reading: Reading) -> Recording:
     """(rows, places). A long table is read as it is sliced, and its first rows settle the type."""
     count = None if reading.categories else plain_count(table)
     numbers, is_plain = row_reader(table, choice, reading), count is not None

@@ -1,4 +1,4 @@
-"""Tell clocks, counters and row ids from measurements by how a column's values run.
+"""Tell clocks, counters and row ids from measurements by the pattern of a column's values.
 
 Classes are usually recorded one after another, so a model given such a column learns the order of the rows.
 A table may also be sorted by a measurement. Its steps give that away: a clock's are even, and those of
@@ -20,7 +20,7 @@ _STRIDE = 10  # rows, over which jitter evens out
 _SIGNIFICANT = 3.5  # standard deviations
 
 
-class Course(Enum):
+class ColumnKind(Enum):
     MEASUREMENT = auto()
     COUNTER = auto()  # equal steps
     CLOCK = auto()  # even steps, but for jitter or rounding
@@ -28,39 +28,39 @@ class Course(Enum):
     UNSURE = auto()  # an irregular clock, or a measurement that the rows are sorted by
 
 
-def course_of(
+def column_kind(
     values: Values,
-    is_hinted: bool = False,
+    has_counter_name: bool = False,
     labels: Codes | None = None,
     groups: Codes | None = None,
     is_frequency: bool = False,
-) -> Course:
-    """`is_hinted`: its name suggests a counter, which settles what its values leave open.
+) -> ColumnKind:
+    """`has_counter_name`: its name suggests a counter, which settles what its values leave open.
 
     `is_frequency`: its name suggests hertz, in which the L and S bands have the size of Unix times.
     """
     known = np.isfinite(values)
     if 10 * np.count_nonzero(known) < 9 * len(values):
-        return Course.MEASUREMENT
+        return ColumnKind.MEASUREMENT
     values = values[known]
     labels, groups = (None if codes is None else codes[known] for codes in (labels, groups))
     if len(values) < _FEWEST_ROWS:
         rises = len(values) > 1 and np.all(np.diff(values) > 0)
-        return Course.COUNTER if is_hinted and rises else Course.MEASUREMENT
+        return ColumnKind.COUNTER if has_counter_name and rises else ColumnKind.MEASUREMENT
     if not is_frequency and _is_unix_time(values):
-        return Course.COUNTER
-    if _is_jittered(values, labels) and not _shade_into_each_other(labels):
-        return Course.CLOCK
+        return ColumnKind.COUNTER
+    if _is_jittered(values, labels) and not _classes_follow_order(labels):
+        return ColumnKind.CLOCK
     # Classes or groups that take turns may each have a clock of their own.
     for key in (None, *(codes for codes in (labels, groups) if codes is not None)):
         order: Any = slice(None) if key is None else np.argsort(key, kind="stable")
         if (rising := _as_rising(values[order])) is not None:
-            return _course_of_rising(rising, is_hinted, None if labels is None else labels[order])
+            return _kind_of_rising(rising, has_counter_name, None if labels is None else labels[order])
     by_class = (
         [] if labels is None else np.split(values[np.argsort(labels)], np.bincount(labels).cumsum()[:-1])
     )
     is_id = _is_shuffled_counter(values) or (len(by_class) > 1 and all(map(_is_shuffled_counter, by_class)))
-    return Course.ROW_ID if is_id else Course.MEASUREMENT
+    return ColumnKind.ROW_ID if is_id else ColumnKind.MEASUREMENT
 
 
 def is_row_number(values: Values, fewest_rows: int = 4) -> bool:
@@ -76,32 +76,32 @@ def _as_rising(values: Values) -> Values | None:
     return values if up > down else -values
 
 
-def _course_of_rising(values: Values, is_hinted: bool, labels: Codes | None) -> Course:
+def _kind_of_rising(values: Values, has_counter_name: bool, labels: Codes | None) -> ColumnKind:
     steps = np.diff(values)
     ahead = steps[steps > 0]
     has_ties = 10 * np.count_nonzero(steps == 0) > len(steps)
     is_exact = _near_median(ahead, 0.01).mean() >= 0.8
     is_even = is_exact or _is_even(ahead)
     if is_even and not has_ties:
-        return Course.COUNTER if is_exact else Course.CLOCK
+        return ColumnKind.COUNTER if is_exact else ColumnKind.CLOCK
     # Each recording may have a rate of its own.
     is_steady = np.isclose(ahead[1:], ahead[:-1], rtol=1e-6, atol=0).mean() >= 0.8
     if is_steady and not has_ties and _starts(values).std() < ahead.mean():
-        return Course.COUNTER
+        return ColumnKind.COUNTER
     is_mixed = labels is not None and _is_mixed(labels)
-    if _shade_into_each_other(labels) or _has_tails(steps, None if is_mixed else labels):
-        return Course.MEASUREMENT
-    if is_hinted:
-        return Course.COUNTER
+    if _classes_follow_order(labels) or _has_tails(steps, None if is_mixed else labels):
+        return ColumnKind.MEASUREMENT
+    if has_counter_name:
+        return ColumnKind.COUNTER
     is_few = len(np.unique(values)) <= _FEWEST_STEPS
     if is_few and (not is_even or np.any(steps < 0)):  # such as a setting that each class was recorded at
-        return Course.MEASUREMENT
+        return ColumnKind.MEASUREMENT
     if is_even and _has_even_ties(steps):
-        return Course.CLOCK
+        return ColumnKind.CLOCK
     # Where classes are mixed, even a clock would tell a model nothing.
-    if is_mixed or _are_tracks(values) or (labels is None and _drift(ahead) > 0.5):
-        return Course.MEASUREMENT
-    return Course.UNSURE
+    if is_mixed or _are_tracks(values) or (labels is None and _autocorrelation(ahead) > 0.5):
+        return ColumnKind.MEASUREMENT
+    return ColumnKind.UNSURE
 
 
 def _near_median(steps: Values, tolerance: float) -> NDArray[np.bool_]:
@@ -112,10 +112,10 @@ def _near_median(steps: Values, tolerance: float) -> NDArray[np.bool_]:
 def _is_even(steps: Values) -> bool:
     """Of the steps between sorted random values, a third are this near their median."""
     near = _near_median(steps, 0.5)
-    return len(steps) >= _FEWEST_STEPS and near.mean() >= 0.7 and _drift(steps[near]) < 0.5
+    return len(steps) >= _FEWEST_STEPS and near.mean() >= 0.7 and _autocorrelation(steps[near]) < 0.5
 
 
-def _drift(steps: Values) -> float:
+def _autocorrelation(steps: Values) -> float:
     """The correlation of each step with the next: about 1 along a smooth curve, and 0 or less for jitter."""
     centred = steps - steps.mean()
     return float(centred[1:] @ centred[:-1] / (centred @ centred or 1))
@@ -168,8 +168,8 @@ def _is_mixed(labels: Codes) -> bool:
     return int(np.count_nonzero(lengths == 1)) >= max(2, len(lengths) / 5)
 
 
-def _shade_into_each_other(labels: Codes | None) -> bool:
-    """Mixed classes, of which some lie nearer one end: the rows are sorted by something that tells them."""
+def _classes_follow_order(labels: Codes | None) -> bool:
+    """Whether mixed classes gather towards the ends, as when rows are sorted by an informative feature."""
     if labels is None or not _is_mixed(labels):
         return False
     offsets = np.bincount(labels, np.linspace(-0.5, 0.5, len(labels)))

@@ -10,7 +10,7 @@ from ...system.errors import InputError
 from ...system.spelling import option
 from ..sensors import ti_cfg
 from ..sensors.configuration import read_cfg_text
-from .cfg_files import files_in, nearest_files
+from .cfg_files import files_with_suffix, nearest_files
 from .dca1000_cfg import Capture, capture_of
 from .dca1000_files import capture_name, sent_bytes
 from .dca1000_reordering import as_sent
@@ -74,7 +74,7 @@ def _layout(path: Path, reading: Reading) -> tuple[Capture, int, str, str]:
     own = [cfg for name in names if (cfg := path.with_name(name)).is_file()][:1]
     if reading.capture and not reading.capture.was_found and not own:
         return reading.capture, 0, "the .cfg given", given
-    beside = own or files_in(path.parent, ".cfg")
+    beside = own or files_with_suffix(path.parent, ".cfg")
     if not beside:
         beside = nearest_files(path.parent, ".cfg", _is_for_a_collection)
     if len(beside) != 1 and reading.capture:

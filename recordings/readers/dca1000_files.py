@@ -123,7 +123,7 @@ def _without_zero_fill(path: Path, saved: Recording, frame_bytes: int) -> Sent:
 
 
 def _empty_payloads(saved: Recording) -> Array:
-    """Where they begin."""
+    """The byte offsets of the payloads that are all zeros."""
     payloads = as_frames(saved, (PAYLOAD_BYTES // 8,), np.uint64).pieces()
     peaks = np.concatenate([np.empty(0, np.uint64), *(piece.max(axis=1) for piece in payloads)])
     return PAYLOAD_BYTES * np.flatnonzero(peaks == 0)

@@ -30,7 +30,7 @@ Decode = Callable[[Array], Array]
 
 
 def as_sent(path: Path, words: Recording, capture: Capture, decode: Decode, told: bool | None) -> Recording:
-    """(frames, frame_words) in the card's order. The user's word counts, then the echoes, then the JSON."""
+    """(frames, frame_words) in the card's order. The user's option decides, else the echoes, else JSON."""
     if told is False or capture.frame_words % (2 * capture.lanes):
         return words
     first = words[:1]
@@ -70,7 +70,7 @@ def _range_spectrum(frame: Array) -> Array:
 
 
 def _is_asked_for_near(path: Path) -> bool:
-    """By the recorder's JSON files. mmWave Studio's own have no `dataFormatConfig`."""
+    """Whether a nearby JSON file of the recorder has reorderEnable on. mmWave Studio's own are ignored."""
     found = nearest_files(path.parent, ".json", lambda file: _RECORDERS.search(_start_of(file)) is not None)
     asked = {not _TURNED_OFF.search(_start_of(file)): file.name for file in found}
     if len(asked) > 1:

@@ -19,7 +19,7 @@ class Format(NamedTuple):
     name: str
     suffixes: str
     reader: str  # module.function, imported when a file needs it
-    marks: tuple[bytes, ...] = ()  # how its files begin
+    marks: tuple[bytes, ...] = ()  # the magic bytes with which its files begin
     options: tuple[str, ...] = ()  # the settings that bear on it, besides those for every format
     lister: str = ""  # module.function, if its files hold arrays by name and so can be a whole collection
 
@@ -125,25 +125,25 @@ def check_mark(path: Path, expected: Format) -> None:
 
 def check_options(options: Mapping[str, Any], paths: Iterable[Path]) -> None:
     """Refuse a user's option that bears on none of these files."""
-    idle = _given(options)
+    unused = _given(options)
     first = None
-    for path in paths if idle else ():
+    for path in paths if unused else ():
         if not (entry := format_of(path)):
             return  # opening it says more
-        first, idle = first or path, idle - set(entry.options)
-        if not idle:
+        first, unused = first or path, unused - set(entry.options)
+        if not unused:
             return
     if first:
-        raise _does_not_apply(first, min(idle))
+        raise _does_not_apply(first, min(unused))
 
 
 def check_options_in_memory(options: Mapping[str, Any], source: Path, applicable: Iterable[str]) -> None:
-    if idle := _given(options) - set(applicable):
-        raise _does_not_apply(source, min(idle))
+    if unused := _given(options) - set(applicable):
+        raise _does_not_apply(source, min(unused))
 
 
 def _given(options: Mapping[str, Any]) -> set[str]:
-    """Of those that bear only on some formats."""
+    """The options that were given, out of those that apply only to some formats."""
     return {name for entry in FORMATS for name in entry.options if options.get(name) is not None}
 
 

@@ -41,7 +41,7 @@ class _Framing(NamedTuple):
     byte_order: str
 
 
-class _Window:
+class _BufferedBytes:
     """A file's bytes by position, read a piece at a time."""
 
     def __init__(self, saved: Recording) -> None:
@@ -88,27 +88,27 @@ def _records(saved: Recording, framing: _Framing) -> Iterator[tuple[int, int, by
     A record is whole if the next begins where it ends, or a whole number of records later: then only that
     one's header was damaged. Otherwise bytes were lost or added within it.
     """
-    window, start, end = _Window(saved), framing.first, len(saved)
-    length = framing.length(head := window.at(start))
+    content, start, end = _BufferedBytes(saved), framing.first, len(saved)
+    length = framing.length(head := content.at(start))
     while start < end:
         following = start + length
-        next_length = framing.length(next_head := window.at(following))
+        next_length = framing.length(next_head := content.at(following))
         if not next_length and following != end:
-            following = _next_record(window, start + 1, end, framing)
-            next_length = framing.length(next_head := window.at(following))
+            following = _next_record(content, start + 1, end, framing)
+            next_length = framing.length(next_head := content.at(following))
         if length and not (following - start) % length and following <= end:
             yield start, length, head
         start, head, length = following, next_head, next_length
 
 
-def _next_record(window: _Window, start: int, end: int, framing: _Framing) -> int:
+def _next_record(content: _BufferedBytes, start: int, end: int, framing: _Framing) -> int:
     """The next header that leads to another, or to the end. One alone may be samples that look like it."""
     for first in range(start, end, _SEARCHED_BYTES):
-        piece = window.at(first + framing.length_field, _SEARCHED_BYTES + 3).ljust(4, b"\0")
+        piece = content.at(first + framing.length_field, _SEARCHED_BYTES + 3).ljust(4, b"\0")
         fields: Array = np.ndarray(len(piece) - 3, f"{framing.byte_order}u4", piece, strides=(1,))
         for place in (first + np.flatnonzero((fields > 0) & (fields < _LONGEST_RECORD))).tolist():
-            length = framing.length(window.at(place))
-            if length and (place + length == end or framing.length(window.at(place + length))):
+            length = framing.length(content.at(place))
+            if length and (place + length == end or framing.length(content.at(place + length))):
                 return place
     return end
 

@@ -1,4 +1,4 @@
-"""Tables as programs write them, which NumPy reads several times as fast as the reader that takes any."""
+"""The fast path for tables of plain numbers, which NumPy parses several times as fast as `Table` does."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""What the columns of a table with a row for each point are: by their names, or else by what they do."""
+"""Identify the columns of a table with a row for each point: by their names, or else by their values."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,8 @@ from ...system.errors import InputError
 from ...system.spelling import option
 from ..points import FRAME, TIME, USUAL_ORDER, default_names, places_in, usual_names
 from .column_matching import has_names, pick_columns
-from .point_frames import Values, filled_down, frame_order, run_starts
+from .counters import Values
+from .point_frames import filled_down, frame_order, run_starts
 from .reading import Reading
 from .survey import Survey
 
@@ -32,7 +33,7 @@ def column_names(table: Survey, reading: Reading) -> tuple[str, ...] | None:
     given = usual_names(reading.point_columns) if len(reading.point_columns) == table.width else ()
     choices = (own, given) if _has_positions(own) else (given, own)
     named = next((names for names in choices if FRAME in names or TIME in names), None)
-    return named or (None if own else _by_conduct(table.values))
+    return named or (None if own else _names_from_values(table.values))
 
 
 def _without_repeats(names: tuple[str, ...], table: Survey) -> tuple[str, ...]:
@@ -119,14 +120,14 @@ def _measured(table: Survey, names: Sequence[str], starts: np.ndarray) -> tuple[
 
 
 def _is_of_points(values: Values, starts: np.ndarray) -> bool:
-    """Not if it is a clock, numbers the points, or is the same throughout each frame, as a label is."""
+    """False for a clock, a numbering of the points, or a value that is constant in each frame."""
     steps = np.diff(values)
     within = np.nan_to_num(np.delete(steps, starts[1:] - 1))
     is_clock = len(steps) > _FEWEST_FRAMES and int((steps < 0).sum()) <= (1 - _FORWARD) * len(starts)
     return not is_clock and not (len(within) and (np.all(within == 0) or np.all(within == 1)))
 
 
-def _by_conduct(values: Values) -> tuple[str, ...] | None:
+def _names_from_values(values: Values) -> tuple[str, ...] | None:
     """The counter and the clock stand still within a frame and then rise. The rest is in the usual order."""
     if not 3 <= values.shape[1] <= MOST_COLUMNS:
         return None

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-Values = NDArray[np.float64]
+from .counters import Values
 
 DRIFT_FRAMES = 2  # two rates are the same if they are this close by the end of the recording
 _TICKS_S = (1, 1e-3, 1e-6, 1e-9)  # the units of clocks
@@ -23,7 +23,7 @@ _SHUFFLED = 0.25  # the share of a counter's steps that go back, beyond which th
 _COUNTER_BITS, _LONGEST_WRAP = (8, 16, 32), 32
 
 
-class Timeline(NamedTuple):
+class FrameTimes(NamedTuple):
     frames: Values  # of each cloud, from 0
     rate_hz: float | None
 
@@ -45,7 +45,7 @@ def frame_order(key: Values) -> NDArray[np.intp]:
     return np.argsort(key, kind="stable") if is_shuffled else np.arange(len(key))
 
 
-def timeline(counter: Values | None, clock: Values | None, tick_s: float | None = None) -> Timeline:
+def frame_times(counter: Values | None, clock: Values | None, tick_s: float | None = None) -> FrameTimes:
     """Each has a value for each cloud, but a time may be NaN. `tick_s` is the clock's unit, if known."""
     count = len(counter if counter is not None else np.asarray(clock))
     steps, is_counted = _counted_steps(counter) if counter is not None else (np.ones(count - 1), False)
@@ -55,7 +55,7 @@ def timeline(counter: Values | None, clock: Values | None, tick_s: float | None 
         usual = np.median((elapsed / steps)[elapsed > 0])
         tick_s = tick_s or next((tick for tick in _TICKS_S if usual * tick <= _LONGEST_PERIOD_S), 1)
         steps, rate_hz = _by_clock(steps, np.broadcast_to(is_counted, steps.shape), elapsed * tick_s)
-    return Timeline(np.concatenate([[0], steps.cumsum()]), rate_hz)
+    return FrameTimes(np.concatenate([[0], steps.cumsum()]), rate_hz)
 
 
 def _counted_steps(counter: Values) -> tuple[Values, NDArray[np.bool_]]:

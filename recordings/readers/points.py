@@ -10,9 +10,10 @@ import numpy as np
 from ...system.errors import InputError
 from ...system.spelling import option
 from ..points import FRAME, TIME, default_names, from_padded, is_packed, packed_rows, places_in, usual_names
+from .counters import Values
 from .plain_tables import may_be_plain, plain_lines, plain_numbers
 from .point_columns import MOST_COLUMNS, column_names
-from .point_frames import DRIFT_FRAMES, Timeline, Values, filled_down, frame_order, run_starts, timeline
+from .point_frames import DRIFT_FRAMES, FrameTimes, filled_down, frame_order, frame_times, run_starts
 from .reading import Reading
 from .recording import Array, Recording, check_size
 from .survey import Survey, survey
@@ -26,7 +27,7 @@ _TICKS_S = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
 
 def table_head(table: Table, rows: int = JUDGED_ROWS) -> Survey:
-    """With dates and times of day as seconds."""
+    """A survey of the first rows, with dates and times of day as seconds."""
     cells = [row.cells for row in islice(table.rows(pad_short_rows=True), rows)]
     seen = survey(table.path, table.header, cells, table.decimal_comma)
     for place in filter(seen.holds_dates, seen.words):
@@ -81,7 +82,7 @@ def as_clouds(recording: Recording, reading: Reading) -> Recording:
 
 
 def padded_names(recording: Recording, reading: Reading) -> tuple[str, ...]:
-    """Of the last axis of (frames, points, columns)."""
+    """The names along the last axis of (frames, points, columns)."""
     width = recording.shape[-1]
     if len(reading.point_columns) == width:
         return usual_names(reading.point_columns)
@@ -105,7 +106,7 @@ def _numbers(table: Table, places: list[int]) -> Values:
 
 
 def _seconds(cells: Array) -> Values:
-    """Of ISO dates or times of day. NaN for any other text."""
+    """ISO dates or times of day -> seconds. NaN for any other text."""
     texts, rows = np.unique(cells, return_inverse=True)
     dated = [re.sub(r"^(?=\d\d:)", "1970-01-01 ", text).replace("/", "-").replace(",", ".") for text in texts]
     try:
@@ -136,10 +137,10 @@ def _of_rows(
     counter = key[order[starts]] if FRAME in keys else None
     clock = np.fmin.reduceat(keys[TIME][order], starts) if TIME in keys else None
     sizes = np.diff(starts, append=len(key))
-    return _recording(source, points[order], sizes, timeline(counter, clock, tick_s), reading)
+    return _recording(source, points[order], sizes, frame_times(counter, clock, tick_s), reading)
 
 
-def _recording(source: str, points: Array, sizes: Array, times: Timeline, reading: Reading) -> Recording:
+def _recording(source: str, points: Array, sizes: Array, times: FrameTimes, reading: Reading) -> Recording:
     """`sizes` counts the rows of each cloud. Frames are packed as they are read, since most may be empty."""
     count, rate_hz = times.frames[-1] + 1, reading.sample_rate_hz or times.rate_hz
     # Clouds cannot be interpolated, so at another rate than the model's the nearest frame is taken.

@@ -48,9 +48,7 @@ class Reading:
     iq_order: str | None = None  # "iq", "qi", or "none" for a pair of real channels
     phase: bool = False  # MSTAR: complex values in place of magnitudes
     capture: Capture | None = None  # DCA1000: what a .cfg file said
-    sample_rate_hz: float | None = (
-        None  # of the files that do not state theirs, and the one that a model expects
-    )
+    sample_rate_hz: float | None = None  # assumed for files that state none, and expected by a model
     full_scale: float | None = None  # WAV: files of every bit depth are brought to this range
     stack_axis: int | None = None  # the file holds several samples along this axis
     channel_count: int | None = None  # of the training files, where `channel` picks one
@@ -86,7 +84,7 @@ class Reading:
         return cls(**{**known, "capture": capture, "sensor": sensor})
 
     def changed(self, options: Mapping[str, Any]) -> "Reading":
-        """With a user's options laid over it. None changes nothing; `cfg` is the path of a .cfg file."""
+        """A copy with a user's options applied. None changes nothing; `cfg` is the path of a .cfg file."""
         given = {name: value for name, value in options.items() if value is not None}
         known = ["cfg" if field.name == "capture" else field.name for field in fields(self)]
         known = [name for name in known if name not in _LEARNED]
@@ -148,7 +146,7 @@ def column_lines(report: Mapping[str, Any] | None) -> list[str]:
     return lines
 
 
-# From data or a model, never typed.
+# The fields that come from the data or the model. A user cannot give them.
 _LEARNED = ("categories", "channel_count", "inputs", "label_numbers", "layout", "points", "sensor")
 
 _RULES: dict[str, tuple[tuple[type, ...], Any, str]] = {
@@ -163,6 +161,8 @@ _RULES: dict[str, tuple[tuple[type, ...], Any, str]] = {
     "sample_rate_hz": ((int, float), lambda rate: 0 < rate < 1e15, "above 0"),
     "full_scale": ((int, float), lambda scale: 0 < scale < 1e12, "above 0"),
 }
+
+DEFAULT_READING = Reading()
 
 
 def pick_channel(recording: Recording, channel: int, axis: int) -> Recording:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ...system.errors import InputError
+from ...system.errors import InputError, brief
 
 Array = NDArray[Any]
 
@@ -30,7 +30,7 @@ class Recording:
     is_picture: bool = False  # if so, a first axis of three is colours and never three samples
     is_stack: bool = False  # the user said that its first axis counts samples
     columns: tuple[str, ...] = ()  # of a table: the name of each, or its number from 1
-    array: str | None = None  # the one that was taken without being asked for, of a file's several
+    array: str | None = None  # which of the file's several arrays was taken, if the user named none
     rate_hz: float | None = None  # of its first axis: the file's own, or else the one that the user gave
     lost_frames: int = 0  # that were damaged or never came. They keep their places in time, and hold NaN.
 
@@ -74,7 +74,7 @@ class Recording:
                 yield len(run) if are_lost[0] else run
 
     def mapped(self, convert: Callable[[Array], Array]) -> "Recording":
-        """With each piece converted. `convert` keeps the first axis."""
+        """A recording whose pieces are converted as they are read. `convert` keeps the first axis."""
         empty = convert(self[:0])
         return replace(
             self,
@@ -84,16 +84,17 @@ class Recording:
         )
 
     def holding(self, array: Array) -> "Recording":
+        """The same recording, with these values in place of its own."""
         return replace(self, shape=array.shape, dtype=array.dtype, read=lambda start, stop: array[start:stop])
 
 
 def held(source: object, array: Array) -> Recording:
-    """An array that is in memory already."""
+    """A recording of an array that is in memory already."""
     return Recording(str(source), array.shape, array.dtype, lambda start, stop: array[start:stop])
 
 
 def stored(path: Path, shape: tuple[int, ...], dtype: DTypeLike, offset: int = 0) -> Recording:
-    """Plain values in C order. Pieces are copied, since a map's pages would stay in the process."""
+    """A recording of raw values in C order. It is not memory-mapped, as mapped pages would stay resident."""
     values = math.prod(shape[1:])
 
     def read(start: int, stop: int) -> Array:
@@ -126,7 +127,7 @@ def check_length(source: object, what: str, needed_bytes: int, found_bytes: int)
 
 @contextmanager
 def blaming(source: object, cause: str) -> Iterator[None]:
-    """File libraries raise almost anything on a damaged file, down to IndexError and struct.error."""
+    """Turn any error into an InputError that names `source`, as libraries raise anything on damaged files."""
     try:
         yield
     except InputError:
@@ -138,5 +139,4 @@ def blaming(source: object, cause: str) -> Iterator[None]:
     except PermissionError as error:
         raise InputError(f"{source}: {error.strerror}") from None
     except Exception as error:
-        detail = " ".join(str(error).split())[:200] or type(error).__name__
-        raise InputError(f"{source}: {cause} ({detail})") from None
+        raise InputError(f"{source}: {cause} ({brief(error)})") from None

@@ -71,7 +71,7 @@ def stripped(raw: list[str], delimiter: str) -> list[str]:
 
 
 def tolerant_records(path: Path, head: list[str], delimiter: str) -> list[Line]:
-    """As far as they go: a wrong delimiter may fail, and `Table.rows` reports faults under the right one."""
+    """The rows up to the first fault, since the delimiter may be wrong. `Table.rows` reports real faults."""
     rows = []
     try:
         for row in records(path, head, delimiter):

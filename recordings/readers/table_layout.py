@@ -26,33 +26,33 @@ def read_table(
     numbers, and the header is a row of words above them.
     """
     head, delimiters = head_lines(path, sheet), "\t" if is_workbook(path) else DELIMITERS
-    readings = _readings(path, head, delimiters)
-    if not any(readings.values()):
+    parsed = _parsed_with_each(path, head, delimiters)
+    if not any(parsed.values()):
         raise InputError(f"{path}: holds no rows")
     if names:
-        table = _under_names(path, readings, names)
+        table = _under_names(path, parsed, names)
     else:
-        delimiter = max(delimiters, key=lambda delimiter: _merit(readings[delimiter], delimiter))
-        table = _of_numbers(path, readings[delimiter], delimiter)
-        if _is_one_column(table, readings[delimiter]):
-            table = _of_numbers(path, readings[";"], ";")
+        delimiter = max(delimiters, key=lambda delimiter: _delimiter_score(parsed[delimiter], delimiter))
+        table = _of_numbers(path, parsed[delimiter], delimiter)
+        if _is_one_column(table, parsed[delimiter]):
+            table = _of_numbers(path, parsed[";"], ";")
     twice = [name for name, count in Counter(table.header or ()).items() if name and count > 1]
     if twice and not may_repeat_names:
         raise InputError(f"{path}: has two columns named {twice[0]!r}")
-    body = [row for row in readings[table.delimiter] if row.number >= table.first_line]
+    body = [row for row in parsed[table.delimiter] if row.number >= table.first_line]
     decimal_comma, has_thousands = marks_of([cell for row in body for cell in row.cells])
     return replace(table, sheet=sheet, decimal_comma=decimal_comma, has_thousands=has_thousands)
 
 
-def _readings(path: Path, head: list[str], delimiters: str) -> dict[str, list[Line]]:
+def _parsed_with_each(path: Path, head: list[str], delimiters: str) -> dict[str, list[Line]]:
     """The rows under each delimiter. Those that do not occur all give the same."""
     text, read = "".join(head), cache(partial(tolerant_records, path, head))
     absent = [delimiter for delimiter in delimiters if delimiter not in text]
     return {delimiter: read(absent[0] if delimiter in absent else delimiter) for delimiter in delimiters}
 
 
-def _under_names(path: Path, readings: dict[str, list[Line]], names: Sequence[Sequence[str]]) -> Table:
-    for delimiter, rows in readings.items():
+def _under_names(path: Path, parsed: dict[str, list[Line]], names: Sequence[Sequence[str]]) -> Table:
+    for delimiter, rows in parsed.items():
         for row in rows:
             header = header_names(row.cells[: filled_width(row.cells)])
             keys = [re.sub(r"[\s_.:-]", "", name) for name in header]
@@ -65,7 +65,7 @@ def _under_names(path: Path, readings: dict[str, list[Line]], names: Sequence[Se
     raise InputError(f"{path}: has no header row with the columns {wanted}")
 
 
-def _merit(rows: list[Line], delimiter: str) -> tuple[bool, float]:
+def _delimiter_score(rows: list[Line], delimiter: str) -> tuple[bool, float]:
     """Whether the delimiter splits most rows, and the share of their cells that it leaves as numbers."""
     body = [row.cells for row in rows if not is_comment(row.cells)]
     body = body[len(body) // 2 :][:20]

@@ -15,7 +15,7 @@ from ...system.errors import InputError
 from ...system.spelling import option
 from .cells import is_missing, is_number, shows_decimal_comma
 from .column_matching import has_names, model_columns
-from .columns import Choice, choose_columns, row_reader
+from .columns import ColumnChoice, choose_columns, row_reader
 from .reading import Reading
 from .recording import Array
 from .records import DELIMITERS, Line, header_names, is_comment, stripped
@@ -43,7 +43,7 @@ class TextFrames:
         # Whether a line of just a frame's values is the frame as it stands.
         self._is_plain = not self._reading.categories and self._takes_all_in_order()
         self._header: list[str] | None = None
-        self._choice: Choice | None = None
+        self._choice: ColumnChoice | None = None
         # Words above the rows that lack the model's columns: a title, unless the rows turn out to be like it.
         self._doubt: tuple[tuple[str, int], InputError] | None = None
         self._delimiter = ""  # of the latest line
@@ -151,12 +151,12 @@ class TextFrames:
             return self._from_cells(splits)
         raise ValueError(faults[0])
 
-    def _row(self, cells: list[str], header: list[str] | None, choice: Choice | None) -> Array:
+    def _row(self, cells: list[str], header: list[str] | None, choice: ColumnChoice | None) -> Array:
         if header and len(cells) != len(header):
             raise ValueError(f"has {len(cells):,} values, but the header has {len(header):,}")
         decimal_comma = self._decimal_comma or shows_decimal_comma(cells)
         if not choice and not header and self._is_plain and len(cells) == self._size:
-            choice = Choice(list(range(self._size)), [], False)
+            choice = ColumnChoice(list(range(self._size)), [], False)
         if not choice:
             if (
                 not header
@@ -207,7 +207,7 @@ def _has_number(cell: str) -> bool:
 
 
 def _are_names(cells: list[str]) -> bool:
-    """As against units, which repeat or stand in brackets."""
+    """Whether these are column names, and not units, which repeat or stand in brackets."""
     return len(set(cells)) == len(cells) and not all(cell[:1] in "([-" for cell in cells)
 
 

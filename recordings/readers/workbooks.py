@@ -72,6 +72,6 @@ def _chosen(path: Path, sheets: list[Any], wanted: str | None) -> Any:
 
 
 def _holds_table(sheet: Any) -> bool:
-    """As against a sheet of notes, which has few numbers."""
+    """False for a sheet of notes, which has few numbers."""
     rows = islice(sheet.values, _JUDGED_ROWS)
     return sum(any(isinstance(cell, int | float) for cell in row) for row in rows) > 2

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...system.errors import InputError
+from ...system.errors import InputError, brief
 from .configuration import Configuration
 from .datagrams import host_and_port
 from .frames import DisconnectedError, Frame, Lost, Sensor
@@ -15,18 +15,20 @@ from .json_settings import plain_settings
 
 KIND, SCHEME = "Acconeer A121", "a121://"
 # These save power between measurements, and leave the data as it is.
-_IDLE = ("inter_frame_idle_state", "inter_sweep_idle_state", "double_buffering")
+_POWER_SAVING = ("inter_frame_idle_state", "inter_sweep_idle_state", "double_buffering")
 
 
 def configuration_of(text: str, source: object) -> Configuration:
-    """Of a `SessionConfig` or a `SensorConfig` as JSON. Which socket a sensor is in does not count."""
+    """Parse the JSON of a `SessionConfig` or a `SensorConfig`. The sensor's socket is ignored."""
     try:
         session = json.loads(text)
         sensors = [each for group in session.get("groups", [{"1": session}]) for each in group.values()]
         settings = {"update_rate": session.get("update_rate")}
         for place, sensor in enumerate(sensors):
             prefix = f"sensor {place + 1}: " if place else ""
-            settings |= {prefix + name: sensor[name] for name in sensor.keys() - {"subsweeps", *_IDLE}}
+            settings |= {
+                prefix + name: sensor[name] for name in sensor.keys() - {"subsweeps", *_POWER_SAVING}
+            }
             for number, subsweep in enumerate(sensor["subsweeps"], 1):
                 settings |= {
                     f"{prefix}{name} of subsweep {number}": value for name, value in subsweep.items()
@@ -62,11 +64,11 @@ def connect(source: str, configuration: Configuration | None, idle_s: float) -> 
     if configuration.kind != KIND:
         raise InputError(f"{source}: is an A121, but the model was trained on a {configuration.kind}")
     session = _session(a121, configuration.text, source)
-    with _unplugging(source, "cannot be opened"):
+    with _as_disconnection(source, "cannot be opened"):
         client = a121.Client.open(**_connection(source))
     sensor = _A121(source, client, configuration)
     try:
-        with _unplugging(source, "cannot be started"):
+        with _as_disconnection(source, "cannot be started"):
             if session.sensor_id not in (connected := client.server_info.connected_sensors):
                 session.sensor_id = connected[0]
             client.setup_session(session)
@@ -86,7 +88,7 @@ class _A121(Sensor):
     def __iter__(self) -> Iterator[Frame | Lost]:
         number, first_s = 0, None
         while not self.is_stopping:
-            with _unplugging(self._source, "was unplugged, or fell silent"):
+            with _as_disconnection(self._source, "was unplugged, or fell silent"):
                 result = self._client.get_next()
             if result.calibration_needed:  # the temperature has drifted; connecting calibrates
                 raise DisconnectedError(f"{self._source}: the sensor needs calibrating; connect again")
@@ -126,12 +128,11 @@ def _connection(source: str) -> dict[str, Any]:
 
 
 @contextmanager
-def _unplugging(source: str, what: str) -> Iterator[None]:
+def _as_disconnection(source: str, what: str) -> Iterator[None]:
     """The package's links raise errors of many kinds, with no base class in common."""
     try:
         yield
     except InputError:
         raise
     except Exception as error:
-        detail = " ".join(str(error).split())[:200] or type(error).__name__
-        raise DisconnectedError(f"{source}: the sensor {what} ({detail})") from None
+        raise DisconnectedError(f"{source}: the sensor {what} ({brief(error)})") from None

@@ -19,7 +19,7 @@ _TWO_TRANSMITTERS, _THREE_TRANSMITTERS = {1: 0, 2: 4}, {1: 0, 4: 4}
 
 @dataclass(frozen=True)
 class Chirps:
-    """What is not known is None."""
+    """An FMCW waveform and its antenna array. What is not known is None."""
 
     bandwidth_hz: float | None = None  # swept while the ADC samples
     carrier_hz: float | None = None  # in the middle of that
@@ -79,7 +79,7 @@ def _of_ti(text: str) -> Chirps:
 
 
 def _transmitter_masks(text: str) -> list[int]:
-    """Of the chirps in the shortest sequence that a frame repeats."""
+    """The transmitter mask of each chirp in the shortest sequence that a frame repeats."""
     first, last = map(int, ti_cfg.arguments(text, "frameCfg")[:2])
     masks = dict.fromkeys(range(first, min(last, 511) + 1), 0)  # the radar holds 512 chirps
     for command, *words in ti_cfg.commands(text):

@@ -41,7 +41,7 @@ class Configuration:
             )
 
     def difference(self, other: "Configuration") -> str | None:
-        """The first setting that `other` has otherwise, in words."""
+        """The first setting in which `other` differs, in words."""
         if self.text and self.text == other.text:
             return None
         ours, theirs = ({"the sensor": each.kind, **dict(each.settings)} for each in (self, other))

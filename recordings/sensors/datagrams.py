@@ -14,7 +14,7 @@ _SO_RCVBUFFORCE = 33  # of Linux. Python has no name for it.
 
 
 def host_and_port(place: str, usual_port: int | None = None) -> tuple[str, int | None]:
-    """Of HOST:PORT, where either may be left out. The port is None if it is no port."""
+    """Parse HOST:PORT, where either may be left out. The port is None if it is invalid."""
     try:
         parts = urlsplit(f"//:{place}" if place.isdigit() else f"//{place}")
         return parts.hostname or "", usual_port if parts.port is None else parts.port

@@ -13,7 +13,7 @@ _PATIENCE_S = 2.0  # one request may come as several signals, as that of `timeou
 
 @contextmanager
 def stopped_gently(sensor: Sensor, after_s: float | None = None) -> Iterator[None]:
-    """By Ctrl-C, SIGTERM, a closed terminal or the time. If it hangs, a later signal interrupts."""
+    """Stop the sensor on Ctrl-C, SIGTERM or SIGHUP, or `after_s`. If it hangs, a later signal interrupts."""
     first_signal_s: float | None = None
 
     def stop(*_: object) -> None:

@@ -9,9 +9,9 @@ POINTS_KIND, RAW_KIND = "TI mmWave", "DCA1000"
 SPEED_OF_LIGHT = 299_792_458.0
 
 # The commands that shape the ADC's samples. The demo's processing does not reach a DCA1000.
-_OF_RAW_DATA = {"channelcfg", "adccfg", "adcbufcfg", "profilecfg", "chirpcfg", "framecfg"}
+_RELEVANT_TO_RAW_DATA = {"channelcfg", "adccfg", "adcbufcfg", "profilecfg", "chirpcfg", "framecfg"}
 # Any other command is taken to change the points, since demos add their own.
-_IDLE_FOR_POINTS = {
+_IRRELEVANT_TO_POINTS = {
     *("sensorstop", "sensorstart", "flushcfg", "version", "querydemostatus", "lowpowercfg"),
     # Ports, and output besides the points.
     *("configdataport", "baudrate", "lvdsstreamcfg", "adclogging"),
@@ -35,7 +35,7 @@ def commands(text: str) -> list[list[str]]:
 
 
 def arguments(text: str, command: str) -> list[str]:
-    """Those of the last such line, since it is the one that holds. Empty if there is no such line."""
+    """The arguments of the command's last line, which overrides earlier ones. Empty if it has none."""
     return next((words[1:] for words in commands(text)[::-1] if words[0].lower() == command.lower()), [])
 
 
@@ -53,20 +53,20 @@ def is_low_power(text: str) -> bool:
 
 
 def configuration_of(text: str, source: object, raw: bool = False) -> Configuration:
-    """With `raw`, of the ADC's samples, and otherwise of the demo's points."""
+    """The settings that affect the demo's points, or with `raw` those that affect the ADC samples."""
     if not is_ti_cfg(text):
         raise InputError(f"{source}: has no frameCfg line, so it is not an mmWave SDK .cfg file")
     names: dict[str, list[str]] = {}
     for command, *words in commands(text):
         name = command.lower()
-        if name in _OF_RAW_DATA if raw else name not in _IDLE_FOR_POINTS:
-            bearing = _bearing(name, words, is_low_power(text))
-            names.setdefault(command, []).append(" ".join(map(_plain_number, bearing)))
+        if name in _RELEVANT_TO_RAW_DATA if raw else name not in _IRRELEVANT_TO_POINTS:
+            relevant = _relevant_arguments(name, words, is_low_power(text))
+            names.setdefault(command, []).append(" ".join(map(_plain_number, relevant)))
     settings = tuple((name, "; ".join(sorted(set(values)))) for name, values in sorted(names.items()))
     return Configuration(RAW_KIND if raw else POINTS_KIND, _frame_rate_hz(text, source), settings, text)
 
 
-def _bearing(name: str, words: list[str], low_power: bool) -> list[str]:
+def _relevant_arguments(name: str, words: list[str], low_power: bool) -> list[str]:
     """A command's arguments, with * for those that leave the data as it is."""
     if name == "framecfg":
         return with_frame_count(words, low_power, "*")

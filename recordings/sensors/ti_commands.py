@@ -107,7 +107,7 @@ class CommandPort(Port):
         return self._command(*start)
 
     def stop(self) -> None:
-        """If it is still there."""
+        """Stop the sensor, unless it has been unplugged."""
         with suppress(DisconnectedError):
             self._ask(self._stop, ANSWER_S / 3)
 

@@ -47,7 +47,7 @@ class Packet(NamedTuple):
     padding: bytes
 
 
-class _Outline(NamedTuple):
+class _Layout(NamedTuple):
     """What a header and the heads of the TLVs say."""
 
     sdk: int
@@ -59,7 +59,7 @@ class _Outline(NamedTuple):
 
 
 def stated_length(start: Bytes) -> int:
-    """Of the packet whose first SHORTEST bytes these are."""
+    """The packet's length according to its header. `start` holds at least SHORTEST bytes."""
     length: int = _HEADER.unpack_from(start)[1]
     return length
 
@@ -67,7 +67,7 @@ def stated_length(start: Bytes) -> int:
 def may_begin_packet(start: Bytes) -> bool:
     """Whether the lengths in these bytes agree so far. If not, the rest need not be waited for."""
     try:
-        return _outline(start) is not None
+        return _layout(start) is not None
     except struct.error:
         return True
 
@@ -75,20 +75,20 @@ def may_begin_packet(start: Bytes) -> bool:
 def decode(packet: Bytes, velocity_step: float | None) -> Packet | None:
     """None if it is damaged. `velocity_step` is the metres a second of SDK 2's Doppler bins."""
     try:
-        if not (outline := _outline(packet)):
+        if not (layout := _layout(packet)):
             return None
         with np.errstate(all="ignore"):  # a damaged unit may be anything
-            points = _cloud(_columns(packet, outline, velocity_step or 1.0))
+            points = _cloud(_columns(packet, layout, velocity_step or 1.0))
     except (ValueError, struct.error):
         return None
     # As in TI's own parser, the length of the people tracker's TLV counts its points.
-    if len(points) != outline.point_count and _COMPRESSED not in outline.tlvs:
+    if len(points) != layout.point_count and _COMPRESSED not in layout.tlvs:
         return None
-    columns = _COLUMNS_IN_BINS if outline.sdk < 3 and not velocity_step else COLUMNS
-    return Packet(outline.number, outline.subframe, points, columns, bytes(packet[outline.padding]))
+    columns = _COLUMNS_IN_BINS if layout.sdk < 3 and not velocity_step else COLUMNS
+    return Packet(layout.number, layout.subframe, points, columns, bytes(packet[layout.padding]))
 
 
-def _outline(content: Bytes) -> _Outline | None:
+def _layout(content: Bytes) -> _Layout | None:
     """By the first layout whose lengths add up. Raises struct.error where `content` ends too soon to tell."""
     sdk, length, number, point_count, tlv_count = _HEADER.unpack_from(content)
     if not SHORTEST <= length <= LONGEST:
@@ -98,18 +98,18 @@ def _outline(content: Bytes) -> _Outline | None:
         if (tlvs := _tlvs(content, header_bytes, length, tlv_count)) is not None:
             subframe = int.from_bytes(content[36:header_bytes], "little")
             used = max((where.stop for where in tlvs.values()), default=header_bytes)
-            return _Outline(sdk, number, subframe, point_count, tlvs, slice(used, length))
-    return _older_tracker_outline(content, sdk, length) if length >= 48 else None
+            return _Layout(sdk, number, subframe, point_count, tlvs, slice(used, length))
+    return _older_tracker_layout(content, sdk, length) if length >= 48 else None
 
 
-def _older_tracker_outline(content: Bytes, sdk: int, length: int) -> _Outline | None:
+def _older_tracker_layout(content: Bytes, sdk: int, length: int) -> _Layout | None:
     """People counting before the Radar Toolbox: a longer header with no count of points, and other types."""
     number, subframe, tlv_count = struct.unpack_from("<20x2I16xH", content)
     tlvs = _tlvs(content, 48, length, tlv_count, _OLDER_TYPES, counted_head=_PAIR.size)
     if tlvs is None or (not tlvs and length != 48):  # it sends no padding
         return None
     points = {_COMPRESSED: tlvs[_OLDER_COMPRESSED]} if _OLDER_COMPRESSED in tlvs else {}
-    return _Outline(sdk, number, subframe, 0, points, padding=slice(0))
+    return _Layout(sdk, number, subframe, 0, points, padding=slice(0))
 
 
 def _tlvs(
@@ -130,9 +130,9 @@ def _tlvs(
     return tlvs if end in (place, place + -place % _PADDED_TO) else None
 
 
-def _columns(packet: Bytes, outline: _Outline, velocity_step: float) -> Columns:
-    tlvs = {kind: packet[where] for kind, where in outline.tlvs.items() if where.stop > where.start}
-    if _CARTESIAN in tlvs and outline.sdk < 3:
+def _columns(packet: Bytes, layout: _Layout, velocity_step: float) -> Columns:
+    tlvs = {kind: packet[where] for kind, where in layout.tlvs.items() if where.stop > where.start}
+    if _CARTESIAN in tlvs and layout.sdk < 3:
         return _sdk_2(tlvs[_CARTESIAN], velocity_step)
     if _CARTESIAN in tlvs:
         return (*_floats(tlvs[_CARTESIAN]), *_side_info(tlvs))

@@ -9,6 +9,7 @@ from radaredge.datasets.tabular import open_tables
 from radaredge.edge import InputError, Reading, read_array
 from radaredge.recordings.readers.text_frames import TextFrames
 from radaredge.recordings.samples import InputSpec
+from recordings import save_csv
 
 SPEC = InputSpec((2,), allow_missing=True)
 
@@ -60,12 +61,6 @@ def test_a_faulty_table_names_its_fault(tmp_path, text, cause):
         open_dataset(tmp_path / "t.csv").load(SPEC)
 
 
-def written(path, columns, header=None):
-    rows = ([header] if header else []) + [list(map(str, row)) for row in zip(*columns, strict=True)]
-    path.write_text("".join(",".join(row) + "\n" for row in rows))
-    return path
-
-
 def settled(path, label_column=None, **options):
     """As a bundle keeps it."""
     reading = open_dataset(path, label_column).settled(Reading().changed(options))
@@ -83,7 +78,7 @@ WORDS = np.array(["car", "drone", "person"])[CODES]
     "clock", [ROW / 10, ROW % 30, [f"2024-03-01T12:{row // 60:02}:{row % 60:02}" for row in ROW]]
 )
 def test_a_clock_is_no_feature(tmp_path, name, clock):
-    path = written(tmp_path / "t.csv", [A, clock, B, WORDS], name and ["speed", name, "rcs", "kind"])
+    path = save_csv(tmp_path / "t.csv", [A, clock, B, WORDS], name and ["speed", name, "rcs", "kind"])
     np.testing.assert_array_equal(open_dataset(path).load(SPEC), np.float32(np.c_[A, B]))
     report = settled(path).column_report()
     assert report["used"] == (["speed", "rcs"] if name else ["1", "3"])
@@ -92,7 +87,7 @@ def test_a_clock_is_no_feature(tmp_path, name, clock):
 
 def test_the_features_are_printed(tmp_path):
     columns = [ROW, A, A > 0, CODES, [""] * 90, WORDS]
-    path = written(tmp_path / "t.csv", columns, ["n", "speed", "moving", "class_no", "notes", "label"])
+    path = save_csv(tmp_path / "t.csv", columns, ["n", "speed", "moving", "class_no", "notes", "label"])
     assert settled(path).column_lines() == [
         "Columns used as features: speed, moving",
         "Columns left out: n (a time or counter), class_no (the labels again), notes (empty), "
@@ -103,7 +98,7 @@ def test_the_features_are_printed(tmp_path):
 
 @pytest.mark.parametrize("doubtful", [np.cumsum(np.abs(C)), CODES + 1])
 def test_a_doubtful_column_gets_a_choice(tmp_path, doubtful):
-    path = written(tmp_path / "t.csv", [A, doubtful, B, WORDS], ["a", "w", "b", "label"])
+    path = save_csv(tmp_path / "t.csv", [A, doubtful, B, WORDS], ["a", "w", "b", "label"])
     with pytest.raises(InputError, match=r"column 2 \('w'\).*columns='1,3' leaves it out, and columns='1-3'"):
         settled(path)
     assert settled(path, columns="1,3").columns == ("a", "b")
@@ -112,7 +107,7 @@ def test_a_doubtful_column_gets_a_choice(tmp_path, doubtful):
 
 @pytest.mark.parametrize("columns", ["1-3", "a,Label"])
 def test_the_labels_cannot_be_picked_as_a_feature(tmp_path, columns):
-    path = written(tmp_path / "t.csv", [A, B, CODES], ["a", "b", "label"])
+    path = save_csv(tmp_path / "t.csv", [A, B, CODES], ["a", "b", "label"])
     with pytest.raises(InputError, match=r"column 3 \('label'\) holds the labels"):
         settled(path, columns=columns)
 
@@ -137,9 +132,9 @@ LAYOUTS = {
 def test_a_model_without_names_finds_its_columns_or_refuses(tmp_path, trained, given, labels, rows):
     shuffled = np.random.default_rng(0).permutation(90)
     columns = {"a": A, "b": B, "c": C, "l": labels, "i": ROW, "t": ROW / 10, "s": shuffled, "_": [""] * 90}
-    path = written(tmp_path / "t.csv", [columns[key] for key in trained.split()])
+    path = save_csv(tmp_path / "t.csv", [columns[key] for key in trained.split()])
     reading = settled(path, str(trained.split().index("l") + 1))
-    written(path, [columns[key][:rows] for key in LAYOUTS[given].split()])
+    save_csv(path, [columns[key][:rows] for key in LAYOUTS[given].split()])
     if rows == 3 and given == "clock" and "t" not in trained:  # too few rows to tell
         with pytest.raises(InputError, match="`columns`"):
             read_array(path, reading)
@@ -157,15 +152,15 @@ def test_a_model_without_names_finds_its_columns_or_refuses(tmp_path, trained, g
     ],
 )
 def test_a_header_may_be_added_after_training(tmp_path, columns, header):
-    reading = settled(written(tmp_path / "t.csv", [A, B, C, CODES]), "4")
-    path = written(tmp_path / "p.csv", columns, header)
+    reading = settled(save_csv(tmp_path / "t.csv", [A, B, C, CODES]), "4")
+    path = save_csv(tmp_path / "p.csv", columns, header)
     np.testing.assert_array_equal(read_array(path, reading), np.c_[A, B, C])
 
 
 @pytest.mark.parametrize("columns", [[A, B, C, A], [A, B], [ROW, A, B, WORDS], [C, A, B, C, CODES]])
 def test_a_table_of_other_columns_is_refused_until_the_user_picks(tmp_path, columns):
-    reading = settled(written(tmp_path / "t.csv", [A, B, C, CODES]), "4")
-    path = written(tmp_path / "p.csv", columns)
+    reading = settled(save_csv(tmp_path / "t.csv", [A, B, C, CODES]), "4")
+    path = save_csv(tmp_path / "p.csv", columns)
     with pytest.raises(InputError, match=r"p\.csv: cannot tell which .* `columns`"):
         read_array(path, reading)
     assert read_array(path, reading.changed({"columns": "2,1,2"}))[0, 1] == columns[0][0]
@@ -173,26 +168,26 @@ def test_a_table_of_other_columns_is_refused_until_the_user_picks(tmp_path, colu
 
 @pytest.mark.parametrize("columns", [[ROW * 7 % 101, A, B, C, CODES], [ROW, A, B, C], [A, B, C, CODES]])
 def test_a_stream_without_a_header_gives_the_same_columns(tmp_path, columns):
-    reader = TextFrames(settled(written(tmp_path / "t.csv", [A, B, C, CODES]), "4"), (3,))
-    lines = written(tmp_path / "p.csv", columns).read_text().splitlines()
+    reader = TextFrames(settled(save_csv(tmp_path / "t.csv", [A, B, C, CODES]), "4"), (3,))
+    lines = save_csv(tmp_path / "p.csv", columns).read_text().splitlines()
     np.testing.assert_array_equal([reader.values(line) for line in lines], np.c_[A, B, C])
 
 
 def test_picked_columns_keep_their_order_without_the_header(tmp_path):
-    reading = settled(written(tmp_path / "t.csv", [A, B, C, WORDS], ["a", "b", "c", "label"]), columns="c,a")
-    np.testing.assert_array_equal(read_array(written(tmp_path / "p.csv", [A, B, C]), reading), np.c_[C, A])
+    reading = settled(save_csv(tmp_path / "t.csv", [A, B, C, WORDS], ["a", "b", "c", "label"]), columns="c,a")
+    np.testing.assert_array_equal(read_array(save_csv(tmp_path / "p.csv", [A, B, C]), reading), np.c_[C, A])
 
 
 def test_a_models_categories_are_features_and_not_labels(tmp_path):
     reading = Reading(columns=("site", "a"), categories=(("site", ("roof", "door")),))
-    path = written(tmp_path / "t.csv", [[1.5, 2.5], ["door", "roof"], ["x", "y"]], ["a", "site", "kind"])
+    path = save_csv(tmp_path / "t.csv", [[1.5, 2.5], ["door", "roof"], ["x", "y"]], ["a", "site", "kind"])
     tables = open_tables(path, reading=reading)
     assert [row.label for row in tables.rows] == ["x", "y"]
     assert tables.read(path, reading).tolist() == [[1, 1.5], [0, 2.5]]
 
 
 def test_a_table_without_labels_serves_for_calibration(tmp_path):
-    dataset = open_dataset(written(tmp_path / "t.csv", [ROW, A, B]), labelled=False)
+    dataset = open_dataset(save_csv(tmp_path / "t.csv", [ROW, A, B]), labelled=False)
     assert dataset.classes == ("",)
     np.testing.assert_array_equal(dataset.load(SPEC), np.float32(np.c_[A, B]))
 
@@ -233,17 +228,17 @@ def test_a_list_of_classes_beside_a_labelled_table_is_not_its_labels(tmp_path):
 
 
 def test_file_names_give_the_split_and_training_settles_the_columns(tmp_path):
-    written(tmp_path / "X_train.csv", [ROW, A, B], ["n", "a", "b"])
-    written(tmp_path / "X_test.csv", [[5, 6], [9, 2], [7, 8]], ["b", "n", "a"])
-    written(tmp_path / "y_train.csv", [WORDS])
-    written(tmp_path / "y_test.csv", [["car", "drone"]])
+    save_csv(tmp_path / "X_train.csv", [ROW, A, B], ["n", "a", "b"])
+    save_csv(tmp_path / "X_test.csv", [[5, 6], [9, 2], [7, 8]], ["b", "n", "a"])
+    save_csv(tmp_path / "y_train.csv", [WORDS])
+    save_csv(tmp_path / "y_test.csv", [["car", "drone"]])
     dataset = open_dataset(tmp_path)
     assert [row.split for row in dataset.rows] == ["train"] * 90 + ["test"] * 2
     assert dataset.select(["split=test"]).load(SPEC).tolist() == [[7, 5], [8, 6]]
 
 
 def test_a_rare_spelling_joins_the_common_one(tmp_path):
-    path = written(tmp_path / "t.csv", [A[:5], ["car", "CAR", "car", "car.", "bus"]])
+    path = save_csv(tmp_path / "t.csv", [A[:5], ["car", "CAR", "car", "car.", "bus"]])
     assert [row.label for row in open_dataset(path).rows] == ["car"] * 4 + ["bus"]
 
 

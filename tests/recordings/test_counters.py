@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from radaredge.recordings.readers.counters import Course, course_of
+from radaredge.recordings.readers.counters import ColumnKind, column_kind
 
-COUNTERS = (Course.COUNTER, Course.CLOCK, Course.ROW_ID)
+COUNTERS = (ColumnKind.COUNTER, ColumnKind.CLOCK, ColumnKind.ROW_ID)
 SEEDS = range(8)
 
 
@@ -55,7 +55,7 @@ MEASUREMENTS = {
 @pytest.mark.parametrize("kind", CLOCKS)
 def test_clocks_and_counters_are_found_without_a_name(kind, count):
     for seed in SEEDS:
-        assert course_of(CLOCKS[kind](np.random.default_rng(seed), count), labels=blocks(count)) in COUNTERS
+        assert column_kind(CLOCKS[kind](np.random.default_rng(seed), count), labels=blocks(count)) in COUNTERS
 
 
 @pytest.mark.parametrize("count", [90, 900])
@@ -63,33 +63,33 @@ def test_clocks_and_counters_are_found_without_a_name(kind, count):
 def test_measurements_are_kept(kind, count):
     for seed in SEEDS:
         values = MEASUREMENTS[kind](np.random.default_rng(seed), count)
-        assert course_of(values, labels=blocks(count)) is Course.MEASUREMENT
+        assert column_kind(values, labels=blocks(count)) is ColumnKind.MEASUREMENT
 
 
 @pytest.mark.parametrize("decimals", [0, 1, 6])
 @pytest.mark.parametrize("spread", ["normal", "uniform", "exponential"])
-@pytest.mark.parametrize("is_hinted", [False, True])
-def test_a_measurement_that_the_table_is_sorted_by_is_kept(spread, decimals, is_hinted):
+@pytest.mark.parametrize("has_counter_name", [False, True])
+def test_a_measurement_that_the_table_is_sorted_by_is_kept(spread, decimals, has_counter_name):
     for seed in SEEDS:
         rng = np.random.default_rng(seed)
         labels = rng.integers(3, size=300)
         values = (3 * (2 * getattr(rng, spread)(size=300) + labels)).round(decimals)
         order = np.argsort(values, kind="stable")
         order = order[np.lexsort((rng.random(300), values[order]))]
-        assert course_of(values[order], is_hinted, labels[order]) is Course.MEASUREMENT
+        assert column_kind(values[order], has_counter_name, labels[order]) is ColumnKind.MEASUREMENT
 
 
 def test_sorted_values_are_told_by_their_tails_where_classes_do_not_mix():
     for seed in SEEDS:
         rng = np.random.default_rng(seed)
         values = np.sort(rng.normal(size=(3, 200))).ravel() + 20 * blocks(600)
-        assert course_of(values, labels=blocks(600)) is Course.MEASUREMENT
+        assert column_kind(values, labels=blocks(600)) is ColumnKind.MEASUREMENT
 
 
 def test_an_irregular_clock_is_settled_by_its_name_or_not_at_all():
     values = np.cumsum(np.random.default_rng(0).exponential(size=300))
-    assert course_of(values, False, blocks(300)) is Course.UNSURE
-    assert course_of(values, True, blocks(300)) is Course.COUNTER
+    assert column_kind(values, False, blocks(300)) is ColumnKind.UNSURE
+    assert column_kind(values, True, blocks(300)) is ColumnKind.COUNTER
 
 
 def test_classes_that_take_turns_may_each_have_a_clock():
@@ -97,8 +97,8 @@ def test_classes_that_take_turns_may_each_have_a_clock():
     values = np.array(
         [1000.0 * label + np.sum(labels[:row] == label) / 4 for row, label in enumerate(labels)]
     )
-    assert course_of(values, labels=labels) is Course.COUNTER
+    assert column_kind(values, labels=labels) is ColumnKind.COUNTER
 
 
 def test_a_few_rows_may_rise_by_chance():
-    assert course_of(np.arange(6.0), labels=blocks(6)) is Course.MEASUREMENT
+    assert column_kind(np.arange(6.0), labels=blocks(6)) is ColumnKind.MEASUREMENT

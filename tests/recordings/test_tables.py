@@ -10,9 +10,10 @@ from numpy.testing import assert_array_equal
 
 from radaredge.edge import InputError, Reading, open_recording, read_array
 from radaredge.recordings.readers import remember
-from radaredge.recordings.readers.columns import category_codes, places_of
+from radaredge.recordings.readers.column_matching import category_codes
+from radaredge.recordings.readers.columns import places_of
 from radaredge.recordings.readers.table_layout import read_table
-from recordings import noise
+from recordings import noise, save_csv
 
 ROWS = [[1.5, -2.0], [3.0, 4.25]]
 SIGNAL = [1.5 - 2j, 3 + 4.25j]
@@ -155,12 +156,6 @@ def test_any_text_is_numbers_or_a_message(tmp_path, text):
         assert "not a whole" not in str(error)  # which is how an exception of our own would show
 
 
-def written(path, columns, header=None):
-    rows = ([header] if header else []) + [list(map(str, row)) for row in zip(*columns, strict=True)]
-    path.write_text("".join(",".join(row) + "\n" for row in rows), encoding="utf-8")
-    return path
-
-
 A, B = np.random.default_rng(0).normal(size=(2, 100))
 SECONDS = np.arange(100) / 50
 
@@ -185,7 +180,7 @@ def test_two_rising_rows_and_a_name_make_a_counter(tmp_path, name):
 )
 @pytest.mark.parametrize("header", [None, ["zeit", "a", "b"]])
 def test_a_signal_loses_its_clock_whatever_that_is_called(tmp_path, clock, header):
-    recording = open_recording(written(tmp_path / "a.csv", [clock, A, B], header))
+    recording = open_recording(save_csv(tmp_path / "a.csv", [clock, A, B], header))
     assert_array_equal(recording[:], np.c_[A, B])
     assert recording.columns == (("a", "b") if header else ("2", "3"))
 
@@ -196,15 +191,15 @@ def test_a_signal_loses_its_clock_whatever_that_is_called(tmp_path, clock, heade
     ids=["ramp", "curve", "running sum", "gradient"],
 )
 def test_a_signal_may_rise(tmp_path, columns):
-    assert_array_equal(read_array(written(tmp_path / "a.csv", columns)), np.squeeze(np.transpose(columns)))
+    assert_array_equal(read_array(save_csv(tmp_path / "a.csv", columns)), np.squeeze(np.transpose(columns)))
 
 
 def test_a_ramp_is_kept_beside_its_time_axis(tmp_path):
-    assert_array_equal(read_array(written(tmp_path / "a.csv", [SECONDS, 3 * SECONDS])), 3 * SECONDS)
+    assert_array_equal(read_array(save_csv(tmp_path / "a.csv", [SECONDS, 3 * SECONDS])), 3 * SECONDS)
 
 
 def test_a_first_column_that_rises_erratically_gets_a_choice(tmp_path):
-    path = written(tmp_path / "a.csv", [np.cumsum(np.abs(B)), A], ["w", "a"])
+    path = save_csv(tmp_path / "a.csv", [np.cumsum(np.abs(B)), A], ["w", "a"])
     with pytest.raises(InputError, match="columns='2' leaves it out, and columns='1-2' keeps it"):
         read_array(path)
     assert_array_equal(read_array(path, Reading(columns=("2",))), A)
@@ -212,27 +207,27 @@ def test_a_first_column_that_rises_erratically_gets_a_choice(tmp_path):
 
 @pytest.mark.parametrize("header", [None, ["zeit", "a", "b"]])
 def test_the_first_file_settles_a_signals_columns(tmp_path, header):
-    reading = remember(written(tmp_path / "a.csv", [SECONDS, A, B], header))
+    reading = remember(save_csv(tmp_path / "a.csv", [SECONDS, A, B], header))
     irregular, ramp = np.cumsum(np.abs(B)), 3 * SECONDS + 7
     assert_array_equal(
-        read_array(written(tmp_path / "b.csv", [irregular, A, B], header), reading), np.c_[A, B]
+        read_array(save_csv(tmp_path / "b.csv", [irregular, A, B], header), reading), np.c_[A, B]
     )
     assert_array_equal(
-        read_array(written(tmp_path / "c.csv", [SECONDS, A, ramp], header), reading), np.c_[A, ramp]
+        read_array(save_csv(tmp_path / "c.csv", [SECONDS, A, ramp], header), reading), np.c_[A, ramp]
     )
-    assert_array_equal(read_array(written(tmp_path / "d.csv", [A, B]), reading), np.c_[A, B])
+    assert_array_equal(read_array(save_csv(tmp_path / "d.csv", [A, B]), reading), np.c_[A, B])
     assert reading.column_report()["left_out"] == {"zeit" if header else "1": "a time or counter"}
 
 
 def test_i_and_q_keep_their_order_without_the_header(tmp_path):
-    reading = remember(written(tmp_path / "a.csv", [SECONDS, B, A], ["t", "Q", "I"]))
+    reading = remember(save_csv(tmp_path / "a.csv", [SECONDS, B, A], ["t", "Q", "I"]))
     for columns, header in (([SECONDS, B, A], None), ([A, B], ["real", "imag"])):
-        assert_array_equal(read_array(written(tmp_path / "b.csv", columns, header), reading), A + 1j * B)
+        assert_array_equal(read_array(save_csv(tmp_path / "b.csv", columns, header), reading), A + 1j * B)
 
 
 def test_a_chip_of_another_size_is_read_whole(tmp_path):
-    reading = remember(written(tmp_path / "a.csv", noise(20, 20)))
-    assert read_array(written(tmp_path / "b.csv", noise(24, 24)), reading).shape == (24, 24)
+    reading = remember(save_csv(tmp_path / "a.csv", noise(20, 20)))
+    assert read_array(save_csv(tmp_path / "b.csv", noise(24, 24)), reading).shape == (24, 24)
 
 
 def test_names_match_however_they_were_typed():

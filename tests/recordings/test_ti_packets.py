@@ -123,7 +123,7 @@ def test_every_untouched_packet_is_found_and_none_is_invented(demo, seed):
     check_damage(next(iter(sent_by(demo, rng))), rng)
 
 
-def test_and_so_in_the_real_capture():
+def test_every_untouched_packet_of_the_real_capture_is_found():
     packets, rng = real_packets(), np.random.default_rng(0)
     for _ in range(60):
         check_damage(packets, rng)

@@ -27,6 +27,12 @@ def noise(*shape, dtype=np.float32, seed=0):
     return (real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype)
 
 
+def save_csv(path, columns, header=None):
+    rows = ([header] if header else []) + [list(map(str, row)) for row in zip(*columns, strict=True)]
+    path.write_text("".join(",".join(row) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
 def save_hdf5(path, arrays, **options):
     with h5py.File(path, "w") as file:
         for name, array in arrays.items():
