@@ -12,7 +12,7 @@ import numpy as np
 
 from ....graph.builder import Builder, Operand
 from ....graph.model import Graph, Node, Scale
-from ....graph.operators import COMPARISONS
+from ....graph.operators import OPERATORS
 from ....recordings.samples import Floats
 from ..target import ISA
 from .layers import float_type, is_depthwise, is_filter_over_time, ramp_before, reads_int8
@@ -187,7 +187,7 @@ def _shares_its_divisor(site: Site) -> bool:
     """Not where the last bit could decide something, as in whether x / max(x) reaches 1."""
     graph, node = site.graph, site.node
     is_shared = prod(graph.shapes[node.name]) >= _MANY * prod(graph.shapes[node.inputs[1]])
-    is_delicate = any(other.ieee or other.op in (*COMPARISONS, "Forest") for other in graph.nodes)
+    is_delicate = any(other.ieee or OPERATORS[other.op].has_thresholds for other in graph.nodes)
     return is_shared and not is_delicate and float_type(node, site.isa) == np.float32
 
 

@@ -113,3 +113,22 @@ def test_a_peak_over_itself_is_one_where_a_comparison_could_tell():
     samples = RANDOM.normal(size=(200, 80)).astype(np.float32)
     assert (run_in("native", compared, samples).sum(axis=1) == 1).all()
     np.testing.assert_allclose(run_in("native", plain, samples), evaluate(plain, samples), rtol=3e-7)
+
+
+def test_a_whole_quotient_is_not_rounded_down_to_the_number_below():
+    """In float32, 41 * (1 / 41) is less than 1."""
+    graph, _ = side_by_side((80,), lambda b, x: [b.add("Floor", b.add("Div", x, 41.0))])
+    quotients = np.arange(80, dtype=np.float32)[None]
+    np.testing.assert_array_equal(run_in("native", graph, 41 * quotients), quotients)
+
+
+@pytest.mark.parametrize("bias_shape", [(), (20,)])
+def test_attention_takes_a_bias_of_any_rank(bias_shape):
+    def attention(builder, x):
+        scores = builder.add("MatMul", x, RANDOM.normal(size=(1, 4, 20)))
+        weights = builder.add("Softmax", builder.add("Add", scores, RANDOM.normal(size=bias_shape)), axis=2)
+        return [builder.add("MatMul", weights, RANDOM.normal(size=(1, 20, 3)))]
+
+    graph, samples = side_by_side((16, 4), attention)
+    assert lower(graph, HOST.isa).graph.nodes_of("Attention")
+    np.testing.assert_allclose(run_in("native", graph, samples), evaluate(graph, samples), atol=2e-5)
