@@ -45,9 +45,7 @@ def make_vectors(run: Run, references: Mapping[Precision, Reference], search: bo
         vectors = in_8_bits(vectors)
     has_imputer = run.input.allow_missing and any(node.ieee for node in exact.unguarded.nodes)
     if has_imputer:
-        with_gaps = vectors.copy()
-        with_gaps.flat[::3] = np.nan
-        vectors = np.concatenate([vectors, with_gaps])
+        vectors = np.concatenate([vectors, _with_gaps(vectors)])
     for reference in references.values():  # an imported model may divide by zero
         vectors = vectors[np.isfinite(evaluate(reference.graph, vectors)).all(axis=1)]
     # On a threshold either answer is right. But among very many, nearly every sample lies on one.
@@ -62,6 +60,12 @@ def make_vectors(run: Run, references: Mapping[Precision, Reference], search: bo
         rows = (threshold_rows(forest, _THRESHOLD_ROWS // len(forests)) for forest in forests)
         return np.concatenate([vectors, *(part.reshape(-1, *shape) for part in rows)])
     return vectors
+
+
+def _with_gaps(vectors: Floats) -> Floats:
+    """Every third value is missing, and each vector starts one further on, so that every column has gaps."""
+    is_missing = np.add.outer(np.arange(len(vectors)), np.arange(vectors[0].size)) % 3 == 0
+    return np.where(is_missing.reshape(vectors.shape), np.float32(np.nan), vectors)
 
 
 def self_test_tolerance(vectors: Floats, reference: Reference, logits: bool) -> Tolerance:

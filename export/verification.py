@@ -18,7 +18,7 @@ from ..edge.runtimes import Outputs, open_runtime
 from ..edge.runtimes.native import NativeRuntime
 from ..edge.self_test import few_stray
 from ..edge.tolerance import Tolerance
-from ..edge.variants import VARIANTS, Kind
+from ..edge.variants import Kind
 from ..graph.executor import evaluate, observe
 from ..graph.kernel_machines import kernel_machines
 from ..graph.model import Graph, UnsupportedError
@@ -146,15 +146,17 @@ def _require_strays_from_features(kind: Kind, found: Floats, expected: Expectati
     if not strays.any() or kernel_machines(reference.unguarded):
         return
     samples, (front_end, classifier) = expected.samples[strays], split_front_end(reference.unguarded)
-    wanted = evaluate(classifier, _features_of(kind, front_end, samples, host))
+    wanted = evaluate(classifier, _features_of(kind, front_end, samples, host, expected.spec.allow_missing))
     wrong = _unexplained_scores(expected, samples, found[strays], wanted)
     _require(wrong, found[strays], wanted, kind.name, "its reference, given its own features,")
 
 
-def _features_of(kind: Kind, front_end: Graph, samples: Floats, host: Target) -> Floats:
-    alone, shape = VARIANTS["native-fp32"] if kind.is_compiled else kind, front_end.shapes[front_end.scores]
+def _features_of(kind: Kind, front_end: Graph, samples: Floats, host: Target, allow_missing: bool) -> Floats:
+    """What the front end gives when it is written alone in that variant's format."""
+    name, shape = "native-fp32" if kind.is_compiled else kind.name, front_end.shapes[front_end.scores]
+    columns, spec = ["x"] * math.prod(shape), InputSpec(samples.shape[1:], allow_missing=allow_missing)
     with tempfile.TemporaryDirectory() as folder:
-        file, builds = write_variant(alone.name, front_end, Path(folder), [host], ["x"] * math.prod(shape))
+        file, builds = write_variant(name, front_end, Path(folder), [host], columns, spec)
         runtime = open_variant(Path(folder), Variant(file, FP32, [], builds), 1)
         return runtime.run(samples)[SCORES].reshape(len(samples), *shape[1:])
 
