@@ -1,6 +1,5 @@
 """The commands that make a bundle."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -9,11 +8,11 @@ from typer import Argument, Option
 from .. import api
 from ..api.arguments import KEEP
 from ..evaluate.metrics import MAX_DROP_POINTS
-from ..system.errors import InputError
 from . import options
 from .printing import print_blocks, print_json
 from .progress import shown_progress
 from .reading import ReadingOptions, with_reading_options
+from .sizes import parse_sizes
 
 
 def demo(
@@ -168,7 +167,8 @@ def import_model(
         Option(
             "--data",
             metavar="DATA",
-            help="Calibrate int8 on these samples. If they have labels, those name and check the classes.",
+            help="Calibrate int8 quantization on these samples. If they are labelled, the labels also name "
+            "the model's classes and check their order.",
         ),
     ] = None,
     classes: Annotated[
@@ -201,7 +201,8 @@ def import_model(
         Option(
             "--front-end-until",
             metavar="NODE",
-            help="Keep the model's signal processing in float, up to and including this node.",
+            help="Keep the model's signal processing in float, up to and including this node. Repeat it for "
+            "more branches.",
         ),
     ] = None,
     hop: Annotated[
@@ -209,8 +210,8 @@ def import_model(
         Option(
             "--hop",
             metavar="FRAMES",
-            help="Treat a sample's first axis as time, and slide the model along recordings and streams by "
-            "this many frames.",
+            help="Treat a sample's first axis as time, and run the model on sliding windows of recordings "
+            "and streams, this many frames apart.",
         ),
     ] = None,
     label_column: options.LabelColumn = None,
@@ -243,13 +244,11 @@ def import_model(
 
 
 def _input_shapes(typed: list[str]) -> list[int] | dict[str, list[int]] | None:
-    """From "1,64,64" or "1x64x64", or from several such with "NAME=" in front."""
+    """One shape such as "1,64,64", or by name those that have "NAME=" in front."""
     shapes = {}
     for text in typed:
         name, _, sizes = text.rpartition("=")
-        if not re.fullmatch(r"[(\[]? *\d+( *[,xX ] *\d+)*,? *[)\]]?", sizes.strip()):
-            raise InputError(f"--input-shape takes sizes such as 1,64,64, and not {text!r}")
-        shapes[name.strip()] = [int(size) for size in re.findall(r"\d+", sizes)]
+        shapes[name.strip()] = list(parse_sizes("--input-shape", sizes, "1,64,64"))
     return shapes[""] if list(shapes) == [""] else shapes or None
 
 
@@ -260,7 +259,7 @@ def quantize(
         Option(
             "--data",
             metavar="DATA",
-            help="Calibrate and validate on this data, not on the samples that the run has kept.",
+            help="Calibrate and validate int8 on this data, not on the samples stored in the run folder.",
         ),
     ] = None,
     max_drop: options.MaxDrop = MAX_DROP_POINTS,
