@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from radaredge.cli import app
 from radaredge.recordings.readers import Reading, read_array
 from radaredge.system.errors import InputError
 from radaredge.system.spelling import (
@@ -22,21 +23,21 @@ from radaredge.system.spelling import (
 
 ROOT = Path(__file__).parents[2]
 LIBRARY = sorted({path.parent.name for path in ROOT.glob("*/__init__.py")} - {"cli", "tests", "benchmarks"})
-COMMANDS = (
-    "demo|simulate|inspect|build|train|quantize|export|predict|stream|compare|report|bench|boards|doctor"
-    "|deploy|status|rollback|search|reproduce|import"
-)
+COMMANDS = "|".join(entry.name for entry in app.registered_commands)
 OURS = re.compile(rf"(?<![\w,-])--[a-z]|\bradaredge (?:{COMMANDS})\b")
 NO_MESSAGES = {  # file -> its strings that are no advice to the caller; None for all of them
     "system/spelling.py": None,
     "api/deploying.py": {" is not running; see `journalctl --user-unit "},
-    "api/simulating.py": {"Simulated by `radaredge simulate "},  # in the notice beside the files
+    "api/reporting.py": {": is not a radaredge report; move it or choose another "},
+    "api/results/demo.py": {"--events"},  # only the command line has a demo
+    "api/simulating.py": {"`radaredge simulate ", "`radaredge demo`"},  # in the notice beside the files
     "boards/service.py": None,  # a systemd unit, which calls the runner
     "boards/wheelhouse.py": None,  # pip's
     "boards/releases.py": {"--variant"},  # the runner's
     "boards/timing.py": {"--variant", "--threads", "--seconds"},  # the runner's
     "boards/probe.py": {"--version"},  # Python's
-    "evaluate/report.py": None,  # the commands that repeat a build
+    "evaluate/rebuilding.py": None,  # the commands that repeat a build
+    "evaluate/report.py": None,
     "recordings/readers/images.py": {"radaredge inspect"},  # the mark in a PNG file
 }
 
