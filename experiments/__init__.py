@@ -1,1 +1,1 @@
-"""Many trainings at once: search, the papers' experiments, and their Dask workers."""
+"""Many trainings at once: the architecture search, and the papers' experiments."""

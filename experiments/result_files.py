@@ -16,8 +16,8 @@ def check_result_file(state: Path, name: str) -> None:
     written = record.read_bytes().splitlines(keepends=True) if record.exists() else []
     if path.exists() and not (path.is_file() and _line(name, path.read_bytes()) in written):
         raise InputError(
-            f"{path}: was edited, or is not ours, and would be replaced; move it and repeat the command, "
-            "which keeps the trials that are done"
+            f"{path}: was edited or not written by radaredge, and would be replaced; "
+            "move it and repeat the command, which keeps the trials that are done"
         )
 
 

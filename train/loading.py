@@ -1,7 +1,6 @@
 """A recipe and the parts of a split -> the arrays that it is fitted to."""
 
 import math
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,9 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..datasets.dataset import Dataset
-from ..datasets.folds import folds_of
 from ..datasets.splits import Parts
-from ..datasets.timed_pieces import event_rows, ways_to_divide
 from ..recordings.readers import Reading
 from ..recordings.readers.column_matching import model_columns
 from ..recordings.readers.column_roles import is_label_code
@@ -21,6 +18,7 @@ from ..system.errors import InputError
 from ..system.spelling import option
 from .augment.choice import check_augment
 from .event_windows import with_event_window, with_gesture_window
+from .folds import task_in_folds
 from .forest import Trees
 from .front_ends.automatic import AutomaticInput, reading_for
 from .front_ends.chips import Chip
@@ -30,9 +28,7 @@ from .front_ends.points import Points
 from .front_ends.values import PlainValues
 from .recipe import Auto, Recipe
 from .survey import SURVEYED_ROWS, Survey
-from .task import Folds, Labelled, Task
-
-_FOLD = "FOLD"  # a column that no data has, since its own are in lower case
+from .task import Labelled, Task
 
 
 def with_settled_input(recipe: Recipe, parts: Parts) -> Recipe:
@@ -84,7 +80,7 @@ def load_task(recipe: Recipe, parts: Parts) -> Task:
         check_augment(recipe.augment, front_end, spec)
         classes = _classes_with_windows(parts.training, spec)
         if recipe.data.folds:
-            task = _task_in_folds(parts.pool.of_classes(classes), spec, recipe.data.folds)
+            task = task_in_folds(parts.pool.of_classes(classes), spec, recipe.data.folds)
         else:
             sides = [part.of_classes(classes).samples(spec) for part in parts.sides[:2]]
             training, validation = (Labelled(x, samples.label_indices(classes)) for samples, x in sides)
@@ -149,43 +145,3 @@ def _check_windows(task: Task, source: Path) -> None:
         )
     if not len(task.validation.y) or (task.folds and task.folds.count < 2):
         raise InputError(f"{source}: too little of its time can be spared for validation; {shorter}")
-
-
-def _timed_folds(pool: Dataset, most: int) -> tuple[Dataset, list[int], str]:
-    """Of whole recordings where every class is in two of them, and else of their pieces."""
-    for stretches, groups in ways_to_divide(pool):
-        rows = event_rows(stretches, groups)
-        if min(Counter(label for label, _ in {(row.label, row.group) for row in rows}).values()) > 1:
-            break
-    folds = dict(zip((row.index for row in rows), folds_of(pool.subset(rows), most)[0], strict=True))
-    unit = (
-        "piece of a recording"
-        if len(stretches) > len(pool.rows)
-        else "group"
-        if pool.rows[0].group
-        else "file"
-    )
-    return pool.subset(stretches), list(folds.values()), unit
-
-
-def _task_in_folds(pool: Dataset, spec: InputSpec, most_folds: int) -> Task:
-    """Training and validation rows together, in the data's order."""
-    if pool.is_timed:
-        pool, fold_of_row, unit = _timed_folds(pool, most_folds)
-    else:
-        fold_of_row, unit = folds_of(pool, most_folds)
-    marked = (
-        replace(row, columns={**row.columns, _FOLD: str(fold)})
-        for row, fold in zip(pool.rows, fold_of_row, strict=True)
-    )
-    samples, x = pool.subset(marked).samples(spec)
-    everything = Labelled(x, samples.label_indices(pool.classes))
-    # A fold of short pieces may have no window.
-    numbers = np.unique([int(row.columns[_FOLD]) for row in samples.rows], return_inverse=True)[1]
-    # Every row gets an out-of-fold score, so most of each class can judge int8, and the rest calibrate it.
-    validating = np.zeros(len(numbers), bool)
-    for label in np.unique(everything.y):
-        own = np.unique(numbers[everything.y == label])
-        validating |= (everything.y == label) & np.isin(numbers, own[max(1, len(own) * 2 // 5) :])
-    folds, windowless = Folds(numbers, unit, validating), tuple(pool.without_windows(samples.rows))
-    return Task(spec, pool.classes, everything, everything[validating], folds=folds, windowless=windowless)

@@ -24,7 +24,7 @@ from .front_ends.fmcw import Fmcw
 from .front_ends.guided import Guided
 from .front_ends.images import Image
 from .front_ends.plain_signal import Signal
-from .front_ends.points import Points
+from .front_ends.points import Points, outputs_points
 from .front_ends.range_profile import RangeProfile
 from .front_ends.sequence import Sequences
 from .front_ends.signals import Echo
@@ -98,9 +98,8 @@ class Member(_Training):
 class Recipe(_Training):
     name: str
     data: Data = Data()
-    reading: dict[str, Any] = Field(
-        default_factory=dict, exclude=True
-    )  # for `Reading.changed`; the input keeps it
+    # For `Reading.changed`. The model's input keeps it, so it is no part of a stored recipe.
+    reading: dict[str, Any] = Field(default_factory=dict, exclude=True)
     front_end: Annotated[FrontEnd | AutomaticInput, Field(discriminator="kind")]
     model: Annotated[Network | WithoutEpochs | Ensemble | Auto, Field(discriminator="kind")]
     members: list[Member] = Field(default=[], max_length=16)  # of an ensemble; or a network's teachers
@@ -132,8 +131,7 @@ class Recipe(_Training):
         for tables in models:
             front_end = tables.front_end or self.front_end
             pools_points = isinstance(tables.model, PointNet | OwnModule) and not tables.features.active
-            gives_points = isinstance(front_end, Points) and front_end.view == "points"
-            if gives_points and not (pools_points or isinstance(tables.model, Ensemble | Auto)):
+            if outputs_points(front_end) and not (pools_points or isinstance(tables.model, Ensemble | Auto)):
                 raise ValueError(
                     "[features] and models other than point-net would depend on the order of the points; "
                     'set front_end.view = "statistics"'

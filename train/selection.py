@@ -6,7 +6,7 @@ from .forest import Trees, grow_forest
 from .losses import Loss
 from .task import Labelled
 
-_JUDGE = Trees(kind="trees", rounds=100)
+_FOREST = Trees(kind="trees", rounds=100)
 _MOST_ROWS = 20_000  # a forest is grown for every feature
 
 
@@ -22,7 +22,7 @@ def select_features(
 
     def trial(columns: list[int]) -> tuple[float, list[float]]:
         grown_on, judged_on = (Labelled(part.x[:, columns], part.y) for part in (training, validation))
-        booster, history = grow_forest(_JUDGE, Loss(kind="balanced"), grown_on, judged_on, class_count, seed)
+        booster, history = grow_forest(_FOREST, Loss(kind="balanced"), grown_on, judged_on, class_count, seed)
         return max(history.validation), booster.feature_importance("gain").tolist()
 
     kept = list(range(training.x.shape[1]))

@@ -28,9 +28,8 @@ _OPTIMISERS = {"adamw": torch.optim.AdamW, "muon": Muon}
 
 class Schedule(Settings):
     epochs: int = Field(default=30, ge=1)
-    epoch_samples: int | None = Field(
-        default=None, ge=2
-    )  # larger data gives each epoch a fresh draw of this many
+    # Of larger data, each epoch takes a fresh draw of this many rows.
+    epoch_samples: int | None = Field(default=None, ge=2)
     repeats: int = Field(default=1, ge=1)  # the most times that an epoch shows a row of small data
     batch_size: int = Field(default=32, ge=2)
     least_steps: int = Field(default=1, ge=1)  # in an epoch; small data gets smaller batches for that

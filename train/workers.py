@@ -115,7 +115,7 @@ class Workers:
             return CheckError("every worker that took it died; it may need more memory than they have")
         except (FutureCancelledError, CommClosedError):
             raise CheckError(
-                f"{self._cluster.address or 'Dask'}: lost the scheduler; the same command carries on"
+                f"{self._cluster.address or 'Dask'}: lost the scheduler; the same command resumes"
             ) from None
 
     @cached_property

@@ -108,7 +108,7 @@ def require_winner(summary: Summary) -> None:
     )
     raise CheckError(
         f"none of the {len(summary.trials)} models fits the limits{cost}. "
-        f"Raise a limit or {option('trials')}, and the search carries on"
+        f"Raise a limit or {option('trials')}, and the search resumes"
     )
 
 
@@ -117,6 +117,6 @@ def _variants(recipe: Recipe, wanted: Sequence[str]) -> list[str]:
     has_forest = isinstance(recipe.model, Trees)
     ruled_out = {"fp16", "int8" if has_forest else "treelite"}
     possible = [name for name, kind in VARIANTS.items() if not {kind.format, kind.precision} & ruled_out]
-    if stranger := next((name for name in wanted if name not in possible), None):
-        raise InputError(f"{option('variant')} takes {', '.join(possible)} for this recipe, not {stranger!r}")
+    if unknown := next((name for name in wanted if name not in possible), None):
+        raise InputError(f"{option('variant')} takes {', '.join(possible)} for this recipe, not {unknown!r}")
     return [name for name in possible if name in (wanted or usual_variants("fp32", "int8"))]

@@ -100,7 +100,7 @@ class Ledger:
 
 
 def front(points: Iterable[Point]) -> list[Point]:
-    """The trained points that no other beats in both accuracy and latency, fastest first."""
+    """The Pareto front: trained points that no other beats in both accuracy and latency, fastest first."""
     best: list[Point] = []
     for point in sorted((point for point in points if point.accuracy is not None), key=lambda one: one.rank):
         if not best or point.latency_us < best[-1].latency_us:

@@ -66,7 +66,7 @@ def _plot(summary: Summary) -> Figure:
         return [point.latency_us for point in points], [100 * (point.accuracy or 0) for point in points]
 
     trained, best = [point for point in summary.points if point.accuracy is not None], front(summary.points)
-    axes.step(*places(best), where="post", color="grey", label="front", zorder=1)
+    axes.step(*places(best), where="post", color="grey", label="Pareto front", zorder=1)
     for variant in dict.fromkeys(point.variant for point in trained):
         axes.scatter(
             *places([point for point in trained if point.variant == variant]), 22, label=plain(variant)
@@ -87,7 +87,7 @@ def _plot(summary: Summary) -> Figure:
     axes.set(
         xscale="log",
         xlabel="median latency (µs)",
-        ylabel=f"balanced accuracy on {summary.validation_rows:,} validation rows (%)",
+        ylabel=f"balanced accuracy on {summary.validation_rows:,} validation samples (%)",
     )
     axes.xaxis.set(major_formatter="{x:g}", minor_formatter=LogFormatter(minor_thresholds=(2, 0.5)))
     axes.grid(alpha=0.3, which="both")

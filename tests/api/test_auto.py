@@ -14,7 +14,7 @@ from radaredge.edge import load
 from radaredge.graph.executor import evaluate
 from radaredge.system.errors import CheckError
 from radaredge.system.progress import silent
-from radaredge.train.auto import Budget, arena, find_and_fit
+from radaredge.train.auto import Budget, find_and_fit, tuner
 from radaredge.train.auto.latency import classifier_us
 from radaredge.train.loading import load_task, with_settled_input
 from radaredge.train.workers import Cluster
@@ -46,13 +46,13 @@ def searched(data, budget, **keywords):
 @pytest.fixture
 def trials(monkeypatch):
     """The candidates that are cross-validated."""
-    seen, cross_validate = [], arena.cross_validate
+    seen, cross_validate = [], tuner.cross_validate
 
     def counted(candidates, *more):
         seen.extend(candidates)
         return cross_validate(candidates, *more)
 
-    monkeypatch.setattr(arena, "cross_validate", counted)
+    monkeypatch.setattr(tuner, "cross_validate", counted)
     return seen
 
 

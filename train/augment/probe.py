@@ -53,7 +53,7 @@ def harmful_changes(changes: Mapping[str, Change], front_end: Change, task: Task
                 a, b = divmod(int(lost.argmax()), len(counts))
                 harmful[name] = (
                     f"it erases what tells {task.classes[a]} from {task.classes[b]} (a quick classifier "
-                    f"falls from {100 * before[a, b]:.0f} to {100 * after[a, b]:.0f} % on the training rows)"
+                    f"falls from {100 * before[a, b]:.0f} to {100 * after[a, b]:.0f} % on the training set)"
                 )
     return harmful
 

@@ -17,12 +17,12 @@ from ..recipe import Auto, Ensemble, Recipe
 from ..recogniser import HeldOut, Recogniser
 from ..task import Task
 from ..workers import LOCAL, Cluster, open_workers
-from .arena import Arena
-from .choice import Price, Team, best_team
+from .choice import LatencyPenalty, Selection, select_ensemble
 from .leaderboard import leaderboard_notes
 from .ledger import Ledger
-from .scoring import Truth
+from .scoring import Scorer
 from .stages import finalists, trees_alone
+from .tuner import Tuner
 from .views import viewed
 
 _SEARCH_SHARE = 0.8  # of the time limit; the rest is for fitting the winner on all rows, and exporting it
@@ -55,30 +55,36 @@ def find_and_fit(
     task = replace(task, spec=replace(task.spec, allow_missing=has_gaps))
     progress(Update("auto", "running the front ends"))
     views, rows, data = viewed(recipe.front_end, task, seed)
-    price = Price(
+    penalty = LatencyPenalty(
         min(_MOST_FAIR_US, _FAIR_US + _FAIR_US_A_VALUE * task.training.x[0].size), budget.latency_us
     )
-    truth = Truth(data.labels, min(len(rows), _independent_rows(task)))
+    scorer = Scorer(data.labels, min(len(rows), _independent_rows(task)))
     begun, seconds = started, _SEARCH_SHARE * budget.time_s
     too_slow: dict[str, float] = {}  # recipes, and their microseconds
     with open_workers(budget.cluster, here_if_alone=True) as workers:
-        arena = Arena(views, data, truth, workers, ledger, seed, started, price, progress)
+        tuner = Tuner(views, data, scorer, workers, ledger, seed, started, penalty, progress)
         while len(too_slow) < _MOST_TIMINGS:
             entries = (
-                trees_alone(arena, begun, seconds)
+                trees_alone(tuner, begun, seconds)
                 if has_gaps
-                else finalists(arena, recipe.model.families, begun, seconds)
+                else finalists(tuner, recipe.model.families, begun, seconds)
             )
             left_s = max(started + budget.time_s - time.time(), (1 - _SEARCH_SHARE) * budget.time_s)
             # A trial's fit had some of the search's rows, and the last has all there are.
-            team = best_team(entries, truth, arena.price, left_s * len(rows) / len(task.training.y) / 2)
-            winner = _recipe_of(team, recipe)
+            selection = select_ensemble(
+                entries, scorer, tuner.penalty, left_s * len(rows) / len(task.training.y) / 2
+            )
+            winner = _recipe_of(selection, recipe)
             if (key := fingerprint(winner, task, seed)) in too_slow:
                 break
-            logits = team.logits if isinstance(winner.model, Ensemble) else team.entries[0].outcome.logits
+            logits = (
+                selection.logits
+                if isinstance(winner.model, Ensemble)
+                else selection.entries[0].outcome.logits
+            )
             saved = checkpoint and replace(checkpoint.within("winner"), key=key)
             trained = fit(winner, task, seed, saved, progress, HeldOut(logits, data.labels, rows))
-            notes = {**trained.notes, "leaderboard": leaderboard_notes(entries, team)}
+            notes = {**trained.notes, "leaderboard": leaderboard_notes(entries, selection)}
             if not budget.measure:
                 return winner, task, replace(trained, notes=notes)
             progress(Update("auto", "timing the winner"))
@@ -87,11 +93,13 @@ def find_and_fit(
                 notes["measured_latency"] = {"us": took_us, "limit_us": budget.latency_us, "how": how}
                 return winner, task, replace(trained, notes=notes)
             # On that machine, the estimates of the others are too low by about as much.
-            arena.price = replace(arena.price, most_us=0.95 * team.latency_us * budget.latency_us / took_us)
+            tuner.penalty = replace(
+                tuner.penalty, most_us=0.95 * selection.latency_us * budget.latency_us / took_us
+            )
             too_slow[key], begun, seconds = took_us, time.time(), left_s / 2
     raise CheckError(
         f"no model is as fast as {budget.latency_us:g} us; the fastest that was timed takes "
-        f"{min(too_slow.values()):,.1f}. Raise {option('max_latency')}, and the search carries on"
+        f"{min(too_slow.values()):,.1f}. Raise {option('max_latency')}, and the search resumes"
     )
 
 
@@ -104,14 +112,14 @@ def _independent_rows(task: Task) -> float:
     return min(len(labels) / task.spec.window_overlap, _ROWS_IN_A_STRETCH * stretches)
 
 
-def _recipe_of(team: Team, auto: Recipe) -> Recipe:
+def _recipe_of(selection: Selection, auto: Recipe) -> Recipe:
     """The recipe's own front end settles the input, so only a model behind that one can stand alone."""
-    first, *others = team.entries
+    first, *others = selection.entries
     if not others and first.view.front_end.kind == auto.front_end.kind:
         tables = {name: table for name, table in first.candidate if name != "weight"}
         return auto.model_copy(update={**tables, "members": list(first.teachers)})
     members = [
         member.model_copy(update={"front_end": None}) if member.front_end == auto.front_end else member
-        for member in team.members
+        for member in selection.members
     ]
     return auto.model_copy(update={"model": Ensemble(kind="ensemble"), "members": members})

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..features import Features
+from ..front_ends.points import outputs_points
 from ..models.kernel import Kernel
 from ..models.linear import Linear
 from ..recipe import Family, Member
 from .changes import SCREENING_PROTOTYPES, USUAL_STEPS, changed
-from .views import FEWEST_STEPS, View, runs_in_trials
+from .views import FEWEST_STEPS, View
 
 _MOST_CHANNELS, _MOST_BOOSTED_COLUMNS = 96, 600
 _CONVOLVED_STEPS = 2**20  # of all rows together
@@ -39,7 +40,7 @@ def fit_to_ship(candidate: Member) -> Member:
 
 def probes(view: View) -> Iterator[Member]:
     """Kernel machines, which are fitted in a moment, and so can try many ways to condition the values."""
-    if runs_in_trials(view.front_end):
+    if outputs_points(view.front_end):
         return
     kernel = Kernel(kind="kernel", prototypes=SCREENING_PROTOTYPES, blend=False)
     flat = Features(size=view.within(view.flat_side), scale="each" if len(view.shape) == 1 else "common")

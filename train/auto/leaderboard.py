@@ -9,7 +9,7 @@ from ..front_ends.plain_signal import Signal
 from ..front_ends.points import Points
 from ..models.linear import Linear
 from ..recipe import FrontEnd
-from .choice import Entry, Team
+from .choice import Entry, Selection
 
 _SHOWN = 8
 _MODELS = {
@@ -70,33 +70,33 @@ def leaderboard_table(ranked: Sequence[Entry]) -> tuple[tuple[str, ...], ...]:
         (
             name_of(entry),
             f"{100 * entry.score.balanced_accuracy:.1f} %",
-            f"{Team.alone(entry).latency_us:,.0f}",
+            f"{Selection.alone(entry).latency_us:,.0f}",
         )
         for entry in best_of_each_kind(ranked)[:_SHOWN]
     )
     return (("candidate", "balanced accuracy", "estimated us"), *rows)
 
 
-def leaderboard_notes(ranked: Sequence[Entry], winner: Team) -> list[dict[str, Any]]:
+def leaderboard_notes(ranked: Sequence[Entry], winner: Selection) -> list[dict[str, Any]]:
     """For a run's origin: an ensemble that has won, its members with their shares, then the others."""
     say = [
         weight * float(entry.outcome.logits.std())
         for entry, weight in zip(winner.entries, winner.score.weights, strict=True)
     ]
     rows = [
-        (name_of(entry), Team.alone(entry), share / sum(say))
+        (name_of(entry), Selection.alone(entry), share / sum(say))
         for entry, share in zip(winner.entries, say, strict=True)
     ]
     others = [entry for entry in best_of_each_kind(ranked) if name_of(entry) not in {row[0] for row in rows}]
-    rows += [(name_of(entry), Team.alone(entry), 0.0) for entry in others]
+    rows += [(name_of(entry), Selection.alone(entry), 0.0) for entry in others]
     if len(winner.entries) > 1:
         rows.insert(0, (f"ensemble of {len(winner.entries)}", winner, 0.0))
     return [
         {
             "name": name,
-            "balanced_accuracy": team.score.balanced_accuracy,
-            "latency_us": round(team.latency_us, 1),
+            "balanced_accuracy": selection.score.balanced_accuracy,
+            "latency_us": round(selection.latency_us, 1),
             "weight": round(share, 3),
         }
-        for name, team, share in rows
+        for name, selection, share in rows
     ]

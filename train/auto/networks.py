@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ..front_ends.points import outputs_points
 from ..recipe import Member, load_recipe
 from ..sample_kind import SHORTEST_SIGNAL
 from .candidates import conditioning_of, summarised
-from .views import View, runs_in_trials
+from .views import View
 
 _MAP_SIDE = 40
 _SEEN_SAMPLES, _MOST_EPOCHS = 60_000, 150  # of a network's training
@@ -39,7 +40,7 @@ def networks(probe: Member, view: View) -> Iterator[Member]:
 
 
 def point_networks(views: Sequence[View]) -> list[Member]:
-    front_ends = filter(runs_in_trials, (view.front_end for view in views))
+    front_ends = filter(outputs_points, (view.front_end for view in views))
     return [Member.model_validate({**_network_of("points"), "front_end": own}) for own in front_ends]
 
 

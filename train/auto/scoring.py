@@ -45,13 +45,13 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Truth:
+class Scorer:
     labels: Labels
     independent_rows: float  # fewer than the labels where windows overlap
 
-    def __getitem__(self, rows: NDArray[Any]) -> "Truth":
+    def __getitem__(self, rows: NDArray[Any]) -> "Scorer":
         labels = self.labels[rows]
-        return Truth(labels, min(len(labels), self.independent_rows))
+        return Scorer(labels, min(len(labels), self.independent_rows))
 
     def score(self, members: Sequence[Floats]) -> Score:
         """Each member is (rows, classes)."""

@@ -1,4 +1,4 @@
-"""The order of a search: cheap models on some rows first, and dear ones only where they may win."""
+"""The order of a search: cheap models on some rows first, and costly ones only where they may win."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -10,14 +10,14 @@ import numpy as np
 from ...system.errors import InputError
 from ..recipe import Family, Member
 from . import candidates, changes
-from .arena import Arena
-from .choice import ANY_LATENCY, NEGLIGIBLE_LOSS, Entry, Team, best_team
+from .choice import ANY_LATENCY, NEGLIGIBLE_LOSS, Entry, Selection, select_ensemble
 from .leaderboard import best_of_each_kind
 from .networks import networks, point_networks, student_of
-from .trials import Course
+from .trials import Fidelity
+from .tuner import Tuner
 
-_SCREENING = Course(most_rows=1400)
-_ALL_ROWS = Course()
+_SCREENING = Fidelity(most_rows=1400)
+_ALL_ROWS = Fidelity()
 _FIRST_LOOKS, _PROBED, _FINALISTS = 6, 4, 6
 # The share of the time by which each stage must end. What one leaves goes to the next.
 _ENDS = {
@@ -31,75 +31,75 @@ _ENDS = {
 }
 
 
-def finalists(arena: Arena, families: Sequence[Family], begun: float, seconds: float) -> list[Entry]:
+def finalists(tuner: Tuner, families: Sequence[Family], begun: float, seconds: float) -> list[Entry]:
     """Best first, each cross-validated on all of the search's rows."""
 
     def begin(stage: str) -> None:
-        arena.stage, arena.deadline = stage, begun + _ENDS[stage] * seconds
+        tuner.stage, tuner.deadline = stage, begun + _ENDS[stage] * seconds
 
-    screening = _SCREENING if len(arena.viewed.labels) > (_SCREENING.most_rows or 0) else _ALL_ROWS
+    screening = _SCREENING if len(tuner.viewed.labels) > (_SCREENING.most_rows or 0) else _ALL_ROWS
     early: list[Entry] = []
     # A likely winner that screening cannot show must not wait for the time that is left at the end.
-    trees = [candidates.boosted_trees(view) for view in arena.views[:1] if view.is_long_table]
-    for favourite in _allowed([*point_networks(arena.views), *trees], families):
+    trees = [candidates.boosted_trees(view) for view in tuner.views[:1] if view.is_long_table]
+    for favourite in _allowed([*point_networks(tuner.views), *trees], families):
         begin("likely winner")
-        early += arena.run_by_folds(favourite, _ALL_ROWS)
+        early += tuner.run_by_folds(favourite, _ALL_ROWS)
         begun, seconds = time.time(), begun + seconds - time.time()
     begin("plain models")
-    arena.run(_allowed(candidates.plain_models(arena.views[0]), families), screening)
+    tuner.run(_allowed(candidates.plain_models(tuner.views[0]), families), screening)
     begin("conditioning")
-    probes = _probes(arena, screening)
+    probes = _probes(tuner, screening)
     begin("other families")
-    screened = _other_families(arena, probes, families, screening)
+    screened = _other_families(tuner, probes, families, screening)
     begin("all rows")
-    entries = _on_all_rows(arena, screened, screening, early)
+    entries = _on_all_rows(tuner, screened, screening, early)
     if "networks" in families:
         begin("networks")
-        entries += _networks(arena, probes, entries)
+        entries += _networks(tuner, probes, entries)
     if not entries:
         raise InputError(f"no model of the families {', '.join(families)} suits this data; allow others")
     if "networks" in families:
         begin("distilling")
-        entries += _students(arena, probes, entries)
-    return arena.ranked(entries)
+        entries += _students(tuner, probes, entries)
+    return tuner.ranked(entries)
 
 
-def trees_alone(arena: Arena, begun: float, seconds: float) -> list[Entry]:
+def trees_alone(tuner: Tuner, begun: float, seconds: float) -> list[Entry]:
     """No other family takes missing values."""
-    arena.stage, arena.deadline = "boosted trees", begun + seconds
-    first = candidates.boosted_trees(arena.views[0])
-    return arena.improve(_at_least_one(arena, [first], _ALL_ROWS), changes.FINISHING, _ALL_ROWS)
+    tuner.stage, tuner.deadline = "boosted trees", begun + seconds
+    first = candidates.boosted_trees(tuner.views[0])
+    return tuner.improve(_at_least_one(tuner, [first], _ALL_ROWS), changes.FINISHING, _ALL_ROWS)
 
 
-def _at_least_one(arena: Arena, wanted: Sequence[Member], course: Course) -> list[Entry]:
+def _at_least_one(tuner: Tuner, wanted: Sequence[Member], fidelity: Fidelity) -> list[Entry]:
     """However late it is."""
-    entries, deadline = arena.run(wanted, course), arena.deadline
-    arena.deadline = inf
+    entries, deadline = tuner.run(wanted, fidelity), tuner.deadline
+    tuner.deadline = inf
     for candidate in wanted:
-        entries = entries or arena.run([candidate], course)
-    arena.deadline = deadline
+        entries = entries or tuner.run([candidate], fidelity)
+    tuner.deadline = deadline
     if wanted and not entries:
-        raise arena.faults[0] if arena.faults else InputError("every model gave NaN on this data; rescale it")
+        raise tuner.faults[0] if tuner.faults else InputError("every model gave NaN on this data; rescale it")
     return entries
 
 
-def _probes(arena: Arena, course: Course) -> list[Entry]:
+def _probes(tuner: Tuner, fidelity: Fidelity) -> list[Entry]:
     starts = _at_least_one(
-        arena, [probe for view in arena.views for probe in candidates.probes(view)], course
+        tuner, [probe for view in tuner.views for probe in candidates.probes(view)], fidelity
     )
-    looked = arena.improve(_varied(arena.ranked(starts), _FIRST_LOOKS), changes.FIRST_LOOK, course)
-    probed = arena.improve(_contenders(_varied(looked, _PROBED), 3), changes.PROBING, course)
+    looked = tuner.improve(_varied(tuner.ranked(starts), _FIRST_LOOKS), changes.FIRST_LOOK, fidelity)
+    probed = tuner.improve(_contenders(_varied(looked, _PROBED), 3), changes.PROBING, fidelity)
     close = _contenders(probed, 1.5)
-    return arena.ranked(
-        arena.improve(close, changes.COSTLY, course) + [entry for entry in probed if entry not in close]
+    return tuner.ranked(
+        tuner.improve(close, changes.COSTLY, fidelity) + [entry for entry in probed if entry not in close]
     )
 
 
 def _other_families(
-    arena: Arena, probes: Sequence[Entry], families: Sequence[Family], course: Course
+    tuner: Tuner, probes: Sequence[Entry], families: Sequence[Family], fidelity: Fidelity
 ) -> list[Entry]:
     """Best first, with the probes among them if kernel machines are allowed."""
-    plain = list(candidates.plain_models(arena.views[0]))
+    plain = list(candidates.plain_models(tuner.views[0]))
     wanted = list(plain)
     for probe in _contenders(_first_of_each_view(probes), 1.5)[:2]:
         wanted += candidates.random_filters(probe.candidate, probe.view)
@@ -107,15 +107,15 @@ def _other_families(
         wanted += candidates.on_the_same_features(probe.candidate)
     kernels = list(probes) if "kernel" in families else []
     wanted = _allowed(wanted, families)
-    tried = arena.run(wanted, course) if kernels else _at_least_one(arena, wanted, course)
-    if not (ranked := arena.ranked(kernels + tried)):
+    tried = tuner.run(wanted, fidelity) if kernels else _at_least_one(tuner, wanted, fidelity)
+    if not (ranked := tuner.ranked(kernels + tried)):
         return []
-    arena.price = arena.price.affording([entry for entry in tried if entry.candidate in plain], ranked)
-    near = [entry for entry in _contenders(arena.ranked(ranked), 2) if entry in tried]
+    tuner.penalty = tuner.penalty.affording([entry for entry in tried if entry.candidate in plain], ranked)
+    near = [entry for entry in _contenders(tuner.ranked(ranked), 2) if entry in tried]
     filters = [entry for entry in near if candidates.family_of(entry.candidate) == "convolutions"]
-    refined = arena.improve(filters[:2], changes.FILTERING, course)
-    refined += arena.improve([entry for entry in near if entry not in filters], changes.MODEL_ONLY, course)
-    return arena.ranked(kernels + refined)
+    refined = tuner.improve(filters[:2], changes.FILTERING, fidelity)
+    refined += tuner.improve([entry for entry in near if entry not in filters], changes.MODEL_ONLY, fidelity)
+    return tuner.ranked(kernels + refined)
 
 
 def _allowed(wanted: Iterable[Member], families: Sequence[Family]) -> list[Member]:
@@ -124,67 +124,72 @@ def _allowed(wanted: Iterable[Member], families: Sequence[Family]) -> list[Membe
     return list(distinct.values())
 
 
-def _on_all_rows(arena: Arena, screened: Sequence[Entry], course: Course, early: list[Entry]) -> list[Entry]:
+def _on_all_rows(
+    tuner: Tuner, screened: Sequence[Entry], fidelity: Fidelity, early: list[Entry]
+) -> list[Entry]:
     """`early` have been on all rows already."""
     if not screened:
         return early
     near = _contenders(best_of_each_kind(screened), 2.5)
     chosen = _taking_turns(near, [entry.kind for entry in near], _FINALISTS)
-    affordable_us = min(arena.price.fair_us, arena.price.most_us)
-    dear = [entry for entry in chosen if Team.alone(entry).latency_us > affordable_us]
-    chosen = [entry for entry in chosen if entry not in dear] + arena.improve(dear, changes.SHRINKING, course)
-    wanted = [candidates.fit_to_ship(entry.candidate) for entry in arena.ranked(chosen)]
-    entries = early + _at_least_one(arena, wanted, _ALL_ROWS)
-    team = best_team(entries, arena.truth, arena.price)
-    return entries + arena.improve(team.entries, changes.FINISHING, _ALL_ROWS)
+    affordable_us = min(tuner.penalty.fair_us, tuner.penalty.most_us)
+    slow = [entry for entry in chosen if Selection.alone(entry).latency_us > affordable_us]
+    chosen = [entry for entry in chosen if entry not in slow] + tuner.improve(
+        slow, changes.SHRINKING, fidelity
+    )
+    wanted = [candidates.fit_to_ship(entry.candidate) for entry in tuner.ranked(chosen)]
+    entries = early + _at_least_one(tuner, wanted, _ALL_ROWS)
+    selection = select_ensemble(entries, tuner.scorer, tuner.penalty)
+    return entries + tuner.improve(selection.entries, changes.FINISHING, _ALL_ROWS)
 
 
-def _networks(arena: Arena, probes: Sequence[Entry], entries: Sequence[Entry]) -> list[Entry]:
+def _networks(tuner: Tuner, probes: Sequence[Entry], entries: Sequence[Entry]) -> list[Entry]:
     """A network gets the other folds only if it adds something in the first."""
-    truth = arena.truth
+    scorer = tuner.scorer
     wanted = [
         network
         for probe in _first_of_each_view(probes)[:1]
         for network in networks(probe.candidate, probe.view)
     ]
     if not entries:
-        return _at_least_one(arena, wanted, _ALL_ROWS)
-    team = best_team(entries, truth, arena.price)
-    if team.score.loss < NEGLIGIBLE_LOSS / 2:
+        return _at_least_one(tuner, wanted, _ALL_ROWS)
+    selection = select_ensemble(entries, scorer, tuner.penalty)
+    if selection.score.loss < NEGLIGIBLE_LOSS / 2:
         return []
-    first = Course(fold=0)
-    held = first.scored_in(arena.viewed)
-    incumbent = replace(team, score=truth[held].score([team.logits[held]]))
+    first = Fidelity(fold=0)
+    held = first.scored_in(tuner.viewed)
+    incumbent = replace(selection, score=scorer[held].score([selection.logits[held]]))
 
     def adds(entry: Entry) -> bool:
-        joined = Team(
-            (*team.entries, entry), truth[held].score([team.logits[held], entry.outcome.logits[held]])
+        joined = Selection(
+            (*selection.entries, entry),
+            scorer[held].score([selection.logits[held], entry.outcome.logits[held]]),
         )
-        return any(arena.price.is_better(new, incumbent) for new in (joined, Team.alone(entry)))
+        return any(tuner.penalty.is_better(new, incumbent) for new in (joined, Selection.alone(entry)))
 
-    promising = [entry.candidate for entry in arena.run(wanted, first) if adds(entry)]
-    return [entry for candidate in promising for entry in arena.run_by_folds(candidate, _ALL_ROWS)]
+    promising = [entry.candidate for entry in tuner.run(wanted, first) if adds(entry)]
+    return [entry for candidate in promising for entry in tuner.run_by_folds(candidate, _ALL_ROWS)]
 
 
-def _students(arena: Arena, probes: Sequence[Entry], entries: Sequence[Entry]) -> list[Entry]:
+def _students(tuner: Tuner, probes: Sequence[Entry], entries: Sequence[Entry]) -> list[Entry]:
     """A small network that learns from the best ensemble, where that is too slow to be chosen itself."""
-    truth, price = arena.truth, arena.price
-    allowed = best_team(entries, truth, price)
-    if best_team(entries, truth, ANY_LATENCY).latency_us < min(price.fair_us, price.most_us):
+    scorer, penalty = tuner.scorer, tuner.penalty
+    allowed = select_ensemble(entries, scorer, penalty)
+    if select_ensemble(entries, scorer, ANY_LATENCY).latency_us < min(penalty.fair_us, penalty.most_us):
         return []
     # The student's front end must settle the input too. Teachers work behind it, where a trial has its rows.
-    kind = arena.views[0].front_end.kind
-    probe = next((one for one in arena.ranked(probes) if one.view.front_end.kind == kind), None)
+    kind = tuner.views[0].front_end.kind
+    probe = next((one for one in tuner.ranked(probes) if one.view.front_end.kind == kind), None)
     if not probe or not (able := [entry for entry in entries if entry.view is probe.view]):
         return []
     student = student_of(probe.candidate, probe.view)
-    teachers = best_team(able, truth, ANY_LATENCY).members
-    course = Course(teachers=tuple(member.model_copy(update={"front_end": None}) for member in teachers))
-    first = replace(course, fold=0)
-    held = first.scored_in(arena.viewed)
-    incumbent = replace(allowed, score=truth[held].score([allowed.logits[held]]))
-    pays = any(price.is_better(Team.alone(entry), incumbent) for entry in arena.run([student], first))
-    return arena.run_by_folds(student, course) if pays else []
+    teachers = select_ensemble(able, scorer, ANY_LATENCY).members
+    fidelity = Fidelity(teachers=tuple(member.model_copy(update={"front_end": None}) for member in teachers))
+    first = replace(fidelity, fold=0)
+    held = first.scored_in(tuner.viewed)
+    incumbent = replace(allowed, score=scorer[held].score([allowed.logits[held]]))
+    pays = any(penalty.is_better(Selection.alone(entry), incumbent) for entry in tuner.run([student], first))
+    return tuner.run_by_folds(student, fidelity) if pays else []
 
 
 def _contenders(ranked: Sequence[Entry], times: float) -> list[Entry]:

@@ -16,19 +16,20 @@ from ...system.errors import CheckError
 from ...system.progress import Progress, Update
 from ..examples import prepare
 from ..fitting import fit_classifier, fit_once
+from ..front_ends.points import outputs_points
 from ..front_ends.values import PlainValues
 from ..recipe import Member, Recipe, WithoutEpochs
 from ..recogniser import Recogniser
 from ..task import Folds, Task, outputs
 from .latency import classifier_us, module_us
-from .views import Viewed, runs_in_trials
+from .views import Viewed
 
 _AS_THEY_ARE = PlainValues(kind="values", standardise=False)
 
 
 @dataclass(frozen=True)
-class Course:
-    """How much of a full cross-validation a trial is."""
+class Fidelity:
+    """How much of a full cross-validation a trial runs: fewer rows or one fold make it cheaper."""
 
     most_rows: int | None = None
     fold: int | None = None  # the only one
@@ -59,7 +60,7 @@ class _OutOfTimeError(Exception):
 
 
 def cross_validate(
-    candidates: Sequence[Member], course: Course, seed: int, deadline: float, viewed: Viewed
+    candidates: Sequence[Member], fidelity: Fidelity, seed: int, deadline: float, viewed: Viewed
 ) -> list[Outcome]:
     """For candidates that differ only in their model. Those that `deadline` cuts short are left out."""
 
@@ -68,18 +69,18 @@ def cross_validate(
             raise _OutOfTimeError
 
     assert candidates[0].front_end
-    places = course.rows_in(viewed)
+    places = fidelity.rows_in(viewed)
     rows, folds = viewed.through(candidates[0].front_end), viewed.folds[places]
     rows = rows if len(places) == len(rows.y) else rows[places]
-    has_samples = runs_in_trials(candidates[0].front_end)
+    has_samples = outputs_points(candidates[0].front_end)
     spec = viewed.spec if has_samples else InputSpec(rows.x.shape[1:])
     task = Task(spec, viewed.classes, rows, rows, folds=Folds(folds, "", folds < 0))
-    held = [folds == fold for fold in (np.unique(folds) if course.fold is None else [course.fold])]
-    recipes = [_recipe(candidate, course.teachers) for candidate in candidates]
+    held = [folds == fold for fold in (np.unique(folds) if fidelity.fold is None else [fidelity.fold])]
+    recipes = [_recipe(candidate, fidelity.teachers) for candidate in candidates]
     outcomes: list[Outcome] = []
     with suppress(_OutOfTimeError), _numerical_faults():
         check_time()
-        if course.teachers or has_samples:
+        if fidelity.teachers or has_samples:
             outcomes.extend(_fitted_whole(recipe, task, held, seed, check_time) for recipe in recipes)
         else:
             outcomes.extend(_on_shared_features(recipes, task, held, seed, check_time))
@@ -135,5 +136,5 @@ def _fitted_whole(
 def _recipe(candidate: Member, teachers: Sequence[Member]) -> Recipe:
     tables = {name: table for name, table in candidate if name not in ("weight", "front_end")}
     own = candidate.front_end
-    front_end = own if own and runs_in_trials(own) else _AS_THEY_ARE
+    front_end = own if own and outputs_points(own) else _AS_THEY_ARE
     return Recipe(name=candidate.model.kind, front_end=front_end, members=list(teachers), **tables)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...datasets.balancing import balanced_rows
 from ...recordings.samples import InputSpec
 from ...system.errors import InputError
-from ..front_ends.points import Points
+from ..front_ends.points import outputs_points
 from ..recipe import FrontEnd
 from ..sample_kind import SHORTEST_SIGNAL
 from ..task import Labelled, Task, outputs
@@ -92,22 +92,18 @@ class Viewed:
         return Labelled(self.values[front_end.model_dump_json()], self.labels)
 
 
-def runs_in_trials(front_end: FrontEnd | None) -> bool:
-    """Points are augmented before their front end, and only a network that pools them may see its output.
-
-    So such a view holds the samples themselves, and its time counts as the model's.
-    """
-    return isinstance(front_end, Points) and front_end.view == "points"
-
-
 def viewed(front_end: FrontEnd, task: Task, seed: int) -> tuple[list[View], NDArray[np.intp], Viewed]:
-    """The views, the places of the search's rows among the training rows, and those rows in each view."""
+    """The views, the indices of the search's rows among the training rows, and those rows in each view.
+
+    A view holds its front end's output, computed once. A front end that outputs points is the exception:
+    points are augmented before it, so its view holds the raw samples and each trial runs it.
+    """
     assert task.folds
-    if runs_in_trials(front_end):  # it follows as an alternative
+    if outputs_points(front_end):  # the first view must be computed; this one returns as an alternative
         front_end = front_end.model_copy(update={"view": "statistics"})
     sample, modules = task.training.x[:1], [(front_end, front_end.fit(task, seed)[0])]
     others = list(alternatives(front_end, task.spec))
-    for other in filterfalse(runs_in_trials, others):
+    for other in filterfalse(outputs_points, others):
         with suppress(InputError):  # it does not suit this input
             module = other.fit(task, seed)[0]
             if other != front_end and outputs(module, sample).size <= _MOST_IN_A_SAMPLE:
@@ -126,7 +122,7 @@ def viewed(front_end: FrontEnd, task: Task, seed: int) -> tuple[list[View], NDAr
         )
         for own, module in modules
     }
-    for other in filter(runs_in_trials, others):
+    for other in filter(outputs_points, others):
         views.append(View(other, task.spec.shape, 0.0, len(rows)))
         values[other.model_dump_json()] = task.training.part(rows).x
     return (

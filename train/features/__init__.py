@@ -11,7 +11,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ...recordings.samples import Floats
-from ..front_ends.range_profile import Standardise
+from ..front_ends.standardise import Standardise
 from ..settings import Settings
 from ..task import outputs
 from ..trainer import seeded

@@ -19,7 +19,7 @@ from ..task import Task
 from .over_time import Windowed
 from .sequence import MOST_DEVIATIONS, Sequences, StandardisedFeatures
 
-STATISTICS = 6  # of each column: see `_statistics`
+STATISTICS = 6  # of each column: see `_Clouds.statistics`
 _COVERED_FRAMES = 0.99  # the share of the training frames whose points all fit
 _LANES, _LARGEST_DEFAULT = 8, 256  # the capacity is a whole number of vectors, and no more than this
 _JUDGED_VALUES = 2**22
@@ -58,6 +58,11 @@ class Points(Windowed):
         if not frames[..., 0].any():
             raise InputError("the training recordings hold next to no points; check the sensor's settings")
         return (PointsWithStatistics if self.view == "points" else FrameStatistics)(frames, columns), {}
+
+
+def outputs_points(front_end: object) -> bool:
+    """Whether its output holds single points, whose order a model must ignore, and not only statistics."""
+    return isinstance(front_end, Points) and front_end.view == "points"
 
 
 def _usual_capacity(survey: Survey) -> int:

@@ -13,7 +13,7 @@ from ...system.spelling import option, setting
 from ..settings import Settings
 from ..survey import Survey, stack_assumption, varying_end
 from ..task import Task
-from .range_profile import Standardise
+from .standardise import Standardise
 
 _FEW_FILES = 50  # too few to learn from, if each is one large sample
 

@@ -1,1 +1,1 @@
-"""Classifiers that are fitted in one go, without epochs, and sums of classifiers."""
+"""Classifiers that are fitted in one go, without epochs."""
