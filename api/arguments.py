@@ -89,6 +89,12 @@ def reading_options(keywords: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in keywords.items() if value is not None}
 
 
+def without_folders(reading: Mapping[str, Any]) -> dict[str, Any]:
+    """Reading options as a bundle may keep them, which need not tell where its author keeps files."""
+    given = {name: value for name, value in reading.items() if value is not None}
+    return {**given, "cfg": Path(given["cfg"]).name} if "cfg" in given else given
+
+
 def terms_of(where: Where) -> list[str]:
     if isinstance(where, Mapping):
         return [f"{column}={','.join(map(str, listed(values)))}" for column, values in where.items()]

@@ -23,7 +23,7 @@ from ..system.spelling import current_spelling, option, stored_option
 # None: they are column numbers, or sorted labels that nothing checked.
 Source = str | None
 
-_LUCK = 0.01  # how often a right order may be taken for a wrong one
+_ALPHA = 0.01  # how often a right order may be taken for a wrong one
 _CLEAR, _NOISE = 2.0, 1.0  # standard errors
 _MOST_ORDERS = 10**300  # what a float holds
 
@@ -87,9 +87,9 @@ def _stated_order(classes: tuple[str, ...], source: Source, labels: Sequence[str
         return None
     if set(labels) <= set(numbers) - set(classes):
         return Order(classes, source or "the data", tuple(map(int, labels)))
-    stranger = next(label for label in labels if label not in classes)
+    unknown = next(label for label in labels if label not in classes)
     raise InputError(
-        f"its class {stranger!r} is not among the model's, {', '.join(map(repr, classes))}; "
+        f"its class {unknown!r} is not among the model's, {', '.join(map(repr, classes))}; "
         f"rename it, or import the model with {option('classes')} in the data's spelling"
     )
 
@@ -151,7 +151,7 @@ class _Confusion:
     def contradicts(self, columns: Labels) -> bool:
         """The more labels change places, the more ways there are of gaining by luck."""
         return any(
-            lead > -ndtri(_LUCK / _orders(self.counts.shape[1], size)) for lead, size in self.leads(columns)
+            lead > -ndtri(_ALPHA / _orders(self.counts.shape[1], size)) for lead, size in self.leads(columns)
         )
 
     def leads(self, columns: Labels) -> list[tuple[float, int]]:

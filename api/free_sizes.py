@@ -1,7 +1,7 @@
-"""The sizes that a model leaves free, from the user's `input_shape` or from the data."""
+"""Sizes for a model's dynamic axes, from the user's `input_shape` or from the data."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import prod
 from pathlib import Path
 
@@ -36,15 +36,23 @@ def settled(
     if free and not in_data:
         example = tuple(size or 64 for size in declared[free[0]] or (64,))
         raise InputError(
-            f"{path}: its input {free[0]} has free sizes, {_spelled(declared[free[0]])}; "
-            f"give {option('data')}, or one sample's shape, "
-            f"such as {_shape_option(free[0] if len(declared) > 1 else '', example)}"
+            f"{path}: its input {free[0]} has dynamic axes, {_spelled(declared[free[0]])}; give one sample's "
+            f"shape, such as {_shape_option(free[0] if len(declared) > 1 else '', example)}. "
+            f"Without {option('hop')}, {option('data')} can also supply it"
         )
     if free and in_data:
         shapes |= {
             name: shape for name, shape in zip(declared, in_data(list(declared)), strict=True) if name in free
         }
     return {name: _filled(path, name, sizes, shapes.get(name)) for name, sizes in declared.items()}
+
+
+def only_shape(path: Path, given: InputShape | None) -> Shape:
+    """Of a module with one argument. Empty if none is given. A batch size of None becomes -1."""
+    if isinstance(given, Mapping):
+        raise InputError(f"{path}: has one input, so {option('input_shape')} is a tuple of sizes, not a dict")
+    sizes: list[int | None] = listed(given)
+    return _sizes(-1 if size is None else size for size in sizes)
 
 
 def shapes_in_data(
@@ -80,10 +88,12 @@ def _by_name(path: Path, given: InputShape | None, names: list[str]) -> dict[str
         raise InputError(
             f"{path}: {option('input_shape')} must name each input that it is for: {', '.join(names)}"
         )
-    return {
-        name: tuple(whole_number(size, "input_shape") for size in listed(shape))
-        for name, shape in given.items()
-    }
+    return {name: _sizes(shape) for name, shape in given.items()}
+
+
+def _sizes(shape: int | Iterable[int]) -> Shape:
+    sizes: list[int] = listed(shape)
+    return tuple(whole_number(size, "input_shape") for size in sizes)
 
 
 def _filled(path: Path, name: str, sizes: Sizes | None, shape: Shape | None) -> Shape:

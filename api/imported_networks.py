@@ -83,12 +83,12 @@ def from_estimator(estimator: Any, reading: Reading, choices: Choices) -> tuple[
             raise CheckError(f"{path}: skl2onnx's model of it gives other answers; nothing was written")
         return scores
 
-    gaps = probes = _probes(run.input.shape)
-    if run.input.allow_missing:
-        gaps = np.concatenate(
-            [np.where(np.arange(probes.shape[1]) % 3 == i, np.nan, probes) for i in range(3)]
-        )
-    takes_gaps = run.input.allow_missing and answers_alike(estimator, gaps, columns, converted(gaps))
+    if not run.input.allow_missing:
+        return run, score
+    # Missing values are allowed only if the estimator and its ONNX model treat them alike.
+    probes = _probes(run.input.shape)
+    gaps = np.concatenate([np.where(np.arange(probes.shape[1]) % 3 == i, np.nan, probes) for i in range(3)])
+    takes_gaps = answers_alike(estimator, gaps, columns, converted(gaps))
     return replace(run, input=replace(run.input, allow_missing=takes_gaps)), score
 
 

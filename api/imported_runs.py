@@ -23,13 +23,14 @@ _MAX_MODEL_BYTES = 2**30
 @contextmanager
 def naming(path: Path, *library_errors: type[Exception]) -> Iterator[None]:
     """Errors gain the name of the model's file."""
+    refusals: tuple[type[Exception], ...] = (UnsupportedError, *library_errors)
     try:
         yield
     except InputError:
         raise
     except CheckError as error:
         raise CheckError(f"{path}: {error}") from None
-    except (UnsupportedError, *library_errors) as error:
+    except refusals as error:
         raise InputError(f"{path}: {error}") from None
 
 

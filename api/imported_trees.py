@@ -20,12 +20,17 @@ from .class_order import column_numbers
 from .imported_runs import by_names, naming, without_data
 from .kept_samples import Score
 
-BOOSTING_LIBRARIES = ("lightgbm", "xgboost")
+_LIBRARIES = ("lightgbm", "xgboost")
+
+
+def is_booster(model: object) -> bool:
+    """Whether its class is LightGBM's or XGBoost's, or derives from one of theirs."""
+    return any(kind.__module__.partition(".")[0] in _LIBRARIES for kind in type(model).__mro__)
 
 
 def from_booster(name: Path, model: Any, reading: Reading) -> tuple[Run, Score]:
     """A Booster or a scikit-learn classifier of one of those libraries, by way of the file that it saves."""
-    with naming(name, ValueError), TemporaryDirectory() as folder:  # as it is when nothing is fitted yet
+    with naming(name, ValueError), TemporaryDirectory() as folder:  # an unfitted model raises ValueError
         file = Path(folder, "model.json")
         (model if hasattr(model, "save_model") else model.booster_).save_model(file)
         text = file.read_text(encoding="utf-8")

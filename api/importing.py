@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import onnx
 from sklearn.base import BaseEstimator
@@ -22,13 +22,23 @@ from ..system.errors import InputError
 from ..system.progress import Progress, Update
 from ..system.spelling import option, stored_option
 from ..train.networks.own import name_of
-from .arguments import PathArgument, callback_of, class_list, listed, path_of, reading_options, whole_number
+from .arguments import (
+    PathArgument,
+    callback_of,
+    class_list,
+    listed,
+    path_of,
+    reading_options,
+    whole_number,
+    without_folders,
+)
 from .data import DataArgument, data_of
-from .free_sizes import InputShape, settled, shapes_in_data
+from .flags import flags_of
+from .free_sizes import InputShape, only_shape, settled, shapes_in_data
 from .imported_networks import from_estimator, from_network
 from .imported_runs import check_size
 from .imported_tflite import from_tflite
-from .imported_trees import BOOSTING_LIBRARIES, from_booster, from_lightgbm, from_xgboost
+from .imported_trees import from_booster, from_lightgbm, from_xgboost, is_booster
 from .int8_planning import plan_within
 from .kept_samples import Score, samples_of
 from .results.trained_run import TrainedRun
@@ -36,7 +46,7 @@ from .torch_modules import onnx_of, onnx_of_several, sample_shape, several_input
 from .unread_formats import is_saved_model, refuse_unread_format
 
 # A file, a torch module, or a fitted model of scikit-learn, XGBoost or LightGBM.
-ModelArgument = PathArgument | nn.Module | BaseEstimator
+ModelArgument: TypeAlias = PathArgument | nn.Module | BaseEstimator
 
 
 def import_model(
@@ -56,10 +66,11 @@ def import_model(
 ) -> TrainedRun:
     """Make a run of a model's file, a torch module, or a fitted model of scikit-learn, XGBoost or LightGBM.
 
-    `classes` name the model's columns. `data` checks or supplies those names, and gives int8 scales. It also
-    settles free sizes, as does the `input_shape` of one sample, or a dict of those by input. `output` picks
-    one of several, and `front_end_until` names the last nodes that stay float. With `hop`, a sample's first
-    axis is time, and recordings and streams are cut into windows that start so many frames apart.
+    `classes` names the model's outputs, in order. `data` checks or supplies those names, and calibrates int8.
+    Dynamic axes are fixed by `input_shape` (of one sample, or a dict of those by input) or else by `data`.
+    `output` picks the class scores among several outputs, and `front_end_until` names the last nodes that
+    stay float. With `hop`, a sample's first axis is time, and recordings and streams are cut into windows
+    that start so many frames apart.
     """
     check_max_drop(max_drop)
     if out is not None:
@@ -77,12 +88,13 @@ def import_model(
             load = partial(onnx_of_several, model, settle(dict.fromkeys(names)))
         else:
             data = rows = None if data is None else data_of(data, how, label_column, labelled=False)
-            load = partial(onnx_of, model, listed(input_shape) or sample_shape(rows, how, label_column))
+            shape = only_shape(name, input_shape) or sample_shape(rows, how, label_column)
+            load = partial(onnx_of, model, shape)
         run, score = from_network(
             name, load, how, replace(choices, settle=partial(settled, name, None, None))
         )
-    elif _is_object(model):
-        run, score = _from_object(name, model, how, choices)
+    elif _is_estimator(model):
+        run, score = _from_memory(name, model, how, choices)
     else:
         run, score = _from_file(name, how, choices)
     run = replace(run, origin=replace(run.origin, data={"label_column": label_column}))
@@ -90,7 +102,17 @@ def import_model(
         run = _with_windows(run, whole_number(hop, "hop"))
     if classes is not None:
         run = _with_classes(run, list(map(str, class_list(classes))))
-    progress(Update("import", _variants_to_come(run, data is not None), stays=True))
+    given = {
+        "classes": None if classes is None else run.classes,
+        "input_shape": input_shape,
+        "output": output,
+        "front_end_until": choices.front_end_until,
+        "hop": hop,
+        "label_column": label_column,
+    }
+    if flags := flags_of({**given, **without_folders(reading)}):  # for the report's commands
+        run = replace(run, origin=run.origin.with_notes({"import_flags": flags}))
+    progress(Update("import", _variant_forecast(run, data is not None), stays=True))
     if data is not None:
         progress(Update("import", "running the model on the data"))
         run = samples_of(run, data_of(data, run.input.reading, label_column, labelled=False), score, reading)
@@ -102,14 +124,14 @@ def needs_importing(model: object) -> bool:
     """A model or its file does. A run is an object or a folder."""
     if isinstance(model, TrainedRun):
         return False
-    if isinstance(model, nn.Module) or _is_object(model):
+    if isinstance(model, nn.Module) or _is_estimator(model):
         return True
     path = path_of(model, "run")
     return path.is_file() or is_saved_model(path)
 
 
-def _is_object(model: object) -> bool:
-    """Of scikit-learn, or a Booster of XGBoost or LightGBM."""
+def _is_estimator(model: object) -> bool:
+    """An estimator of scikit-learn, or a Booster of XGBoost or LightGBM."""
     return isinstance(model, BaseEstimator) or hasattr(model, "save_model")
 
 
@@ -117,12 +139,11 @@ def _name(model: Any) -> Path:
     """For messages."""
     if isinstance(model, nn.Module):
         return Path(name_of(model))
-    return Path(type(model).__name__) if _is_object(model) else path_of(model, "model")
+    return Path(type(model).__name__) if _is_estimator(model) else path_of(model, "model")
 
 
-def _from_object(name: Path, model: Any, reading: Reading, choices: Choices) -> tuple[Run, Score]:
-    library = type(model).__module__.partition(".")[0]
-    if library not in BOOSTING_LIBRARIES:
+def _from_memory(name: Path, model: Any, reading: Reading, choices: Choices) -> tuple[Run, Score]:
+    if not is_booster(model):
         return from_estimator(model, reading, choices)
     _refuse_network_options(name, choices)
     return from_booster(name, model, reading)
@@ -132,6 +153,8 @@ def _from_file(path: Path, reading: Reading, choices: Choices) -> tuple[Run, Sco
     if not path.exists():
         raise InputError(f"{path}: No such file or directory")
     refuse_unread_format(path)
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; give the model's file")
     check_size(path, path.stat().st_size)
     if path.suffix.lower() in (".lite", ".tflite"):
         return from_tflite(path, reading, choices)
@@ -156,7 +179,7 @@ def _refuse_network_options(name: Path, choices: Choices) -> None:
         )
 
 
-def _variants_to_come(run: Run, has_data: bool) -> str:
+def _variant_forecast(run: Run, has_data: bool) -> str:
     int8_fault = None if has_data or run.plan else f"int8 needs {option('data')} to calibrate on"
     faults = forecast(run.graph, int8_fault if can_quantize(run.graph) else "no layer can be int8")
     by_cause: dict[str, list[str]] = {}

@@ -1,5 +1,6 @@
 """A run gets its int8 scales."""
 
+import inspect
 from dataclasses import replace
 from typing import Any
 
@@ -59,19 +60,12 @@ def quantize(
 
 
 def refuse_import_options(importing: dict[str, Any]) -> None:
-    of_importing = (
-        "classes",
-        "input_shape",
-        "output",
-        "front_end_until",
-        "hop",
-        "label_column",
-        *READING_KEYWORDS,
-    )
     if keyword := next(iter(importing), None):
-        if keyword not in of_importing:
+        if keyword not in (*inspect.signature(import_model).parameters, *READING_KEYWORDS):
             raise InputError(f"{option(keyword)} is no keyword of this function")
-        raise InputError(f"{option(keyword)} does not apply to a run, whose input and classes are settled")
+        raise InputError(
+            f"{option(keyword)} does not apply to a run, whose input and classes are already fixed"
+        )
 
 
 def _with_samples(run: Run, data: DataArgument, label_names: Any) -> Run:

@@ -48,7 +48,7 @@ def report_destination(bundle: Path, out: Path | None = None) -> Path:
         with file.open("rb") as existing:
             if MARK.encode() not in existing.read(300):
                 raise InputError(
-                    f"{file}: is not a report of ours; move it or choose another {option('out')}"
+                    f"{file}: is not a radaredge report; move it or choose another {option('out')}"
                 )
     return file
 
@@ -75,7 +75,7 @@ def report(
     manifest = read_manifest(folder)
     file = report_destination(folder, None if out is None else path_of(out, "out"))
     if data is None and (where or label_column or reading or train_data is not None):
-        raise InputError(f"the options that select and read rows need {option('data')}")
+        raise InputError(f"the options that select and read samples need {option('data')}")
     callback_of(progress)(Update("report", "scoring and timing each variant"))
     scored = None
     if data is not None:

@@ -85,8 +85,8 @@ class Stopwatch:
             report = time_copy(shell, self.machine, self.python, bundle, self.copies, names, [1], _SECONDS)
         if troubles := [trouble for row in report["results"] for trouble in row["troubles"]]:
             raise CheckError(
-                f"{self.transport.label}: {troubles[0]}, so its times mean nothing; "
-                "see to its cooling and power, and the same command carries on"
+                f"{self.transport.label}: {troubles[0]}, so its timings are invalid; "
+                "fix its cooling or power supply, and the same command resumes"
             )
         report["skipped"] |= {name: why for name, why in manifest.left_out.items() if name in self.variants}
         return report

@@ -13,6 +13,7 @@ from ..system.errors import InputError
 from ..system.spelling import stored_option
 from ..train.sample_kind import SampleKind, sample_kind
 from ..train.survey import Survey
+from .flags import flags_of
 
 _SMALLEST_CHIP = 64  # of the recipe `sar`
 _SAMPLES: dict[SampleKind, str] = {
@@ -36,7 +37,7 @@ def suggestion(parts: Parts, data: Path, options: Mapping[str, Any]) -> dict[str
         return None
     if parts.training.is_timed and kind in ("table", "signal", "image"):
         kind = "sequence"
-    arguments = [stored_option("data"), str(data), *_flags(options), stored_option("out"), "bundle"]
+    arguments = [stored_option("data"), str(data), *flags_of(options), stored_option("out"), "bundle"]
     fixed = _fixed_recipe(kind, survey)
     return {
         "kind": kind,
@@ -57,12 +58,3 @@ def _fixed_recipe(kind: SampleKind, survey: Survey) -> str | None:
     if kind == "signal":
         return "echo" if survey.rows[0].is_complex else "hrrp"
     return "tabular-trees" if kind == "table" else kind
-
-
-def _flags(options: Mapping[str, Any]) -> list[str]:
-    """`--no-phase` says what is done anyway."""
-    given = {name: value for name, value in options.items() if value is not None and value is not False}
-    return [
-        stored_option(name, value) if value is True else f"{stored_option(name)}={value}"
-        for name, value in given.items()
-    ]

@@ -20,7 +20,7 @@ from ..system.errors import InputError
 from ..system.spelling import option
 from ..train.networks.own import Fitted, fitted_to, name_of, working_copy
 
-_BATCH_SIZES = (1, -1, None)  # as people write them at the front of a shape
+_BATCH_SIZES = (1, -1)  # as people write them at the front of a shape
 
 
 def sample_shape(data: Path | Dataset | None, reading: Reading, label_column: str | None) -> tuple[int, ...]:

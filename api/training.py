@@ -27,7 +27,7 @@ from ..train.front_ends.automatic import reading_for
 from ..train.loading import load_task, with_settled_input
 from ..train.networks.own import OwnModule
 from ..train.recipe import Recipe, recipe_text
-from .arguments import PathArgument, Where, callback_of, path_of, terms_of, whole_number
+from .arguments import PathArgument, Where, callback_of, path_of, terms_of, whole_number, without_folders
 from .automatic import AutoOptions
 from .data import DataArgument, data_of
 from .events import with_event_settings
@@ -146,7 +146,8 @@ def chosen_rows(
 
 
 def origin_of(recipe: Recipe, seed: int, rows: Origin) -> Origin:
-    return replace(rows, recipe=recipe.model_dump(mode="json", exclude_none=True), seed=seed)
+    origin = replace(rows, recipe=recipe.model_dump(mode="json", exclude_none=True), seed=seed)
+    return origin.with_notes({"reading": without_folders(recipe.reading)}) if recipe.reading else origin
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from ..datasets.collection import Dataset
 from ..datasets.hashes import sample_hashes
 from ..datasets.rows import Row
 from ..datasets.splits import Parts
-from ..evaluate.baselines import BaselineRows, HeldOut, standing
+from ..evaluate.baselines import BaselineRows, Predictions, standing
 from ..evaluate.batches import full_batches
 from ..evaluate.metrics import answers_of
 from ..evaluate.scoring import clusters_of
@@ -55,7 +55,7 @@ def with_baselines(run: Run, parts: Parts, out_of_fold: Answers | None = None) -
             answers += answers_of(evaluate(run.graph, samples)).tolist()
     if not held_out:
         return run
-    model = HeldOut(
+    model = Predictions(
         np.array(answers),
         parts.validation.subset(held_out).label_indices(run.classes),
         clusters_of(held_out, parts.validation, run.input),

@@ -1,1 +1,1 @@
-"""Metrics and comparisons."""
+"""Scoring a bundle: metrics, baselines, event detection, the verdict and the report."""

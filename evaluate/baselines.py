@@ -22,14 +22,14 @@ AHEAD, MAY_BE_AHEAD = "ahead", "may be ahead"
 
 _MOST_TRAINING_ROWS, _MOST_TEST_ROWS = 8192, 16384
 _MOST_BYTES = 48 * 2**20  # of the features of either
-_LUCK = 0.05  # how often any of the baselines may seem ahead of a model that is as good
+_ALPHA = 0.05  # the family-wise significance level, over all baselines
 _TOLERATED = 0.01  # a smaller lead is no reason to give up a model
-# Few recordings or groups can prove no lead. One is still too large to pass over if it is
-_SUSPECT, _SUSPECT_Z = 0.05, 2  # this, and so many standard errors,
-_GLARING = 0.15  # or this.
+# With few recordings or groups no lead is significant. It is still reported as "may be ahead" if it reaches
+# both _SUSPECT and _SUSPECT_Z standard errors, or _GLARING alone.
+_SUSPECT, _SUSPECT_Z, _GLARING = 0.05, 2, 0.15
 
 
-class HeldOut(NamedTuple):
+class Predictions(NamedTuple):
     """A model's answers for rows that it did not learn from."""
 
     answers: Labels
@@ -56,7 +56,7 @@ class BaselineRows:
         return np.split(features, self._edges[:-1], axis=1), labels
 
 
-def standing(rows: BaselineRows, held_out: HeldOut) -> dict[str, Any]:
+def standing(rows: BaselineRows, held_out: Predictions) -> dict[str, Any]:
     """The model and each baseline on the same rows, the best baseline first. It needs scikit-learn."""
     from .quick_models import quick_answers
 
@@ -98,11 +98,11 @@ def standing(rows: BaselineRows, held_out: HeldOut) -> dict[str, Any]:
     }
 
 
-def outcome(answers: Labels, model: HeldOut, tries: int) -> str | None:
+def outcome(answers: Labels, model: Predictions, tries: int) -> str | None:
     """Whether the baseline that gave `answers` is ahead in balanced accuracy, by more than noise."""
     truth, weights = model.truth, class_weights(model.truth)
     gains: NDArray[np.int64] = (answers == truth).astype(np.int64) - (model.answers == truth)
-    lead, level = float(gains @ weights), 1 - _LUCK / tries
+    lead, level = float(gains @ weights), 1 - _ALPHA / tries
     # On rows of one class, a baseline that always gives that class would win.
     if lead <= _TOLERATED or len(np.unique(truth)) < 2:
         return None

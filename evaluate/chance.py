@@ -13,10 +13,10 @@ import numpy as np
 from ..datasets.scores import Labels, balanced_accuracy
 from .independence import class_cells, class_weights, cluster_count, design_effect
 
-_LUCK = 0.005  # how often guessing may pass for skill
-_Z = -NormalDist().inv_cdf(_LUCK)
-_SLIGHT, _PROMISING, _NEARLY_FLAWLESS = 0.2, 0.5, 0.8  # of the way from chance to no mistake
-_FLAWLESS_BY_LUCK = 0.04
+_ALPHA = 0.005  # the significance level: how often guessing may pass for skill
+_Z = -NormalDist().inv_cdf(_ALPHA)
+_SLIGHT, _PROMISING, _NEARLY_PERFECT = 0.2, 0.5, 0.8  # of the way from chance to no mistake
+_PERFECT_ALPHA = 0.04  # the significance level for a nearly perfect score on few recordings
 
 
 @dataclass(frozen=True)
@@ -35,22 +35,22 @@ class Evidence:
 
     @property
     def standard_error(self) -> float:
-        """Of a model that guesses."""
+        """Under the null hypothesis that the model guesses."""
         return sqrt(self.chance * (1 - self.chance) / self.independent_rows)
 
     @property
-    def reach_of_luck(self) -> float:
+    def critical_value(self) -> float:
         """The balanced accuracy that guessing exceeds once in 200 times."""
-        return self.chance - NormalDist().inv_cdf(_LUCK / self.tries) * self.standard_error
+        return self.chance - NormalDist().inv_cdf(_ALPHA / self.tries) * self.standard_error
 
     @property
     def z_score(self) -> float:
         """The lead over chance in standard errors, less what the tries account for."""
-        return _Z + (self.balanced_accuracy - self.reach_of_luck) / (self.standard_error or 1e-9)
+        return _Z + (self.balanced_accuracy - self.critical_value) / (self.standard_error or 1e-9)
 
     @property
     def is_conclusive(self) -> bool:
-        return self.balanced_accuracy > self.reach_of_luck
+        return self.balanced_accuracy > self.critical_value
 
     @property
     def is_slight(self) -> bool:
@@ -63,7 +63,7 @@ class Evidence:
         return self.is_slight or (not self.is_conclusive and self.lead < _PROMISING)
 
     @property
-    def flawless_by_luck(self) -> float:
+    def p_perfect(self) -> float:
         """How often guessing makes no mistake in any of its tries."""
         return float(1 - (1 - self.chance**self.independent_rows) ** self.tries)
 
@@ -76,21 +76,21 @@ def beats_chance(first: Evidence, second: Evidence | None = None) -> bool:
     if second and (first.z_score + second.z_score) / sqrt(2) > _Z:  # Stouffer's method
         return True
     # A few recordings can never reach that level, however good the model is.
-    is_rare = prod(own.flawless_by_luck for own in sets) <= _FLAWLESS_BY_LUCK
-    return is_rare and all(own.lead >= _NEARLY_FLAWLESS for own in sets)
+    is_rare = prod(own.p_perfect for own in sets) <= _PERFECT_ALPHA
+    return is_rare and all(own.lead >= _NEARLY_PERFECT for own in sets)
 
 
 def shortfall(evidence: Evidence, rows: str) -> str:
-    """Why it is not clearly above chance, as a sentence. `rows` is such as "the validation rows"."""
-    reach = evidence.reach_of_luck
+    """Why it is not clearly above chance, as a sentence. `rows` is such as "the validation set"."""
+    reach = evidence.critical_value
     luck = (
-        f"by luck up to {reach * 100:.2f} %"
+        f"could reach {reach * 100:.2f} % by chance"
         if reach < 1
-        else "so few are held out that luck could give 100 %"
+        else "could reach 100 % on so little held-out data"
     )
     figures = (
-        f"its balanced accuracy on {rows} is {evidence.balanced_accuracy * 100:.2f} %, where guessing gives "
-        f"{evidence.chance * 100:.2f} %, and {luck}"
+        f"its balanced accuracy on {rows} is {evidence.balanced_accuracy * 100:.2f} %, where random guessing "
+        f"averages {evidence.chance * 100:.2f} % and {luck}"
     )
     if not evidence.is_slight:
         return f"It may be no better than chance: {figures}."
@@ -98,13 +98,13 @@ def shortfall(evidence: Evidence, rows: str) -> str:
 
 
 def evidence_of(answers: Labels, truth: Labels, clusters: Labels, class_count: int) -> Evidence:
-    """Of rows that have chosen nothing."""
+    """For samples that played no part in model selection."""
     weights, present = class_weights(truth), len(np.unique(truth))
     clusters = class_cells(clusters, truth)
     independent = cluster_count(clusters, weights)
     if effect := design_effect((answers == truth).astype(np.int64), clusters, weights):
         # Korn and Graubard: clusters that score alike count for more, as far as their number bears that out.
-        trust = (_Z / student_quantile(1 - _LUCK, int(clusters.max()))) ** 2
+        trust = (_Z / student_quantile(1 - _ALPHA, int(clusters.max()))) ** 2
         independent = max(independent, trust / effect / float(np.square(weights).sum()))
     return Evidence(
         balanced_accuracy(answers, truth), 1 / (present if present > 1 else class_count), independent

@@ -12,7 +12,7 @@ from ..datasets.scores import Labels
 from ..edge.variants import VARIANTS
 from ..system.errors import CheckError
 from .background import background_check
-from .baselines import HeldOut, standing
+from .baselines import Predictions, standing
 from .chance import evidence_of
 from .independence import cluster_count, design_effect
 from .metrics import (
@@ -109,7 +109,7 @@ def _result(scored: Scored, name: str, budget: float, columns: Labels) -> dict[s
     }
     if scored.manifest.origin.unknown_keep or len(classes) in columns:
         result["kept_share"] = 1 - result["rows_unknown"] / len(truth)
-        result["rejected_share"] = scored.strangers_rejected.get(name)
+        result["rejected_share"] = scored.open_set_rejected.get(name)
     return result
 
 
@@ -131,7 +131,7 @@ def _baselines(scored: Scored, earlier: Mapping[str, Any] | None) -> dict[str, A
         return {"baselines": earlier, "no_baselines": obstacle}
     # A baseline cannot answer "unknown", so the model is held to its best class too.
     answers = answers_of(scored.scores[scored.baseline])
-    held_out = HeldOut(answers, scored.truth, scored.clusters, scored.manifest.input.window_overlap)
+    held_out = Predictions(answers, scored.truth, scored.clusters, scored.manifest.input.window_overlap)
     found = standing(scored.training.features, held_out)
     return {
         "baselines": {**found, "digest": scored.digest, "is_final": scored.training.is_complete},

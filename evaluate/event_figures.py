@@ -20,7 +20,7 @@ def trade_off_figure(events: Mapping[str, Any]) -> Figure:
     titles = ["Misses against false alarms", "F1 against the threshold", "Delay against the threshold"]
     figure, all_axes = panels("", titles, 3.5, 3.2)
     keys = [("false_alarms_per_hour", "misses"), ("threshold", "f1"), ("threshold", "delay_s")]
-    names = [("false alarms an hour", "missed events"), ("threshold", "F1"), ("threshold", "seconds")]
+    names = [("false alarms per hour", "missed events"), ("threshold", "F1"), ("threshold", "delay, s")]
     for axes, (x, y), (x_label, y_label) in zip(all_axes, keys, names, strict=True):
         for variant, figures in events["variants"].items():
             rows = figures["trade_off"]

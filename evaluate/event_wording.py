@@ -11,7 +11,7 @@ _FORMATS = {
     "events": ("events", "{:,}"),
     "misses": ("missed", "{:,}"),
     "false_alarms": ("false alarms", "{:,}"),
-    "false_alarms_per_hour": ("an hour", "{:,.1f}"),
+    "false_alarms_per_hour": ("per hour", "{:,.1f}"),
     "precision": ("precision", "{:.3f}"),
     "recall": ("recall", "{:.3f}"),
     "f1": ("F1", "{:.3f}"),
@@ -32,13 +32,17 @@ def event_cells(figures: Mapping[str, Any]) -> list[str]:
     return ["" if figures[key] is None else form.format(figures[key]) for key, (_, form) in _FORMATS.items()]
 
 
+def false_alarms(count: int) -> str:
+    return f"{count:,} false alarm{'s' * (count != 1)}"
+
+
 def event_phrase(figures: Mapping[str, Any]) -> str:
     """No false alarm in a few minutes does not mean none in an hour."""
     count, minutes = figures["false_alarms"], figures["hours"] * 60
-    alarms = f"{count:,} false alarm{'s' * (count != 1)} in {minutes:,.1f} minutes"
-    alarms += f", or {figures['false_alarms_per_hour']:,.1f} an hour" * bool(count)
+    alarms = f"{false_alarms(count)} in {minutes:,.1f} minutes"
+    alarms += f", or {figures['false_alarms_per_hour']:,.1f} per hour" * bool(count)
     if not figures["events"]:
-        return f"no events to find ({alarms})"
+        return f"no labelled events ({alarms})"
     misses = f"{figures['misses']:,} of {figures['events']:,} missed"
     return f"an event F1 of {figures['f1']:.3f} ({misses}; {alarms})"
 

@@ -11,7 +11,7 @@ from .event_wording import event_figures_of, event_phrase
 from .validation import validation_figures, validation_name
 from .wording import Comparison, baseline_name, known_baselines, missing_baselines, standing_of, units_of
 
-_TELLING_GROUP = 20  # rows; of many smaller groups, one is always bad by luck
+_MIN_GROUP_SIZE = 20  # samples, on average; among many smaller groups, one is always bad by chance
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,14 @@ class Findings:
 def verdict(findings: Findings) -> str:
     """It starts with "Ship" only if it recommends that."""
     if not (name := findings.choice):
-        return "Do not ship it: no variant that kept its budget passes the test vectors on this machine."
+        return "Do not ship it: no variant within the accuracy budget passes its self-test on this machine."
     facts = ", ".join(
         filter(None, (_events(findings, name), _accuracy(findings, name), _speed(findings, name)))
     )
     if findings.accuracy(name) is None:
         return (
             f"No verdict on {name}{': ' * bool(facts)}{facts}. Its accuracy has not been measured; "
-            f"give {command('report')} labelled rows with {option('data')}."
+            f"give {command('report')} labelled data with {option('data')}."
         )
     found = doubts(findings.manifest, name, findings.comparison)
     is_over_budget = (findings.result(name) or {}).get("verdict") == "over budget"
@@ -81,19 +81,18 @@ def verdict(findings: Findings) -> str:
 
 def _events(findings: Findings, name: str) -> str:
     figures = event_figures_of(findings.manifest.origin, name, findings.comparison)
-    where = "" if findings.comparison else " where its threshold was chosen"
+    where = "" if findings.comparison else " on the data that its threshold was tuned on"
     return event_phrase(figures) + where if figures else ""
 
 
 def _accuracy(findings: Findings, name: str) -> str:
     comparison, result, accuracy = findings.comparison, findings.result(name), findings.accuracy(name)
     if comparison and result:
-        text = f"{result['accuracy'] * 100:.2f} % accuracy on {comparison['rows']:,} test rows"
+        text = f"{result['accuracy'] * 100:.2f} % accuracy on {comparison['rows']:,} test samples"
         text += units_of(comparison)
-        refused = result["rows_unknown"] + result["rows_unanswered"]
-        return (
-            f'{text} (counting as wrong the {refused:,} that get "unknown" or no answer)' if refused else text
-        )
+        if rejected := result["rows_unknown"] + result["rows_unanswered"]:
+            text += f' ({rejected:,} that give "unknown" or NaN count as errors)'
+        return text
     if accuracy is not None:
         return f"{accuracy * 100:.2f} % accuracy on {validation_name(findings.manifest.origin)}"
     agreement = findings.manifest.variants[name].validation.get("agreement")
@@ -104,22 +103,23 @@ def _speed(findings: Findings, name: str) -> str:
     if not (timing := findings.timing(name)):
         return ""
     return (
-        f"{timing['p50_us']:,.1f} µs a sample and {timing['peak_memory_mb']:.0f} MB of peak memory "
+        f"{timing['p50_us']:,.1f} µs per inference and {timing['peak_memory_mb']:.0f} MB of peak memory "
         f"on this machine ({findings.timings['machine']['cpu']})"
     )
 
 
 def _against_baselines(findings: Findings) -> str:
-    """Of a model that loses to none."""
+    """For a model that loses to no baseline."""
     known = known_baselines(findings.standing)
     if not known:
         return missing_baselines(findings.standing)
     standing, rows = known
     best, own = standing["results"][0], standing["model"]["balanced_accuracy"]
+    is_nominal_lead = best["balanced_accuracy"] > own and not best["outcome"]
     return (
-        f"On {rows} its balanced accuracy is {own * 100:.2f} %, and that of the best baseline, "
-        f"{baseline_name(best)}, {best['balanced_accuracy'] * 100:.2f} %"
-        f"{', which is no clear lead' * (best['balanced_accuracy'] > own and not best['outcome'])}."
+        f"On {rows}, its balanced accuracy is {own * 100:.2f} %; the best baseline, "
+        f"{baseline_name(best)}, scores {best['balanced_accuracy'] * 100:.2f} %"
+        f"{', which is not a significant lead' if is_nominal_lead else ''}."
     )
 
 
@@ -131,18 +131,18 @@ def _context(findings: Findings, name: str) -> list[str]:
     sentences = []
     if comparison["clusters"] < comparison["rows"] or not Evidence(**result["against_chance"]).is_conclusive:
         low, high = (share * 100 for share in result["accuracy_interval"])
-        sentences.append(f"The 95 % interval of its accuracy is {low:.1f} to {high:.1f} %.")
+        sentences.append(f"The 95 % confidence interval of its accuracy is {low:.1f} to {high:.1f} %.")
     shares = [group["accuracy"][name] for group in comparison.get("groups", ())]
     if len(shares) == 1:
-        sentences.append("One group cannot show how much others will differ.")
-    elif shares and comparison["rows"] >= _TELLING_GROUP * len(shares):
-        sentences.append(f"Its worst group gets {min(shares) * 100:.2f} %.")
+        sentences.append("The test set is one group, so it cannot show how accuracy varies between groups.")
+    elif shares and comparison["rows"] >= _MIN_GROUP_SIZE * len(shares):
+        sentences.append(f"Its accuracy on the worst group is {min(shares) * 100:.2f} %.")
     if len(result["recall"]) == 1:
-        sentences.append("The test rows are all of one class.")
+        sentences.append("The test samples are all of one class.")
     elif result["accuracy"] <= comparison["majority_share"]:
         sentences.append(
-            f"Always giving the majority class would score {comparison['majority_share'] * 100:.2f} %, but "
-            "the model also finds the others: "
+            f"Always predicting the majority class would score {comparison['majority_share'] * 100:.2f} %, but "
+            "the model also recognises the other classes: "
             f"its balanced accuracy is {result['balanced_accuracy'] * 100:.2f} %."
         )
     return sentences
@@ -154,11 +154,11 @@ def _against_fp32(findings: Findings, name: str) -> str:
         return ""
     (low, high), budget = result["difference_interval_points"], comparison["max_drop_points"]
     ending = {
-        "over budget": ": over budget",
-        "inconclusive": f": inconclusive for a budget of {budget:g}",
-        "within budget": f", within the budget of {budget:g}",
+        "over budget": f", which is over the accuracy budget of {budget:g}",
+        "inconclusive": f", which is inconclusive for an accuracy budget of {budget:g}",
+        "within budget": f", which is within the accuracy budget of {budget:g}",
     }[result["verdict"]]
     return (
-        f"Against fp32 it scores {result['difference_points']:+.2f} points "
-        f"(95 % interval {low:+.2f} to {high:+.2f}){ending}."
+        f"Its accuracy differs from fp32's by {result['difference_points']:+.2f} points "
+        f"(95 % confidence interval {low:+.2f} to {high:+.2f}){ending}."
     )

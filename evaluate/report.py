@@ -1,21 +1,18 @@
 """One HTML page that says what to ship, if anything. It needs no network and no script."""
 
 from pathlib import Path
-from shlex import join
 
 import jinja2
-import tomli_w
 
-from ..edge.manifest import Manifest
 from ..edge.variants import VARIANTS
+from . import int8_wording, rebuilding, wording
 from . import report_figures as figures
-from . import wording
 from .event_wording import EVENT_COLUMNS, event_cells, settings_sentence
 from .findings import Findings, verdict
 from .validation import validation_name
 
 MARK = '<meta name="generator" content="radaredge">'
-_WORST_LAYERS = 12
+_LAYERS_SHOWN = 12
 
 
 def render(findings: Findings) -> str:
@@ -39,19 +36,22 @@ def render(findings: Findings) -> str:
         mark=MARK,
         verdict=verdict(findings),
         validation_name=validation_name(manifest.origin),
-        rivals=wording.rivals(findings.standing),
-        rivals_note=wording.rivals_note(findings.standing),
-        leaders=wording.leaders(manifest.origin),
+        baseline_table=wording.baseline_table(findings.standing),
+        baselines_note=wording.baselines_note(findings.standing),
+        top_candidates=wording.top_candidates(manifest.origin),
         shown=comparison["shown"] if comparison else [],
-        worst_layers=sorted(layers, key=lambda layer: -layer["lost_alone_points"])[:_WORST_LAYERS],
+        budget_outcome=int8_wording.budget_outcome,
+        layer_columns=int8_wording.LAYER_COLUMNS,
+        sensitive_layers=int8_wording.sensitive_layers(findings.int8 or {}, _LAYERS_SHOWN),
+        sensitivity_note=int8_wording.SENSITIVITY_NOTE,
         slower=[
             name
             for name, row in timed.items()
             if row["p50_us"] > timed.get(VARIANTS[name].in_fp32.name, row)["p50_us"]
             and VARIANTS[name].precision == "int8"
         ],
-        command=_command(manifest),
-        recipe=tomli_w.dumps(manifest.origin.recipe or {}),
+        command=rebuilding.commands(manifest),
+        recipe=rebuilding.recipe_toml(manifest.origin),
         trade_offs=accuracies and figures.trade_offs(accuracies, timed, findings.file_bytes),
         latencies=timed and figures.latencies(timed),
         steps={name: figures.steps(name, times) for name, times in findings.step_times_us.items()},
@@ -59,43 +59,4 @@ def render(findings: Findings) -> str:
         noise=layers and figures.layer_noise(layers),
         training=history and figures.training(vars(history)),
         pictures=[(labels, figures.sample(values)) for labels, values in findings.pictures],
-    )
-
-
-def _command(manifest: Manifest) -> str:
-    origin = manifest.origin
-    options = ["--board", manifest.board] if manifest.board != "host" else []
-    options += ["--unknown", "--keep", str(origin.unknown_keep)] if origin.unknown_keep else []
-    budget = ["--max-drop", str(origin.max_drop_points)] if origin.max_drop_points is not None else []
-    if origin.recipe is None:
-        steps = [
-            ["import", origin.imported or "MODEL", "--out", "RUN", "--data", "DATA"],
-            ["quantize", "RUN", *budget] if budget else [],
-        ]
-        return "\n".join(
-            join(["radaredge", *step])
-            for step in (*steps, ["export", "RUN", "--out", "BUNDLE", *options])
-            if step
-        )
-    where = [
-        word
-        for key, terms in (("train", origin.train_where), ("test", origin.test_where))
-        for term in terms
-        for word in (f"--{key}-where", term)
-    ]
-    return join(
-        [
-            "radaredge",
-            "build",
-            "recipe.toml",
-            "--data",
-            "DATA",
-            "--out",
-            "BUNDLE",
-            "--seed",
-            str(origin.seed),
-            *where,
-            *budget,
-            *options,
-        ]
     )

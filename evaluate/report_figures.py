@@ -68,12 +68,7 @@ def trade_offs(accuracies: Mapping[str, float], timed: Rows, file_bytes: Mapping
 
 
 def latencies(timed: Rows) -> str:
-    figure, (spread, memory) = panels(
-        "",
-        ["Latency", "Peak memory"],
-        5,
-        1.2 + 0.32 * len(timed),
-    )
+    figure, (spread, memory) = panels("", ["Latency", "Peak memory"], 5, 1.2 + 0.32 * len(timed))
     for place, (name, row) in enumerate(timed.items()):
         colour = _colour(name)
         spread.plot([row["p50_us"], row["p99_us"]], [place] * 2, color=colour, linewidth=1.5)
@@ -92,7 +87,7 @@ def latencies(timed: Rows) -> str:
 
 def steps(variant: str, times_us: Mapping[str, float]) -> str:
     slowest = sorted(times_us, key=times_us.__getitem__, reverse=True)[:_SLOWEST_STEPS]
-    title = f"{variant}: {len(times_us)} steps in {sum(times_us.values()):.1f} µs; the slowest"
+    title = f"{variant}: slowest of {len(times_us)} kernels, {sum(times_us.values()):.1f} µs in all"
     return _source(bars(title, "µs", {name[-60:]: times_us[name] for name in slowest}))
 
 
@@ -109,22 +104,24 @@ def roc(curves: Mapping[str, Any]) -> str:
 
 
 def layer_noise(layers: Sequence[Mapping[str, Any]]) -> str:
-    figure, both = panels("", ["Signal to quantization noise", "Accuracy lost to each layer alone"], 5, 2.8)
+    figure, both = panels(
+        "", ["Signal-to-quantization-noise ratio", "Sensitivity: loss with only this layer in int8"], 5, 2.8
+    )
     for axes, key, unit in zip(both, ("sqnr_db", "lost_alone_points"), ("dB", "points"), strict=True):
         axes.bar(
             range(1, len(layers) + 1), [layer[key] for layer in layers], width=1 if len(layers) > 60 else 0.8
         )
-        axes.set(xlabel="layer, in the order of running", ylabel=unit)
+        axes.set(xlabel="layer, in execution order", ylabel=unit)
         axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     return _source(figure)
 
 
 def training(history: Mapping[str, Any]) -> str:
-    figure, both = panels("", ["Training loss", "Balanced accuracy on validation rows"], 5, 2.8)
+    figure, both = panels("", ["Training loss", "Balanced validation accuracy"], 5, 2.8)
     for axes, values in zip(both, (history["loss"], history["validation"]), strict=True):
         axes.plot(range(1, len(values) + 1), values)
         axes.axvline(history["chosen_epoch"], color="grey", linestyle=":")
-        axes.set(xlabel="epoch or round; the dotted one was kept")
+        axes.set(xlabel="epoch or boosting round; the dotted line marks the one kept")
     return _source(figure)
 
 

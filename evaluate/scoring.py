@@ -54,7 +54,7 @@ class Scored:
     scores: dict[str, Floats]  # probabilities; NaN where there is no answer
     given: dict[str, Labels]  # what the user gets, as `answers_of` numbers it
     accuracy_in_noise: dict[float, dict[str, float]]  # by SNR in dB
-    strangers_rejected: dict[str, float]  # the share of other classes' samples that get no class
+    open_set_rejected: dict[str, float]  # the share of other classes' samples that get no class
     changed_samples: dict[str, dict[int, Floats]]  # by row, the first whose answer is not the baseline's
     chips: ChipSample
     digest: str  # equal for the same samples with the same labels
@@ -121,7 +121,9 @@ def score_variants(
             tally.add(known.subset(rows[place] for place in fresh), samples[fresh])
             digest.update(np.c_[hashes[fresh], labels[fresh].astype(np.uint64)].tobytes())
     if not tally.rows:
-        raise InputError(f"{dataset.path}: the model was trained on every one of these rows; give it others")
+        raise InputError(
+            f"{dataset.path}: the model was trained on all of these samples; give it held-out data"
+        )
     scored = known.subset(tally.rows)
     windowless = tally_of((row.name, NO_WHOLE_WINDOW) for row in known.without_windows(sampled))
     selection = {
@@ -240,10 +242,10 @@ def _open_variants(bundle: Path, manifest: Manifest) -> tuple[dict[str, Model], 
     return models, skipped
 
 
-def _rejected_shares(models: dict[str, Model], strangers: Dataset, spec: InputSpec) -> dict[str, float]:
+def _rejected_shares(models: dict[str, Model], other_classes: Dataset, spec: InputSpec) -> dict[str, float]:
     rejected: Counter[str] = Counter()
     count = 0
-    for _, samples in full_batches(strangers, spec):
+    for _, samples in full_batches(other_classes, spec):
         count += len(samples)
         for name, model in models.items():
             rejected[name] += int((assessed(model, samples)[1] >= len(model.classes)).sum())

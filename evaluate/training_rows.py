@@ -14,7 +14,7 @@ from ..system.errors import InputError
 from .baselines import BaselineRows
 from .batches import full_batches
 
-NO_SKLEARN, NO_ROWS = "scikit-learn is not installed", "the data lacks the model's training rows"
+NO_SKLEARN, NO_ROWS = "scikit-learn is not installed", "the data lacks the model's training samples"
 
 _ENOUGH = 0.5  # of the training rows; with fewer, the baselines would be too easy to beat
 

@@ -27,7 +27,7 @@ def validation_kind(origin: Origin) -> str:
 
 
 def validation_name(origin: Origin) -> str:
-    return "the cross-validation folds" if origin.cross_validation else "the validation rows"
+    return "the cross-validation folds" if origin.cross_validation else "the validation set"
 
 
 def validation_size(run: "Run") -> dict[str, float]:
@@ -55,8 +55,8 @@ def validation_figures(manifest: Manifest, name: str) -> dict[str, float]:
 
 def validation_evidence(measured: Mapping[str, float], origin: Origin) -> Evidence:
     """These rows have chosen the best epoch or candidate, so luck may have had several tries at them."""
-    rivals = [entry["balanced_accuracy"] for entry in origin.leaderboard]
-    tried = rivals or (origin.history.validation if origin.history else ())
+    candidates = [entry["balanced_accuracy"] for entry in origin.leaderboard]
+    tried = candidates or (origin.history.validation if origin.history else ())
     # Where most did about as well as the best, choosing it has gained nothing.
     tries = min(_MOST_TRIES, len(tried)) if tried and max(tried) - median(tried) > _ALIKE else 1
     return Evidence(measured["balanced_accuracy"], measured["chance"], measured["independent_rows"], tries)

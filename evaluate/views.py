@@ -1,4 +1,4 @@
-"""The features that an engineer would first try on samples of a given shape, for the baselines.
+"""The hand-crafted features that an engineer would first try on samples of a given shape, for the baselines.
 
 Nothing here is learned, so a sample's features do not depend on the other samples.
 """
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ..recordings.points import cloud_statistics
 from ..recordings.samples import Floats, InputSpec
 
-Values = NDArray[Any]  # (n, ...), real or complex
+Batch = NDArray[Any]  # (n, ...), real or complex
 
 _MOST_FEATURES = 1024  # of one view
 _SHORTEST_SIGNAL = 64  # fewer values are taken for the columns of a table
@@ -27,7 +27,7 @@ _TINY = 1e-12
 
 class View(NamedTuple):
     name: str
-    features: Callable[[Values], Values]  # (n, ...) -> (n, features)
+    features: Callable[[Batch], Batch]  # (n, ...) -> (n, features)
     has_one_unit: bool = False  # scaling each feature alone would then blow up the noise in the quiet ones
 
 
@@ -38,20 +38,20 @@ def views_of(spec: InputSpec) -> list[View]:
             View("per-frame statistics over time", lambda x: _statistics(_of_each_cloud(x, spec))),
         ]
     shape, is_complex = _shape(spec), spec.dtype == "complex64"
-    values = View("the magnitudes" if is_complex else "the values", _values, has_one_unit=len(shape) > 1)
-    spectrum, levels = View("the spectrum", _spectra), View("the spread of levels", _levels)
+    values = View("magnitudes" if is_complex else "raw values", _values, has_one_unit=len(shape) > 1)
+    spectrum, levels = View("the spectrum", _spectra), View("amplitude statistics", _levels)
     over_time = View("statistics over time", _statistics)
     if len(shape) == 1:
         if shape[0] < (_SEGMENTS if spec.window else _SHORTEST_SIGNAL):
             return [View("I and Q", _i_and_q), values] if is_complex else [values]
         if shape[0] > _MOST_FEATURES:
-            return [spectrum, View("statistics of the spectrogram", _spectrogram_statistics), levels]
+            return [spectrum, View("spectrogram statistics", _spectrogram_statistics), levels]
         return [values, spectrum, levels]
     if spec.window:
         return [values, over_time, spectrum]
-    roots = View("the root of the magnitudes", _roots, has_one_unit=True)
+    roots = View("square-root magnitudes", _roots, has_one_unit=True)
     if spec.crop and len(shape) > 1:
-        return [values, roots, View("the root of the middle", _middle_roots, has_one_unit=True)]
+        return [values, roots, View("a square-root centre crop", _middle_roots, has_one_unit=True)]
     # Nothing says which axis of a cut sample is time, or whether it is an image.
     either_axis = [
         View(f"statistics along the {name} axis", partial(_statistics, axis=axis))
@@ -75,7 +75,7 @@ def features_of(samples: Floats, spec: InputSpec) -> list[Floats]:
     return [np.where(np.isfinite(features), features, np.float32("nan")) for features in found]
 
 
-def _of_each_cloud(x: Values, spec: InputSpec) -> Values:
+def _of_each_cloud(x: Batch, spec: InputSpec) -> Batch:
     return cloud_statistics(x.reshape(len(x), *spec.shape))
 
 
@@ -83,31 +83,31 @@ def _shape(spec: InputSpec) -> tuple[int, ...]:
     return tuple(size for size in spec.shape if size > 1) or (1,)
 
 
-def _real(x: Values) -> Values:
+def _real(x: Batch) -> Batch:
     return np.abs(x) if np.iscomplexobj(x) else x
 
 
-def _values(x: Values) -> Values:
+def _values(x: Batch) -> Batch:
     return _flat(_pooled(_real(x), _MOST_FEATURES))
 
 
-def _i_and_q(x: Values) -> Values:
+def _i_and_q(x: Batch) -> Batch:
     return _joined(x.real, x.imag)
 
 
-def _roots(x: Values, most: int = _MOST_FEATURES) -> Values:
+def _roots(x: Batch, most: int = _MOST_FEATURES) -> Batch:
     """At unit norm. The root keeps a few bright scatterers from deciding everything."""
     roots = _flat(_pooled(np.sqrt(np.abs(x)), most))
     return roots / (np.linalg.norm(roots, axis=1, keepdims=True) + _TINY)
 
 
-def _middle_roots(chips: Values) -> Values:
+def _middle_roots(chips: Batch) -> Batch:
     """A chip is centred on its object, so this leaves out most of the ground."""
     down, across = (slice(size // 5, size - size // 5) for size in chips.shape[-2:])
     return _roots(chips[..., down, across], _MOST_FEATURES // 2)
 
 
-def _levels(x: Values) -> Values:
+def _levels(x: Batch) -> Batch:
     """Quantiles and moments: what a model that scales each sample to its own level cannot see."""
     real = _real(x)
     ranks = np.linspace(0, real.shape[1] - 1, 17).astype(int)
@@ -115,7 +115,7 @@ def _levels(x: Values) -> Values:
     return _joined(np.sort(real)[:, ranks], real.mean(axis=1), *map(_decibels, powers))
 
 
-def _statistics(x: Values, axis: int = 1) -> Values:
+def _statistics(x: Batch, axis: int = 1) -> Batch:
     """Of each feature along `axis`: over all of it, and over a few segments, which keep the order."""
     x = np.moveaxis(x, axis, 1)
     real = _real(x)
@@ -125,7 +125,7 @@ def _statistics(x: Values, axis: int = 1) -> Values:
     return _joined(*(_pooled(own, _MOST_FEATURES // len(found)) for own in found))
 
 
-def _spectra(x: Values) -> Values:
+def _spectra(x: Batch) -> Batch:
     """Along time. Frames of several axes, such as sweeps by ranges, also get one along their first."""
     over_time = _band_powers(x, axis=1)
     if x.ndim < 4:
@@ -135,7 +135,7 @@ def _spectra(x: Values) -> Values:
     return _joined(*(_pooled(part, _MOST_FEATURES // len(parts)) for part in parts))
 
 
-def _spectrogram_statistics(x: Values) -> Values:
+def _spectrogram_statistics(x: Batch) -> Batch:
     """Less the sample's own level, which the other views keep."""
     frames = x[:, : x.shape[1] // _FRAMES * _FRAMES].reshape(len(x), _FRAMES, -1)
     levels = _decibels(_band_powers(frames, axis=2))
@@ -143,7 +143,7 @@ def _spectrogram_statistics(x: Values) -> Values:
     return _joined(levels.mean(axis=1), levels.std(axis=1), levels.max(axis=1))
 
 
-def _band_powers(x: Values, axis: int) -> Values:
+def _band_powers(x: Batch, axis: int) -> Batch:
     """Bands widen with the frequency, since a sound card's rate leaves all Doppler in the lowest bins."""
     x = np.moveaxis(x, axis, -1)
     length = x.shape[-1]
@@ -158,7 +158,7 @@ def _band_powers(x: Values, axis: int) -> Values:
     return np.moveaxis(bands, -1, axis)
 
 
-def _pooled(x: Values, most: int) -> Values:
+def _pooled(x: Batch, most: int) -> Batch:
     """With neighbours averaged along the longest axes, until a sample has at most `most` values."""
     sizes = list(x.shape[1:])
     while math.prod(sizes) > most:
@@ -172,13 +172,13 @@ def _pooled(x: Values, most: int) -> Values:
     return x
 
 
-def _decibels(power: Values) -> Values:
+def _decibels(power: Batch) -> Batch:
     return 10 * np.log10(power + _TINY**2)
 
 
-def _flat(x: Values) -> Values:
+def _flat(x: Batch) -> Batch:
     return x.reshape(len(x), -1)
 
 
-def _joined(*parts: Values) -> Values:
+def _joined(*parts: Batch) -> Batch:
     return np.concatenate([_flat(part) for part in parts], axis=1)

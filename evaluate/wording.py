@@ -18,12 +18,12 @@ def standing_of(comparison: Comparison | None, origin: Origin) -> Comparison:
 
 
 def units_of(comparison: Comparison) -> str:
-    """Such as " of 3 groups", if that is what the intervals count."""
+    """Such as " from 3 groups", if that is what the intervals count."""
     count = comparison["clusters"]
     if count == comparison["rows"]:
         return ""
     unit = comparison.get("unit")  # an older report did not keep it
-    return f" of {count:,} {unit + 's' * (count > 1) if unit else 'recordings or groups'}"
+    return f" from {count:,} {unit + 's' * (count > 1) if unit else 'recordings or groups'}"
 
 
 def baseline_name(result: Mapping[str, Any]) -> str:
@@ -35,9 +35,9 @@ def known_baselines(comparison: Comparison) -> tuple[Mapping[str, Any], str] | N
     if not (found := comparison.get("baselines")):
         return None
     if found["digest"] is None:
-        return found, "the validation rows"
+        return found, "the validation set"
     is_current = found["digest"] == comparison["digest"]
-    return found, "the test rows" if is_current else "the test rows of an earlier report"
+    return found, "the test set" if is_current else "the test set of an earlier report"
 
 
 def missing_baselines(comparison: Comparison) -> str:
@@ -47,7 +47,7 @@ def missing_baselines(comparison: Comparison) -> str:
     return f"No baseline could be trained, since {obstacle}{way_out}."
 
 
-def rivals(comparison: Comparison) -> list[dict[str, Any]]:
+def baseline_table(comparison: Comparison) -> list[dict[str, Any]]:
     """The model, each baseline, the majority class and chance, all on the same rows."""
     if known := known_baselines(comparison):
         model, results, guesses = known[0]["model"], known[0]["results"], known[0]
@@ -66,24 +66,24 @@ def rivals(comparison: Comparison) -> list[dict[str, Any]]:
     return [{"name": name, **{key: scores.get(key) for key in keys}} for name, scores in named.items()]
 
 
-def rivals_note(comparison: Comparison) -> str:
-    """What `rivals` learned from and were scored on."""
+def baselines_note(comparison: Comparison) -> str:
+    """What `baseline_table` learned from and were scored on."""
     if not (known := known_baselines(comparison)):
         return missing_baselines(comparison)
     found, rows = known
     learned = _part(found["training_rows_used"], found["training_rows"])
-    scored = f" ({_part(found['rows_used'], found['rows'])})"
-    note = f"The baselines learned from {learned} training rows, and all are scored on {rows}{scored}."
+    scored = f" ({_part(found['rows_used'], found['rows'])} samples)"
+    note = f"The baselines were fitted on {learned} training samples, and all are scored on {rows}{scored}."
     if comparison.get("no_baselines"):
-        return f"{missing_baselines(comparison)} These are from before. {note}"
+        return f"{missing_baselines(comparison)} These results are from an earlier run. {note}"
     return note
 
 
-def leaders(origin: Origin) -> list[Mapping[str, Any]]:
+def top_candidates(origin: Origin) -> list[Mapping[str, Any]]:
     """The best of the candidates that `auto` tried, and all that are part of the model."""
     ranked = sorted(origin.leaderboard, key=lambda entry: -entry["balanced_accuracy"])
     return [entry for place, entry in enumerate(ranked) if place < _LEADERS_SHOWN or entry["weight"]]
 
 
 def _part(used: int, count: int) -> str:
-    return f"{count:,}" if used == count else f"an even {used:,} of {count:,}"
+    return f"{count:,}" if used == count else f"a stratified subset of {used:,} of {count:,}"

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...edge.manifest import Manifest, Variant
+from ...evaluate.int8_wording import budget_outcome
 from ...evaluate.validation import validation_figures, validation_kind
 from .events import chosen_settings
-from .run_summary import budget_outcome, data_notes, row_counts
+from .run_summary import data_notes, row_counts
 from .standing import leaderboard_blocks
 from .tables import Block, Record, Result, Table, percent, reasons
 
@@ -94,7 +95,7 @@ def bundle_summary(name: str, manifest: Manifest) -> Iterator[Block]:
                 variant,
                 percent(validation_figures(manifest, variant).get(figure)),
                 ", ".join(entry.verified),
-                _demerit(entry, manifest),
+                _why_not_default(entry, manifest),
             )
             for variant, entry in manifest.variants.items()
         ],
@@ -102,14 +103,14 @@ def bundle_summary(name: str, manifest: Manifest) -> Iterator[Block]:
     if manifest.origin.cross_validation:
         yield "That is the float model's figure, from before it was refitted on all the folds."
     if manifest.origin.unknown_keep and figure != "agreement":
-        yield 'A row that gets "unknown" counts as wrong.'
+        yield 'A sample that is rejected as "unknown" counts as an error.'
     yield from reasons("was left out", manifest.left_out)
 
 
-def _demerit(variant: Variant, manifest: Manifest) -> str:
+def _why_not_default(variant: Variant, manifest: Manifest) -> str:
     if variant.within_budget:
         return ""
     if (kept := variant.validation.get("kept_share", 1)) < (manifest.origin.unknown_keep or 0):
-        return f"keeps only {percent(kept)} of the rows, so not the default"
+        return f"accepts only {percent(kept)} of the known samples, so not the default"
     points = variant.validation["drop_points"]
     return f"over the accuracy budget (may lose {points:.2f} points), so not the default"

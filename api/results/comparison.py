@@ -6,10 +6,10 @@ from typing import Any
 
 from ...evaluate.comparison import require_budget
 from ...evaluate.doubts import Doubt, doubt_sentences
-from ...evaluate.wording import rivals, units_of
+from ...evaluate.wording import baseline_table, units_of
 from ...system.spelling import respelled
 from .events import event_breakdowns, event_table
-from .standing import group_blocks, rival_blocks
+from .standing import baseline_blocks, group_blocks
 from .tables import Block, Record, Result, Table, one_line, percent, reasons, without_nesting
 
 _CHANGES_SHOWN = 10
@@ -54,7 +54,7 @@ class Comparison(Result):
     @property
     def baselines(self) -> list[Record]:
         """The model, the quick baselines, the majority class and chance, side by side."""
-        return rivals(self.details)
+        return baseline_table(self.details)
 
     @property
     def groups(self) -> list[Record]:
@@ -85,15 +85,18 @@ class Comparison(Result):
 
 def comparison_summary(report: dict[str, Any]) -> Iterator[Block]:
     yield from reasons("cannot run here", report["skipped"])
-    yield from rival_blocks(report)
+    yield from baseline_blocks(report)
     yield from event_table(report)
     if found := report.get("doubts"):
         yield doubt_sentences([Doubt(**doubt) for doubt in found])
     if report["answers"] != report["classes"]:
-        yield 'A row that gets "unknown" or no answer counts as wrong.'
-    yield f"{_rows_scored(report)}. Differences are from {report['baseline']}; intervals are 95 %."
+        yield 'A sample that gives "unknown" or NaN counts as an error.'
+    yield (
+        f"{_rows_scored(report)}. Differences are from {report['baseline']}, in points; "
+        "CI is the 95 % confidence interval."
+    )
     yield Table(
-        ("variant", "accuracy", "interval", "balanced", "changed", "points", "interval", "p", "file KB", ""),
+        ("variant", "accuracy", "CI", "balanced", "changed", "difference", "CI", "p", "file KB", ""),
         [
             (
                 row["variant"],
@@ -124,24 +127,24 @@ def breakdowns(report: dict[str, Any], full_list: str) -> Iterator[Block]:
         yield from group_blocks(report, [row["variant"] for row in results])
     if background := report["background"]:
         keys = {
-            f"the model ({background['variant']}), with the object masked": "model",
+            f"the model ({background['variant']}), with the target masked": "model",
             "a classifier of the corners' brightness": "brightness",
             "chance": "chance",
         }
         cells = [(name, percent(background[key])) for name, key in keys.items()]
-        yield from (Table(("from the background alone", "balanced"), cells), "")
+        yield from (Table(("on the background clutter alone", "balanced"), cells), "")
     if unanswered := list(dict.fromkeys(name for row in results for name in row["unanswered"])):
         named = ", ".join(map(one_line, unanswered[:_CHANGES_SHOWN]))
         more = f"; {full_list} lists them all" if len(unanswered) > _CHANGES_SHOWN else ""
         yield from (
-            f"{len(unanswered):,} rows make NaN inside the model and get no answer: {named}{more}.",
+            f"{len(unanswered):,} samples produce NaN inside the model and get no prediction: {named}{more}.",
             "",
         )
     changes = [
         (row["variant"], *change.values()) for row in results for change in row["changed"][:_CHANGES_SHOWN]
     ]
     if changes:
-        yield Table(("variant", "changed sample", "label", "fp32 says", "it says"), changes)
+        yield Table(("variant", "changed sample", "true class", "fp32 predicts", "it predicts"), changes)
         if len(changes) < sum(row["labels_changed"] for row in results):
             yield f"{full_list} lists them all."
         yield ""
@@ -152,15 +155,15 @@ def _shares_by_variant(report: dict[str, Any]) -> Iterator[tuple[str, Mapping[st
     results = report["results"]
     yield "recall", {label: [row["recall"][label] for row in results] for label in results[0]["recall"]}
     if by := report.get("by"):
-        names = (f"{group['value']} ({group['rows']:,} rows)" for group in by["groups"])
+        names = (f"{group['value']} ({group['rows']:,} samples)" for group in by["groups"])
         shares = (list(group["accuracy"].values()) for group in by["groups"])
         yield by["column"], dict(zip(names, shares, strict=True))
     if noise := report.get("snr"):
         yield "added noise", {f"{line['snr_db']:g} dB": list(line["accuracy"].values()) for line in noise}
     if "kept_share" in results[0]:
-        keys = {"own classes kept": "kept_share", "other classes rejected": "rejected_share"}
+        keys = {"known classes accepted": "kept_share", "other classes rejected": "rejected_share"}
         lines = {name: [row[key] for row in results] for name, key in keys.items()}
-        yield "unknown", {name: shares for name, shares in lines.items() if shares[0] is not None}
+        yield "open-set rejection", {name: shares for name, shares in lines.items() if shares[0] is not None}
 
 
 def _rows_scored(report: dict[str, Any]) -> str:

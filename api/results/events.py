@@ -17,10 +17,10 @@ def chosen_settings(classes: Sequence[str], spec: InputSpec, origin: Origin) -> 
     if chosen := origin.notes.get("events"):
         yield settings_sentence(chosen["settings"], spec)
         outcome = event_phrase(chosen["validation"])
-        yield f"These were chosen on {validation_name(origin)}, where they give {outcome}."
+        yield f"These settings were tuned on {validation_name(origin)}, where they give {outcome}."
     elif spec.window and not any(map(is_background, classes)):
         yield (
-            "No class stands for nothing happening, so a stream of events takes any signal for one of them. "
+            "The model has no background class, so event detection takes any signal for one of its classes. "
             "If you want events, add recordings with the label idle."
         )
 
@@ -54,4 +54,4 @@ def event_breakdowns(comparison: Mapping[str, Any]) -> Iterator[Block]:
         (one_line(recording), f"{start_s:.2f} to {end_s:.2f}", one_line(label), name)
         for recording, start_s, end_s, label, name in mistakes[:_MISTAKES_SHOWN]
     ]:
-        yield from (Table((f"first mistakes of {variant}", "seconds", "event", ""), cells), "")
+        yield from (Table((f"first errors of {variant}", "seconds", "event", ""), cells), "")

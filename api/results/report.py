@@ -7,9 +7,9 @@ from pathlib import Path
 from ...evaluate.doubts import doubts
 from ...evaluate.findings import Findings, verdict
 from ...evaluate.validation import validation_kind
-from ...evaluate.wording import rivals
+from ...evaluate.wording import baseline_table
 from .events import event_table
-from .standing import group_blocks, rival_blocks
+from .standing import baseline_blocks, group_blocks
 from .tables import Block, Record, Result, Table, percent
 
 
@@ -37,7 +37,7 @@ class Report(Result):
     @property
     def baselines(self) -> list[Record]:
         """The model, the quick baselines, the majority class and chance, side by side."""
-        return rivals(self.findings.standing)
+        return baseline_table(self.findings.standing)
 
     @property
     def groups(self) -> list[Record]:
@@ -52,7 +52,7 @@ class Report(Result):
     @property
     def conclusion(self) -> tuple[Block, ...]:
         standing, variants = self.findings.standing, [self.variant] if self.variant else []
-        tables = *group_blocks(standing, variants), *(rival_blocks(standing) if self.baselines else ())
+        tables = *group_blocks(standing, variants), *(baseline_blocks(standing) if self.baselines else ())
         return *tables, *event_table(standing), self.verdict, f"The report is {self.file}"
 
     @property

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ...datasets.passed_over import PassedOver
+from ...evaluate.int8_wording import LAYER_COLUMNS, SENSITIVITY_NOTE, budget_outcome, sensitive_layers
 from ...evaluate.validation import chance_warning, validation_name
 from ...recordings.samples import InputSpec
 from ...system.origin import Origin, RowCounts
@@ -26,7 +27,7 @@ def training_summary(name: str, run: "Run") -> Iterator[str]:
     yield f"Balanced accuracy on {validation_name(run.origin)}: {percent(score)}"
     yield from chosen_settings(run.classes, run.input, run.origin)
     if run.recipe_toml:
-        yield "The winner's recipe is recipe.toml in the run folder."
+        yield "The best model's recipe is recipe.toml in the run folder."
     if warning := chance_warning(run):
         yield warning
 
@@ -51,7 +52,7 @@ def data_notes(spec: InputSpec, origin: Origin) -> Iterator[str]:
     if count := origin.rows_without_answer:
         yield f"Samples left out because the model itself gives NaN or infinity on them: {count:,}."
     if timed := origin.notes.get("measured_latency"):
-        yield f"A sample takes {timed['us']:,.1f} us of {timed['limit_us']:g} allowed, as {timed['how']}."
+        yield f"Latency is {timed['us']:,.1f} us with {timed['how']}; the limit is {timed['limit_us']:g} us."
     if not origin.labelled:
         yield "The data has no labels, so neither the model's accuracy nor its order of classes was checked."
 
@@ -63,30 +64,8 @@ def row_counts(origin: Origin) -> str:
 
 
 def plan_summary(notes: Mapping[str, Any]) -> Iterator[Block]:
+    yield from (Table(LAYER_COLUMNS, sensitive_layers(notes, _LAYERS_SHOWN)), SENSITIVITY_NOTE, "")
     yield Table(
-        ("worst layers", "signal to noise, dB", "clipped", "points lost alone", "labels changed alone"),
-        [
-            (
-                row["layer"],
-                f"{row['sqnr_db']:.1f}",
-                f"{row['clipped_share']:.2%}",
-                f"{row['lost_alone_points']:.3f}",
-                str(row["changed_alone"]),
-            )
-            for row in sorted(notes["layers"], key=lambda row: -row["lost_alone_points"])[:_LAYERS_SHOWN]
-        ],
-    )
-    yield ""
-    yield Table(
-        ("step", "points lost"), [(step["step"], f"{step['drop_points']:.2f}") for step in notes["steps"]]
+        ("method", "points lost"), [(step["step"], f"{step['drop_points']:.2f}") for step in notes["steps"]]
     )
     yield budget_outcome(notes)
-
-
-def budget_outcome(notes: Mapping[str, Any]) -> str:
-    result = "was met by" if notes["met"] else "was missed; the best step was"
-    floats = f" In float: {', '.join(notes['left_float'])}." if notes["left_float"] else ""
-    return (
-        f"The int8 budget of {notes['max_drop_points']:g} points {result}: {notes['step']} "
-        f"(judged by {notes['judged_by']} on {notes['validation_rows']:,} validation rows).{floats}"
-    )

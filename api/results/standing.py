@@ -1,24 +1,24 @@
-"""The tables that put a model beside its baselines and its fellow candidates, and its groups side by side."""
+"""The tables of baselines, of accuracy by group, and of the candidates that `auto` tried."""
 
 from collections.abc import Iterator, Sequence
 
 from ...evaluate.validation import validation_kind
-from ...evaluate.wording import Comparison, leaders, rivals, rivals_note
+from ...evaluate.wording import Comparison, baseline_table, baselines_note, top_candidates
 from ...system.origin import Origin
 from .tables import Block, Table, one_line, percent
 
 _MOST_GROUPS, _WORST_GROUPS = 30, 8
 
 
-def rival_blocks(comparison: Comparison) -> Iterator[Block]:
+def baseline_blocks(comparison: Comparison) -> Iterator[Block]:
     yield Table(
-        ("beside baselines", "accuracy", "balanced", ""),
+        ("classifier", "accuracy", "balanced", ""),
         [
             (row["name"], percent(row["accuracy"]), percent(row["balanced_accuracy"]), row["outcome"] or "")
-            for row in rivals(comparison)
+            for row in baseline_table(comparison)
         ],
     )
-    yield from (rivals_note(comparison), "")
+    yield from (baselines_note(comparison), "")
 
 
 def group_blocks(comparison: Comparison, variants: Sequence[str]) -> Iterator[Block]:
@@ -28,7 +28,7 @@ def group_blocks(comparison: Comparison, variants: Sequence[str]) -> Iterator[Bl
     if len(groups) > _MOST_GROUPS:
         shown = sorted(groups, key=lambda group: group["accuracy"][variants[0]])[:_WORST_GROUPS]
     yield Table(
-        ("group", "rows", *variants),
+        ("group", "samples", *variants),
         [
             (
                 one_line(group["value"]),
@@ -47,7 +47,7 @@ def leaderboard_blocks(origin: Origin) -> Iterator[Block]:
     if not origin.leaderboard:
         return
     yield Table(
-        ("candidate", f"{validation_kind(origin)}, balanced", "us", "weight"),
+        ("candidate", f"{validation_kind(origin)}, balanced", "estimated us", "weight"),
         [
             (
                 entry["name"],
@@ -55,7 +55,7 @@ def leaderboard_blocks(origin: Origin) -> Iterator[Block]:
                 "" if entry["latency_us"] is None else f"{entry['latency_us']:,.1f}",
                 f"{entry['weight']:.2f}" if entry["weight"] else "",
             )
-            for entry in leaders(origin)
+            for entry in top_candidates(origin)
         ],
     )
     yield ""

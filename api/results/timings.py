@@ -65,7 +65,7 @@ def timing_summary(report: dict[str, Any]) -> Iterator[Block]:
         yield f"Checked on qemu's {report['emulated_cpu']}. Emulation gives no times."
         yield from (f"{name} passes its test vectors" for name in report["passed"])
     elif report["results"]:
-        yield f"Measured on {report['machine']['cpu']}, one sample a call."
+        yield f"Measured on {report['machine']['cpu']}, with a batch of one."
         yield from _measurements(report["results"])
     yield from reasons("was not run", report["skipped"])
 

@@ -120,7 +120,7 @@ class TrainedRun(Result):
         yield from (training_summary if run.origin.rows else class_summary)(self.name, run)
         yield from leaderboard_blocks(run.origin)
         yield Table(
-            ("class", "validation rows", "recall"),
+            ("class", "validation samples", "recall"),
             [(row["class"], f"{row['validation_rows']:,}", percent(row["recall"])) for row in self.rows],
         )
         if self.int8:

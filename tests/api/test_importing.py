@@ -1,3 +1,4 @@
+import lightgbm
 import numpy as np
 import onnx
 import onnxruntime
@@ -132,7 +133,7 @@ def test_one_output_becomes_two_columns(tmp_path):
 @pytest.mark.parametrize(
     ("signature", "body", "cause"),
     [
-        ("(float[N, L] x) => (float[N, L] y)", "y = Relu (x)", "free sizes"),
+        ("(float[N, L] x) => (float[N, L] y)", "y = Relu (x)", "dynamic axes"),
         ("(string[1, 3] x) => (float[1, 3] y)", "y = Cast <to = 1> (x)", "not real numbers"),
         ("(float[1, 3] x) => (int64[1, 3] y)", "y = Cast <to = 7> (x)", "needs a float output"),
         ("(float[1, 3, 3] x) => (float[1, 3, 3] y)", "y = Relu (x)", "not one score for each class"),
@@ -153,6 +154,21 @@ def test_a_damaged_file_and_the_wrong_data_are_refused(tmp_path, data):
     with pytest.raises(InputError, match=r"model\.onnx: is not an ONNX model"):
         api.import_model(path, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_a_folder_is_refused_as_a_model(tmp_path):
+    with pytest.raises(InputError, match="is a folder"):
+        api.import_model(tmp_path)
+
+
+def test_a_users_subclass_of_a_booster_is_read_as_trees():
+    class Mine(lightgbm.LGBMClassifier):
+        pass
+
+    x = ROWS[:, 0]
+    model = Mine(n_estimators=3, min_child_samples=2, n_jobs=1, verbosity=-1).fit(x, x[:, :3].argmax(1))
+    graph = api.import_model(model).contents.graph
+    np.testing.assert_allclose(evaluate(graph, x), model.booster_.predict(x), atol=1e-5)
 
 
 def original_scores(path, batch):

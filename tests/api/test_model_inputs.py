@@ -80,7 +80,7 @@ def test_fractions_are_refused_for_an_input_of_integers(tmp_path):
 def test_free_sizes_come_from_the_option_or_the_data(tmp_path):
     module, x = nn.Sequential(pooled(), nn.Linear(4, 3)), torch.randn(30, 1, 7, 9)
     file = exported(module, tmp_path, x[:1], input_names=["x"], dynamic_axes={"x": {0: "n", 2: "h", 3: "w"}})
-    with pytest.raises(InputError, match=r"free sizes, \(1, \?, \?\)"):
+    with pytest.raises(InputError, match=r"dynamic axes, \(1, \?, \?\)"):
         api.import_model(file)
     with pytest.raises(InputError, match=r"not \(3, 7, 9\)"):
         api.import_model(file, input_shape=(3, 7, 9))

@@ -71,6 +71,6 @@ def test_one_class_or_blank_chips_prove_nothing():
 def test_compare_shows_it_for_chips(tiny_bundle, tmp_path):
     x, y = chips(60, 7)  # their stripes reach the corners
     np.savez(tmp_path / "d.npz", x=x, y=np.take(CLASSES, y))
-    assert "with the object masked" in radaredge("compare", tiny_bundle, "--data", tmp_path / "d.npz").stdout
+    assert "with the target masked" in radaredge("compare", tiny_bundle, "--data", tmp_path / "d.npz").stdout
     found = json.loads(radaredge("compare", tiny_bundle, "--data", tmp_path / "d.npz", "--json").stdout)
     assert found["background"]["model"] > 0.8

@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from radaredge.evaluate import baselines
-from radaredge.evaluate.baselines import AHEAD, MAY_BE_AHEAD, BaselineRows, HeldOut, outcome, standing
+from radaredge.evaluate.baselines import AHEAD, MAY_BE_AHEAD, BaselineRows, Predictions, outcome, standing
 from radaredge.evaluate.even_sample import EvenSample
 from radaredge.evaluate.quick_models import quick_answers
 from radaredge.evaluate.views import features_of, views_of
@@ -24,7 +24,7 @@ def standing_on(x, spec, labels=LABELS):
     floats = x.astype(spec.dtype).view(np.float32).reshape(len(x), *spec.float_shape)
     rows.training.add(floats[:half], labels[:half])
     rows.held_out.add(floats[half:], labels[half:])
-    return standing(rows, HeldOut(np.zeros(half, int), labels[half:], np.arange(half)))
+    return standing(rows, Predictions(np.zeros(half, int), labels[half:], np.arange(half)))
 
 
 def louder_echoes(random):
@@ -117,7 +117,7 @@ def outcomes(recordings, windows, model, baseline):
         return (truth + (shared + difficulty() > ndtri(accuracy))) % 4
 
     for shared in (difficulty() for _ in range(100)):
-        held_out = HeldOut(answers(shared, model), truth, clusters)
+        held_out = Predictions(answers(shared, model), truth, clusters)
         yield {outcome(answers(shared, baseline), held_out, 9) for _ in range(3)} - {None}
 
 
@@ -132,12 +132,12 @@ def test_losing_by_noise_is_not_losing_but_a_real_loss_is_seen(recordings, windo
 def test_a_large_lead_on_two_recordings_is_neither_proven_nor_passed_over():
     truth = np.arange(2).repeat(200)
     answers = np.r_[truth[:300], 1 - truth[300:]]
-    assert outcome(truth, HeldOut(answers, truth, truth), 9) == MAY_BE_AHEAD
-    assert outcome(truth, HeldOut(answers, truth, np.arange(400)), 9) == AHEAD
-    assert outcome(truth, HeldOut(answers, truth, truth, overlap=50), 9) is None
+    assert outcome(truth, Predictions(answers, truth, truth), 9) == MAY_BE_AHEAD
+    assert outcome(truth, Predictions(answers, truth, np.arange(400)), 9) == AHEAD
+    assert outcome(truth, Predictions(answers, truth, truth, overlap=50), 9) is None
 
 
 def test_a_lead_of_under_a_point_is_tolerated():
     truth = np.arange(100_000) % 2
     answers = np.r_[1 - truth[:900], truth[900:]]
-    assert outcome(truth, HeldOut(answers, truth, np.arange(100_000)), 9) is None
+    assert outcome(truth, Predictions(answers, truth, np.arange(100_000)), 9) is None

@@ -189,11 +189,13 @@ def test_the_scoring_of_another_model_is_not_repeated(plain, tmp_path, verdict_o
     other = bundle_of(
         replace(run, samples=replace(run.samples, validation_labels=labels)), tmp_path / "other"
     )
-    assert "test rows" in verdict_of(plain, archive(tmp_path / "a.npz", *chips(30, 8)), tmp_path / "a.html")
+    assert "test samples" in verdict_of(
+        plain, archive(tmp_path / "a.npz", *chips(30, 8)), tmp_path / "a.html"
+    )
     shutil.copytree(plain / "measurements", other / "measurements")
     (other / "measurements" / "notes.json").write_text('{"machine": "mine"}')
     report = reporting.report(other)
-    assert report.verdict.startswith("Do not ship") and "on the validation rows" in report.verdict
+    assert report.verdict.startswith("Do not ship") and "on the validation set" in report.verdict
     assert report.findings.boards == []
 
 

@@ -38,7 +38,7 @@ def folder(tmp_path_factory):
 def test_the_page_stands_alone_and_has_every_part(folder):
     page = (folder / "bundle.html").read_text()
     assert re.search(
-        r'id="verdict">Ship native-fp32: 100.00 % accuracy on 60 test rows, [\d.]+ µs .* MB', page
+        r'id="verdict">Ship native-fp32: 100.00 % accuracy on 60 test samples, [\d.]+ µs .* MB', page
     )
     assert all(source.startswith("data:image/") for source in re.findall(r'(?:src|href)="([^"]*)', page))
     for part in (
@@ -56,7 +56,7 @@ def test_the_page_stands_alone_and_has_every_part(folder):
 
 def test_a_later_report_needs_no_data_and_the_bundle_keeps_no_file_names(folder):
     later = api.report(folder / "bundle", out=folder / "later.html")
-    assert "60 test rows" in later.verdict
+    assert "60 test samples" in later.verdict
     assert "<figure>" not in later.file.read_text()
     assert not any(
         b"data.npz" in path.read_bytes() for path in (folder / "bundle").rglob("*") if path.is_file()
@@ -74,7 +74,7 @@ def test_a_small_test_set_is_inconclusive(bundle_copy, tmp_path):
 def test_it_replaces_no_other_file(folder):
     (folder / "mine.html").write_text("<html>")
     for out, cause in (
-        (folder / "mine.html", "not a report of ours"),
+        (folder / "mine.html", "not a radaredge report"),
         (folder / "bundle" / "a.html", "inside the bundle"),
     ):
         with pytest.raises(InputError, match=cause):

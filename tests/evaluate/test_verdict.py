@@ -70,7 +70,7 @@ def test_a_model_that_loses_to_a_baseline_is_not_shipped_and_a_good_one_is(weak,
     assert "Try the recipe `auto`" in report.verdict
     assert [doubt["kind"] for doubt in report.doubts] == ["baseline"]
     for text in (repr(report), render(report.findings), repr(api.compare(weak, whole()))):
-        assert all(part in text for part in ("SVM on the values", "the majority class", "chance", "loses to"))
+        assert all(part in text for part in ("SVM on raw values", "the majority class", "chance", "loses to"))
     verdict = report_of(good, whole()).verdict
     assert verdict.startswith("Ship ") and "the best baseline" in verdict
 
@@ -80,7 +80,7 @@ def test_baselines_learn_from_the_models_own_rows_and_are_scored_on_its_test_row
     scaler = StandardScaler().fit(X[:500])
     answers = LogisticRegression().fit(scaler.transform(X[:500]), Y[:500]).predict(scaler.transform(X[500:]))
     found = {row["name"]: row["balanced_accuracy"] for row in api.compare(weak, data).baselines}
-    assert found["logistic regression on the values"] == balanced_accuracy_score(Y[500:], answers)
+    assert found["logistic regression on raw values"] == balanced_accuracy_score(Y[500:], answers)
     assert found["the model, in fp32"] == balanced_accuracy_score(Y[500:], X[500:, 0] > 0)
     assert found["chance"] == found["the majority class"] == 0.5
 
@@ -98,7 +98,7 @@ def test_a_loss_is_remembered_and_not_worked_out_again(weak, report_of, monkeypa
     monkeypatch.setattr(quick_models, "quick_answers", None)
     assert api.compare(weak, whole()).baselines == api.compare(weak, TEST_ONLY).baselines == first.baselines
     for verdict in (report_of(weak, (X[700:], Y[700:])).verdict, report_of(weak).verdict):
-        assert verdict.startswith("Do not ship") and "the test rows of an earlier report" in verdict
+        assert verdict.startswith("Do not ship") and "the test set of an earlier report" in verdict
 
 
 def test_a_board_without_scikit_learn_still_compares(weak, monkeypatch):
@@ -127,7 +127,7 @@ def test_without_test_rows_the_baselines_are_scored_on_the_validation_rows(tmp_p
     np.savez(tmp_path / "a.npz", x=X[:500], y=Y[:500], split=np.repeat(["train", "validation"], [300, 200]))
     parts = split_dataset(open_dataset(tmp_path / "a.npz"), validation_share=0.1, test_share=0.2)
     verdict = report_of(bundle_of(with_baselines(linear_run(WEAK), parts), tmp_path / "bundle")).verdict
-    assert verdict.startswith("Do not ship") and "% on the validation rows, against its" in verdict
+    assert verdict.startswith("Do not ship") and "% on the validation set, against the model's" in verdict
 
 
 def test_without_test_rows_a_refitted_model_meets_the_baselines_out_of_fold():
@@ -153,8 +153,8 @@ def test_each_group_has_its_accuracy_and_the_bundle_keeps_no_names(good, report_
     right = (X @ GOOD > 0) == Y
     expected = {name: right[500:][people[500:] == name].mean() for name in set(people)}
     assert {group["value"]: group["accuracy"]["onnx-fp32"] for group in report.groups} == expected
-    assert f"Its worst group gets {min(expected.values()) * 100:.2f} %" in report.verdict
-    assert "400 test rows of 4 groups" in report.verdict
+    assert f"on the worst group is {min(expected.values()) * 100:.2f} %" in report.verdict
+    assert "400 test samples from 4 groups" in report.verdict
     assert "<b>Ann" in repr(api.compare(good, whole(groups=people)))
     assert "&lt;b&gt;Ann" in render(report.findings)
     assert "Ann" not in (good / "measurements" / "comparison.json").read_text()
@@ -163,7 +163,7 @@ def test_each_group_has_its_accuracy_and_the_bundle_keeps_no_names(good, report_
 def test_one_outing_of_two_classes_proves_nothing(tmp_path, report_of):
     bundle = bundle_of(linear_run(GOOD, validation_groups=2), tmp_path / "bundle")
     verdict = report_of(bundle, whole(groups=SPLIT)).verdict
-    assert verdict.startswith("No verdict") and "400 test rows of 1 group." in verdict
+    assert verdict.startswith("No verdict") and "400 test samples from 1 group." in verdict
 
 
 def test_a_refitted_model_goes_by_its_cross_validation(tmp_path, report_of):
