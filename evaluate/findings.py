@@ -141,8 +141,8 @@ def _context(findings: Findings, name: str) -> list[str]:
         sentences.append("The test samples are all of one class.")
     elif result["accuracy"] <= comparison["majority_share"]:
         sentences.append(
-            f"Always predicting the majority class would score {comparison['majority_share'] * 100:.2f} %, but "
-            "the model also recognises the other classes: "
+            f"Always predicting the majority class would score {comparison['majority_share'] * 100:.2f} %, "
+            "but the model also recognises the other classes: "
             f"its balanced accuracy is {result['balanced_accuracy'] * 100:.2f} %."
         )
     return sentences
