@@ -20,9 +20,10 @@ def demo(
         Path, Option(metavar="DIR", help="Write the simulated data and the bundle to this folder.")
     ] = Path("radaredge-demo"),
 ) -> None:
-    """Try it all on a simulated point-cloud sensor, in about two minutes.
+    """Try it all on a simulated point-cloud sensor.
 
-    It searches for a gesture detector, compares int8 with fp32, and streams a recording for events.
+    In about two minutes, it searches for a gesture detector, compares int8 with fp32, and streams a
+    recording for events.
     """
     print("Searching for a model that detects four gestures in simulated point clouds.", flush=True)
     from ..api.demo import demo as build_demo
