@@ -12,7 +12,15 @@ from ..edge.variants import VARIANTS
 from ..system.errors import CheckError
 from ..system.machine import cpu_features, cpuinfo, identity
 from ..system.spelling import option
-from ..system.wheels import OLDEST_PYTHON, System, install_advice, installed_arch, runtime_extra, version
+from ..system.wheels import (
+    OLDEST_PYTHON,
+    System,
+    install_advice,
+    installed_arch,
+    runtime_extra,
+    version,
+    version_text,
+)
 from .profile import HOST, VECTOR_FEATURE, Profile, built_in_profiles
 from .shell import Shell
 
@@ -138,6 +146,7 @@ def without_radaredge(machine: Machine, program: str, python: str | None) -> dic
     """Each runtime and GPU provider -> what it would take. `python` is the program's version, if it runs."""
     system = machine.system(python)
     lack = f"{program} has no working radaredge (name another with {option('python')})"
+    for_gpu = f"Python {version_text(OLDEST_PYTHON)} or later, an NVIDIA GPU and onnxruntime-gpu"
 
     def advice(runtime: str) -> str:
         can_be_brought = python and runtime_extra(runtime, system)
@@ -145,9 +154,7 @@ def without_radaredge(machine: Machine, program: str, python: str | None) -> dic
 
     return {
         **{name: f"{lack}; {advice(name)}" for name in ("onnx", "tflite")},
-        **dict.fromkeys(
-            ("tensorrt", "cuda"), f"{lack}; it needs Python 3.10 or later, an NVIDIA GPU and onnxruntime-gpu"
-        ),
+        **dict.fromkeys(("tensorrt", "cuda"), f"{lack}; it needs {for_gpu}"),
     }
 
 

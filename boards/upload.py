@@ -1,13 +1,12 @@
 """Copying a bundle to a board, with nothing there but a shell."""
 
 import base64
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from ..edge.benchmark import varied_samples
-from ..edge.manifest import NAME, RUNNER, Manifest
+from ..edge.manifest import NAME, RUNNER, Manifest, sha256_of
 from ..system.errors import CheckError
 from .shell import Shell
 
@@ -49,7 +48,7 @@ def uploaded(shell: Shell, bundle: Path, manifest: Manifest, parent: str) -> Ite
     """Yield a checked copy somewhere under `parent`. It is removed afterwards, unless it has been moved."""
     with staged(shell, parent) as session:
         copy, samples = session / "bundle", varied_samples(bundle, manifest).tobytes()
-        digests = {**manifest.files, NAME: hashlib.sha256((bundle / NAME).read_bytes()).hexdigest()}
+        digests = {**manifest.files, NAME: sha256_of((bundle / NAME).read_bytes())}
         size_bytes = sum((bundle / name).stat().st_size for name in digests) + len(samples)
         check_space(shell, session, "the bundle", size_bytes)
         for name in digests:
@@ -67,4 +66,4 @@ def send(shell: Shell, path: PurePosixPath, content: bytes) -> None:
     """Write a new file, and check what reached the disk."""
     for start in range(0, len(content) or 1, _CHUNK_BYTES):
         shell.run("append", path, base64.b64encode(content[start : start + _CHUNK_BYTES]).decode())
-    shell.run("arrived", path, hashlib.sha256(content).hexdigest())
+    shell.run("arrived", path, sha256_of(content))

@@ -25,9 +25,7 @@ class EventSettings:
     longest_pause: int  # below the threshold, within one event
     start_offset: int  # from the first frame of an event's first window to the event's start
     end_offset: int  # from the first frame of its last window to its end
-    nests: bool = (
-        False  # else an event that lies within a stronger one of another class is taken for a flicker
-    )
+    nests: bool = False  # else an event within a stronger one of another class is dropped as a flicker
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "EventSettings":

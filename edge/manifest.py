@@ -34,7 +34,7 @@ class Build:
 
 
 @dataclass(frozen=True)
-class Recording:
+class RecordedScores:
     """The variant's scores for the test vectors are what its own runtime answered at export."""
 
     runtime: str  # its release, and the kind of machine
@@ -52,7 +52,7 @@ class Variant:
     validation: dict[str, float] = field(default_factory=dict)  # measured accuracy
     within_budget: bool = True
     bit_exact: bool = False  # its int8 layers must equal the integer reference
-    recording: Recording | None = None
+    recording: RecordedScores | None = None
     signed_file: str | None = None  # ONNX with int8 weights, for CPUs that are fastest and exact with them
 
 
@@ -118,8 +118,8 @@ def _tolerance(entry: dict[str, Any]) -> Tolerance:
     return Tolerance(**_known(Tolerance, entry))
 
 
-def _recording(entry: dict[str, Any]) -> Recording:
-    return Recording(**{**_known(Recording, entry), "usual": _tolerance(entry["usual"])})
+def _recording(entry: dict[str, Any]) -> RecordedScores:
+    return RecordedScores(**{**_known(RecordedScores, entry), "usual": _tolerance(entry["usual"])})
 
 
 def _build(entry: dict[str, Any]) -> Build:

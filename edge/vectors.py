@@ -11,7 +11,7 @@ from .manifest import Manifest, Variant
 from .variants import VARIANTS
 
 SAMPLES = "vectors/samples.f32"
-# In its place for large windows: each run of equal frames as its length, a step, and one frame in such steps.
+# In its place for large windows: each run of equal frames as its length, a scale, and one frame of int8.
 PACKED = "vectors/frames.i8"
 # For a bit-exact variant: what enters its int8 layers, and what the integer reference makes of that.
 INT8_INPUTS = "vectors/inputs.i8"

@@ -30,9 +30,8 @@ from .native.target import Target, host_target
 from .packed_vectors import write_samples
 from .reference import Reference, leeway, references
 from .variants import applies_to, signed_file, write_variant
-from .vector_search import operation_count
 from .vectors import make_vectors
-from .verification import Checked, Expectation, check_half_range, expectation, verify
+from .verification import Checked, Expectation, check_half_range, expectation, operation_count, verify
 
 _TOOLS = {
     "ai_edge_litert": "ai-edge-litert",
@@ -124,7 +123,7 @@ def write_bundle(
 
 
 def _kinds(graph: Graph, board: Target) -> list[Kind]:
-    """The quickest to write come first, and the very first is fp32, as a judge expects."""
+    """The quickest to write come first, and the very first is fp32, as the validator expects."""
     precisions = ("fp32", "int8", "fp16")
     kinds = (kind for kind in VARIANTS.values() if applies_to(kind, graph, board))
     return sorted(kinds, key=lambda kind: (kind.is_compiled, kind.format, precisions.index(kind.precision)))

@@ -1,6 +1,6 @@
 """Which variants a model will get, before any is written."""
 
-from ..edge.variants import VARIANTS, Kind
+from ..edge.variants import VARIANTS
 from ..graph.model import Graph, UnsupportedError
 from ..graph.passes.layout import foreign_faults
 from .native.target import host_target
@@ -9,8 +9,8 @@ from .variants import applies_to
 
 
 def forecast(graph: Graph, int8_fault: str | None) -> dict[str, list[str]]:
-    """All that rules out each variant for this machine. `int8_fault` says why there are no int8 scales."""
-    kinds: list[Kind] = [kind for kind in VARIANTS.values() if applies_to(kind, graph, host_target())]
+    """Each variant for this machine -> why it would be left out. `int8_fault` says why int8 has no scales."""
+    kinds = [kind for kind in VARIANTS.values() if applies_to(kind, graph, host_target())]
     by_format = {name: _faults(name, graph) for name in {kind.format for kind in kinds}}
     return {
         kind.name: by_format[kind.format] or ([int8_fault] if int8_fault and kind.precision == "int8" else [])

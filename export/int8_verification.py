@@ -15,7 +15,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..edge.manifest import Recording
+from ..edge.manifest import RecordedScores
 from ..edge.runtimes import Outputs, open_runtime
 from ..edge.runtimes.native import NativeRuntime
 from ..edge.self_test import quantized_alike, runtime_identity
@@ -171,7 +171,9 @@ def _steps_apart(graph: Graph, node: Node, found: Tensor, exact: Tensor) -> Floa
     return (found / step - (exact / step).clamp(low, high)).abs().flatten(1).amax(1).numpy()
 
 
-def rules_elsewhere(kind: Kind, graph: Graph, vectors: Floats, logits: bool) -> tuple[Recording, Tolerance]:
+def rules_elsewhere(
+    kind: Kind, graph: Graph, vectors: Floats, logits: bool
+) -> tuple[RecordedScores, Tolerance]:
     """What another CPU or release of the runtime is held to, and the tolerance that no vector may exceed.
 
     It may round any near-tie the other way. Vectors that this moves too far are passed over.
@@ -183,7 +185,7 @@ def rules_elsewhere(kind: Kind, graph: Graph, vectors: Floats, logits: bool) -> 
         usual = wide
     steady = moved < usual
     steady[np.argsort(moved)[:_FEWEST_STEADY]] = True
-    recording = Recording(
+    recording = RecordedScores(
         runtime_identity(kind), np.flatnonzero(steady).tolist(), tolerance_within(usual, logits)
     )
     return recording, tolerance_within(2 * wide, logits)

@@ -1,6 +1,6 @@
 """Test vectors that are windows of raw frames, which as floats would take megabytes each.
 
-They are made of a few frames of 8 bits, each held for a while, and stored as such.
+Each is made of a few distinct frames of 8-bit values, which repeat, and is stored run-length encoded.
 """
 
 from math import prod
@@ -13,7 +13,8 @@ from ..edge.vectors import PACKED, SAMPLES, packed_run
 from ..recordings.samples import Floats, InputSpec
 
 _LARGE_FRAME, _LARGE_WINDOW = 2**10, 2**16  # values
-_PACKED_BYTES, _FEWEST_FRAMES = 3 * 2**19, 2  # of all vectors; of each
+_PACKED_BYTES = 3 * 2**19  # of all vectors together
+_FEWEST_FRAMES = 2  # distinct ones, in each vector
 
 
 def is_packed(spec: InputSpec) -> bool:

@@ -13,8 +13,9 @@ from ..graph.operators import COMPARISONS, OPERATORS
 from ..graph.passes.fourier import with_matrix_products
 from ..graph.passes.layout import channels_last
 from ..graph.passes.ranks import MOST_AXES, with_four_axes
-from .tflite_forest import Emitter, forest_margins
-from .tflite_recurrent import Body, all_states, with_all_states
+from .tflite_emitter import Body, Emitter
+from .tflite_forest import forest_margins
+from .tflite_recurrent import all_states, with_all_states
 
 _BUILTINS = {
     "Abs": "ABS",
@@ -106,12 +107,14 @@ class _Writer:
         return index
 
     def setting(self, values: ArrayLike) -> int:
+        """An int32 constant: TFLite takes shapes, axes and bounds as inputs."""
         return self.constant(f"setting{len(self.tensors)}", np.asarray(values, np.int32))
 
     def stored(self, name: str) -> NDArray[Any]:
         return self.graph.integers(name) if name in self.graph.scales else self.graph.constants[name]
 
     def like(self, name: str, label: str, shape: Shape) -> int:
+        """A new tensor with the type and scale of the value `name`."""
         scale = self.graph.scales.get(name)
         return self.tensor(label, shape, "int8" if scale else "float32", scale)
 
@@ -190,7 +193,7 @@ class _Writer:
         # TFLite has no layer that reads int8 and gives floats, so that one computes in float.
         operand = self.value if op == "Convert" or node.name in self.graph.scales else self.in_float
         if op == "Recurrent":  # whose weights belong to the loop's body
-            projected, initial = map(operand, node.inputs[::3])
+            projected, initial = operand(node.inputs[0]), operand(node.inputs[3])
             self.indices[node.name] = all_states(
                 self.emitter(node), self.repeat, self.graph, node, projected, initial
             )
@@ -208,13 +211,10 @@ class _Writer:
                 margins = forest_margins(self.emitter(node), attrs["forest"], inputs[0])
                 self.emit("RESHAPE", [margins, self.setting(shape)], output)
             case "MatMul" if node.name in self.graph.scales:  # TFLite's int8 kernel is far slower
-                reals, product = (
-                    list(map(self.in_float, node.inputs)),
-                    self.tensor(f"{node.name}/real", shape, "float32"),
-                )
-                self.emit(
-                    "QUANTIZE", [self.emit("BATCH_MATMUL", reals, product, _options("BatchMatMul"))], output
-                )
+                reals = list(map(self.in_float, node.inputs))
+                product = self.tensor(f"{node.name}/real", shape, "float32")
+                self.emit("BATCH_MATMUL", reals, product, _options("BatchMatMul"))
+                self.emit("QUANTIZE", [product], output)
             case "MatMul":
                 self.emit("BATCH_MATMUL", inputs, output, _options("BatchMatMul"))
             case "Softmax":

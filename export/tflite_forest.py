@@ -4,8 +4,6 @@ Each split becomes `column <= threshold` on a row that is widened first, with co
 missing values fall to one side, and with a column for each test of categories.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,16 +11,9 @@ from numpy.typing import NDArray
 
 from ..graph.forest import LEAF, ZERO, Forest, Split, walk
 from ..graph.model import Shape
+from .tflite_emitter import Emitter
 
 _SUMMED_AT_ONCE = 16  # trees; one long float32 sum would drift from LightGBM's
-
-
-@dataclass(frozen=True)
-class Emitter:
-    """Both return the index of a new tensor."""
-
-    constant: Callable[[NDArray[Any]], int]
-    operator: Callable[..., int]  # the builtin, its inputs, the result's shape and type, and any options
 
 
 def forest_margins(emit: Emitter, forest: Forest, features: int) -> int:

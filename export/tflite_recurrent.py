@@ -1,10 +1,10 @@
 """A Recurrent node in TFLite, as WHILE loops. TFLite's own LSTM would keep its state between samples.
 
-Runtimes copy all that a loop carries at each turn. So that time does not grow with the square of the length,
-a long sequence is a loop over pieces, each of which is a loop over its steps.
+Runtimes copy all that a loop carries at each iteration. So that time does not grow with the square of the
+length, a long sequence is a loop over pieces, each of which is a loop over its steps.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import isqrt
 from typing import Any
@@ -15,14 +15,10 @@ from numpy.typing import ArrayLike
 from ..graph.builder import Builder
 from ..graph.model import Graph, Node, Shape
 from ..graph.recurrent import CELL_LIMIT, from_all_states, next_state
-from .tflite_forest import Emitter
+from .tflite_emitter import Emitter, While
 
-_ONE_LOOP = 24  # steps
+_MOST_STEPS_IN_ONE_LOOP = 24
 _ACTIVATIONS = {"Relu": "RELU", "Sigmoid": "LOGISTIC", "Tanh": "TANH"}
-
-Body = Callable[..., Sequence[int]]  # tensors -> tensors
-# (first values, condition, body) -> last values
-While = Callable[[Sequence[int], Body, Body], Sequence[int]]
 
 
 def with_all_states(graph: Graph) -> Graph:
@@ -39,10 +35,10 @@ def with_all_states(graph: Graph) -> Graph:
 
 
 def all_states(emit: Emitter, repeat: While, graph: Graph, node: Node, projected: int, initial: int) -> int:
-    """Returns a tensor of the node's elements."""
+    """Adds the loops, and returns the tensor that holds the state after each step."""
     loops = _Loops(emit, repeat, graph, node)
     steps, *row = graph.shapes[node.inputs[0]]
-    if steps <= _ONE_LOOP:
+    if steps <= _MOST_STEPS_IN_ONE_LOOP:
         return loops.scan(projected, initial, (steps,))[0]
     length = isqrt(steps)
     pieces = -(-steps // length)
@@ -86,10 +82,10 @@ class _Loops:
         shape, row = (*counts, *self.state_shape), self.graph.shapes[self.node.inputs[0]][1:]
         first, end, stride = (counts[0] - 1, -1, -1) if self.node.attrs["reverse"] else (0, counts[0], 1)
 
-        def goes_on(index: int, *_: int) -> list[int]:
+        def condition(index: int, *_: int) -> list[int]:
             return [self.emit.operator("NOT_EQUAL", [index, self.integers(end)], (), "bool")]
 
-        def turn(index: int, rows: int, state: int, states: int) -> list[int]:
+        def body(index: int, rows: int, state: int, states: int) -> list[int]:
             own = self.floats("GATHER", [rows, index], (*counts[1:], *row))
             made, state = self.scan(own, state, counts[1:])
             first_axis = self.integers(np.arange(len(shape)) == 0)
@@ -106,7 +102,7 @@ class _Loops:
         zeros = self.floats(
             "FILL", [self.integers(shape), self.emit.constant(np.zeros((), np.float32))], shape
         )
-        *_, last, states = self.repeat([self.integers(first), projected, initial, zeros], goes_on, turn)
+        *_, last, states = self.repeat([self.integers(first), projected, initial, zeros], condition, body)
         return states, last
 
     def step(self, projected: int, state: int) -> int:
@@ -115,24 +111,24 @@ class _Loops:
             weight = self.graph.integers(self.node.inputs[1]) * scale.steps(2)
         (batch, width), units = self.state_shape, weight.shape[1]
 
-        def apply(builtin: str, *operands: _Units) -> _Units:
-            return _Units(apply, self.floats(builtin, [each.tensor for each in operands], (batch, units)))
+        def apply(builtin: str, *operands: _Tensor) -> _Tensor:
+            return _Tensor(apply, self.floats(builtin, [each.tensor for each in operands], (batch, units)))
 
-        def parts(x: int, count: int) -> list[_Units]:
+        def parts(x: int, count: int) -> list[_Tensor]:
             if count == 1:
-                return [_Units(apply, x)]
-            return [_Units(apply, self.sliced(x, (0, i * units), (batch, units))) for i in range(count)]
+                return [_Tensor(apply, x)]
+            return [_Tensor(apply, self.sliced(x, (0, i * units), (batch, units))) for i in range(count)]
 
-        def product(x: _Units, gates: range) -> list[_Units]:
+        def product(x: _Tensor, gates: range) -> list[_Tensor]:
             rows = slice(gates.start * units, gates.stop * units)
             operands = [x.tensor, self.emit.constant(weight[rows]), self.emit.constant(bias[rows])]
             return parts(self.floats("FULLY_CONNECTED", operands, (batch, len(gates) * units)), len(gates))
 
-        def activation(name: str, x: _Units) -> _Units:
+        def activation(name: str, x: _Tensor) -> _Tensor:
             if name != "Clip":
                 return apply(_ACTIVATIONS[name], x)
             low, high = (self.emit.constant(np.array(end, np.float32)) for end in (-CELL_LIMIT, CELL_LIMIT))
-            return apply("MINIMUM", apply("MAXIMUM", x, _Units(apply, low)), _Units(apply, high))
+            return apply("MINIMUM", apply("MAXIMUM", x, _Tensor(apply, low)), _Tensor(apply, high))
 
         hidden, *cell = next_state(
             self.node.attrs,
@@ -149,17 +145,17 @@ class _Loops:
 
 
 @dataclass(frozen=True)
-class _Units:
+class _Tensor:
     """A tensor of (batch, units), with arithmetic that adds operators."""
 
     apply: Callable[..., Any]
     tensor: int
 
-    def __add__(self, other: "_Units") -> Any:
+    def __add__(self, other: "_Tensor") -> Any:
         return self.apply("ADD", self, other)
 
-    def __sub__(self, other: "_Units") -> Any:
+    def __sub__(self, other: "_Tensor") -> Any:
         return self.apply("SUB", self, other)
 
-    def __mul__(self, other: "_Units") -> Any:
+    def __mul__(self, other: "_Tensor") -> Any:
         return self.apply("MUL", self, other)

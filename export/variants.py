@@ -13,8 +13,8 @@ from ..recordings.input_spec import InputSpec
 from ..system import machine
 from .native.target import Target
 from .onnx_int8 import for_onnx_runtime
+from .onnx_int8.unsigned_weights import with_unsigned_weights
 from .tflite import to_tflite
-from .unsigned_weights import with_unsigned_weights
 
 
 def applies_to(kind: Kind, graph: Graph, board: Target) -> bool:

@@ -18,7 +18,7 @@ from torch import Tensor
 
 from ..graph.executor import execute, load_constants, work_per_sample
 from ..graph.model import Graph, Scale, Shape
-from ..graph.operators import OPERATORS, node_operations
+from ..graph.operators import OPERATORS
 from ..recordings.samples import Floats
 from .synthetic import CoarseStatistics, random_waves
 
@@ -27,16 +27,12 @@ _GOOD_ENOUGH, _POOR, _WRONG_CLASS = 0.6, 1.2, 100  # losses
 _CLIPPING_WEIGHT = 15.0
 _WORK = 7e8  # for each of the two methods, in values computed
 _VALUES_PER_NODE = 50_000  # that take as long as torch's overhead
+_VALUES_PER_INPUT = 20  # that take as long as making one value of a candidate
 _MOST_STEPS, _MOST_GENERATIONS, _CHILDREN = 60, 60, 8
 _LEAST_GAIN, _PATIENCE = 0.05, 8  # of the mean loss, within so many rounds
 _USABLE_RANGE = 0.9  # of int8's, so that a clamp at its very end counts as clipping
 _MOST_GUESSES, _POOL_FLOATS, _BATCH = 2048, 2**21, 64
-_FIRST_STRIDE = 0.05  # of a candidate's own strength
-
-
-def operation_count(graph: Graph) -> int:
-    """For one sample: the values that are computed, each with the products that are summed into it."""
-    return 1 + sum(node_operations(node, graph.shapes) for node in graph.nodes)
+_FIRST_STEP_SIZE = 0.05  # of a candidate's RMS
 
 
 @dataclass(frozen=True)
@@ -63,12 +59,10 @@ class _Problem:
         return all(OPERATORS[node.op].kind not in ("forest", "foreign") for node in self.graph.nodes)
 
     def affordable_passes(self, rows: int) -> int:
+        """How often a batch of so many rows can go through the graph within `_WORK`."""
         graph = self.graph
-        values = work_per_sample(graph)
-        return int(
-            _WORK
-            / (rows * (values + 20 * prod(graph.shapes[graph.input])) + _VALUES_PER_NODE * len(graph.nodes))
-        )
+        row_work = work_per_sample(graph) + _VALUES_PER_INPUT * prod(graph.shapes[graph.input])
+        return int(_WORK / (rows * row_work + _VALUES_PER_NODE * len(graph.nodes)))
 
     def losses(self, candidates: Tensor, classes: Tensor) -> Tensor:
         """(n,), or (n, m) for `classes` of shape (n, m). Infinite where the model has no answer."""
@@ -174,9 +168,9 @@ def _first_guesses(problem: _Problem, wanted: Tensor, random: np.random.Generato
 
 
 def _descend(problem: _Problem, wanted: Tensor, best: _Best) -> None:
-    """With momentum, and for each candidate a stride that grows while its loss falls and halves if not."""
+    """With momentum, and for each candidate a step size that grows while its loss falls and halves if not."""
     candidates, each_row = best.candidates.clone(), (-1, *[1] * (best.candidates.ndim - 1))
-    momentum, strides = torch.zeros_like(candidates), torch.full_like(best.losses, _FIRST_STRIDE)
+    momentum, step_sizes = torch.zeros_like(candidates), torch.full_like(best.losses, _FIRST_STEP_SIZE)
     previous = best.losses.clone()
     for places in best.rounds(min(_MOST_STEPS, problem.affordable_passes(len(wanted)) // 3), _GOOD_ENOUGH):
         moving = candidates[places].requires_grad_()
@@ -188,11 +182,11 @@ def _descend(problem: _Problem, wanted: Tensor, best: _Best) -> None:
         losses = losses.detach()
         best.offer(places, moving.detach(), losses)
         factors = torch.where(losses <= previous[places], 1.4, 0.5)
-        strides[places], previous[places] = (strides[places] * factors).clamp(0.002, 0.5), losses
+        step_sizes[places], previous[places] = (step_sizes[places] * factors).clamp(0.002, 0.5), losses
         gradient = gradient.nan_to_num(0, 0, 0)
         gradient /= gradient.flatten(1).square().mean(dim=1).sqrt().reshape(each_row) + 1e-30
         momentum[places] = momentum[places].lerp(gradient, 0.5)
-        candidates[places] -= strides[places].reshape(each_row) * momentum[places]
+        candidates[places] -= step_sizes[places].reshape(each_row) * momentum[places]
 
 
 @torch.no_grad()

@@ -22,7 +22,8 @@ _FEWEST, _MOST = 12, 32
 _USUAL_BYTES, _MOST_BYTES = 2**18, 2**23
 _HUGE_BYTES, _FEWEST_HUGE = 2**24, 2  # windows of raw frames take megabytes each
 _THRESHOLD_ROWS = 512
-_STEADY, _STEADIEST_SHARE = 1e-3, 0.75  # a leeway in log probability; a share of the vectors
+_STEADY = 1e-3  # the leeway that a vector may have, in log probability
+_STEADIEST_SHARE = 0.75  # of the vectors, that are kept where most have more
 
 
 def make_vectors(run: Run, references: Mapping[Precision, Reference], search: bool = True) -> Floats:

@@ -22,6 +22,7 @@ from ..edge.variants import Kind
 from ..graph.executor import evaluate, observe
 from ..graph.kernel_machines import kernel_machines
 from ..graph.model import Graph, UnsupportedError
+from ..graph.operators import node_operations
 from ..graph.passes.sections import split_front_end
 from ..graph.run import Run
 from ..recordings.samples import Floats, InputSpec
@@ -31,16 +32,15 @@ from .int8_verification import exact_answers, layer_by_layer, rules_elsewhere
 from .native.target import Target
 from .reference import FP32, Reference, distances, leeway, tolerance_within
 from .variants import write_variant
-from .vector_search import operation_count
 from .vectors import self_test_tolerance
 
 _MOST_EXPLAINED = 48  # rows whose leeway is measured
 _ON_A_THRESHOLD = 0.01  # the share of samples whose thresholded features may fall the other way
 _FP32_UNKNOWN, _ROUNDED_UNKNOWN = Tolerance(1e-3, 1e-3), Tolerance(0.15, 0.5)
-_HALF_MAX = 2**14  # the range ends four times higher
+_HALF_LIMIT = 2**14  # of the network's values: a quarter of the largest float16
 _HALF_DISTANCES = (0.1, 0.3)  # in log probability
-_FEWEST_ROWS = 256
-# Besides the vectors
+_FEWEST_ROWS = 256  # training rows make up for too few validation rows
+# The user's rows that int8 is checked on, besides the test vectors
 _LAYERWISE_ROWS = 16
 _EXACT_OPERATIONS, _FEWEST_EXACT_ROWS = 5 * 10**8, 32
 
@@ -89,11 +89,16 @@ def expectation(run: Run, exact: Reference, spec: InputSpec, test_vectors: Float
     return expected
 
 
+def operation_count(graph: Graph) -> int:
+    """For one sample: the values that are computed, each with the products that are summed into it."""
+    return 1 + sum(node_operations(node, graph.shapes) for node in graph.nodes)
+
+
 def check_half_range(expected: Expectation) -> None:
     graph = expected.reference.unguarded
     network = {node.name for node in graph.nodes if node.section == "network"}
     values = observe(graph, expected.samples)
-    if any(name in network and float(value.abs().max()) > _HALF_MAX for name, value in values):
+    if any(name in network and float(value.abs().max()) > _HALF_LIMIT for name, value in values):
         raise UnsupportedError("the network's values come too near the end of float16's range")
 
 
@@ -140,7 +145,7 @@ def _verify_float(
 
 
 def _require_strays_from_features(kind: Kind, found: Floats, expected: Expectation, host: Target) -> None:
-    """Behind thresholds a row may stray only as the features that this format computes for it say."""
+    """A row that misses the tolerance must have the right scores for this format's own features."""
     reference = expected.reference
     strays = ~reference.tolerance.agreeing(found, expected.scores)
     if not strays.any() or kernel_machines(reference.unguarded):
@@ -164,13 +169,12 @@ def _features_of(kind: Kind, front_end: Graph, samples: Floats, host: Target, al
 def _half_tolerance(
     found: Floats, scores: Floats, expected: Expectation
 ) -> tuple[Tolerance, NDArray[np.bool_]]:
-    """The first that leaves the vectors half of its room, since a board rounds sums in another order.
+    """The tightest tolerance that the test vectors meet with half to spare, and which rows do so too.
 
-    Then the rows that have that much room.
+    The spare half is for a board, which rounds sums in another order.
     """
-    if _wrong(tolerance_within(_HALF_DISTANCES[-1], expected.logits), found, scores) <= _allowance(
-        len(found)
-    ):
+    widest = tolerance_within(_HALF_DISTANCES[-1], expected.logits)
+    if _wrong(widest, found, scores) <= _allowance(len(found)):
         for distance in _HALF_DISTANCES:
             is_safe = tolerance_within(distance / 2, expected.logits).agreeing(found, expected.scores)
             if is_safe[: expected.vector_count].all():
@@ -254,7 +258,7 @@ def _require_unknown(
 
 
 def _unexplained(expected: Expectation, samples: Floats, apart: Floats, output: str) -> int:
-    """How many of these misses the last bits cannot account for. Of many, some are tried for all."""
+    """How many of these misses float32's rounding cannot explain. Of many, it is estimated from a subset."""
     if not (expected.reference.is_sensitive and len(samples)):
         return len(samples)
     tried = slice(None, None, math.ceil(len(samples) / _MOST_EXPLAINED))

@@ -8,7 +8,7 @@ from ...recordings.samples import Floats
 from ...system.output_names import SCORES, UNKNOWN
 
 Outputs = dict[str, Floats]  # by name, each (n, values)
-BAD_SAMPLE = 3  # of our libraries. After the status for no answer, the sample's scores are NaN.
+BAD_SAMPLE = 3  # RADAREDGE_BAD_SAMPLE. RADAREDGE_NO_ANSWER is not looked for, as it shows in NaN scores.
 
 
 class Runtime(Protocol):

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 INTERFACE = 1
 Scorer = Callable[[Any], Floats]
 _MOST_COPIED_BYTES = 2**15  # up to here, a copy takes less time than asking NumPy for an address
-_MOST_BOUND_ROWS = 32
+_MOST_BOUND_ROWS = 32  # up to here, a batch reuses its output arrays and their converted addresses
 
 
 class Int8Run(NamedTuple):
@@ -142,9 +142,9 @@ class NativeRuntime:
     def shortcut(
         self, shape: tuple[int, ...], dtype: np.dtype[Any], subclass: type, general: Scorer
     ) -> Scorer:
-        """`general`, but with a short way for one sample of just that shape and type, even of `subclass`.
+        """`general`, with a fast path for an ndarray or a `subclass` of exactly that shape and type.
 
-        It is written in export/native/python_call.c, which the libraries of older bundles lack.
+        That path is written in export/native/python_call.c, which the libraries of older bundles lack.
         """
         if not hasattr(self._library, "radaredge_python_scores"):
             return general
@@ -182,11 +182,8 @@ class NativeRuntime:
         """The median time of each group of fused layers, with some 0.02 us for reading the clock."""
         arena, times_ns = self._workspace.arena, np.empty((len(batch), self._model.step_count))
         for sample, row in zip(batch, times_ns, strict=True):
-            size = c_size_t(arena.size)
-            if (
-                self._library.radaredge_time_steps(sample.ctypes, row.ctypes, arena.ctypes, size)
-                == BAD_SAMPLE
-            ):
+            arguments = sample.ctypes, row.ctypes, arena.ctypes, c_size_t(arena.size)
+            if self._library.radaredge_time_steps(*arguments) == BAD_SAMPLE:
                 raise BadSampleError
         times_us: dict[str, float] = {}
         for step, median_ns in enumerate(np.median(times_ns, axis=0).tolist()):

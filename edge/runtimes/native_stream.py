@@ -12,7 +12,7 @@ from ...system.output_names import SCORES, UNKNOWN
 from . import BAD_SAMPLE, BadSampleError, Outputs
 
 _MOST_ANSWERS = 256  # of one call
-_MOST_COPIED_BYTES = 2**14  # a smaller frame is copied sooner than it is located
+_MOST_COPIED_BYTES = 2**14  # up to here, a copy takes less time than asking NumPy for an address
 _size = c_size_t.from_param
 
 

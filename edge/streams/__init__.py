@@ -17,7 +17,7 @@ from .events import Answer, BadFrames, Counts, Detection, Dropped, Event
 from .opening import Request, Source, open_source
 from .scoring import FrameByFrame, Scored, Unanswered, scorer_for
 from .smoothing import Smoother
-from .sources import Block, Frames, Gap, Lent
+from .sources import Block, Borrowed, Frames, Gap
 
 __all__ = ["Answer", "BadFrames", "Counts", "Detection", "Dropped", "Event", "Stream", "stream"]
 
@@ -110,10 +110,10 @@ class Stream:
         try:
             with self._closing:
                 for block in blocks:
-                    if isinstance(block, Lent):
-                        yield from self._borrow(block)
+                    if isinstance(block, Borrowed):
+                        yield from self._classify_in_place(block)
                     elif isinstance(block, Frames):
-                        yield from self._sort(block)
+                        yield from self._check_and_classify(block)
                     elif isinstance(block, Gap):
                         yield self._drop(block.frames)
                     else:
@@ -123,10 +123,10 @@ class Stream:
             raise
         yield from self.finish()
 
-    def _borrow(self, frame: Lent) -> Iterable[Event]:
+    def _classify_in_place(self, frame: Borrowed) -> Iterable[Event]:
         """A library reads the frame where it lies, and checks it itself."""
         if not isinstance(self._scorer, FrameByFrame):
-            return self._sort(frame.kept())
+            return self._check_and_classify(frame.copied())
         self.counts.frames += 1
         try:
             completed = self._scorer.push(frame.values)
@@ -137,7 +137,7 @@ class Stream:
             ]
         return self._report(completed, None) if completed else ()
 
-    def _sort(self, block: Frames) -> Iterator[Event]:
+    def _check_and_classify(self, block: Frames) -> Iterator[Event]:
         """Good frames go on to be classified. Neighbours with the same fault are reported as one."""
         faults, done = value_faults(block.values, self._spec), 0
         for row, fault in faults.items():

@@ -120,8 +120,8 @@ def _sensor(request: Request, closing: ExitStack) -> Opened:
 
 def _arrays(request: Request) -> Iterable[Block]:
     framing(request.spec, request.encoding or "float32", request.frame_shape)
-    idle = request.given.without(["sample_rate_hz"]).against(request.spec.reading)
-    request.refuse({**idle.options, "baud": request.baud}, "arrays")
+    changed = request.given.without(["sample_rate_hz"]).against(request.spec.reading)
+    request.refuse({**changed.options, "baud": request.baud}, "arrays")
     return from_arrays(cast(Iterable[ArrayLike], request.source), request.spec)
 
 

@@ -35,12 +35,12 @@ class Frames(NamedTuple):
     arrived_s: float | None = None  # on the monotonic clock, where the source has deadlines
 
 
-class Lent(NamedTuple):
-    """One frame of float32 or int16, unchecked and in memory that is the source's again at the next block."""
+class Borrowed(NamedTuple):
+    """One unchecked frame of float32 or int16. The source may overwrite it when it makes the next block."""
 
     values: Array  # (1, *frame)
 
-    def kept(self) -> Frames:
+    def copied(self) -> Frames:
         return Frames(self.values.astype(np.float32, order="C"))
 
 
@@ -56,12 +56,12 @@ class Gap(NamedTuple):
     frames: int
 
 
-Block = Frames | Lent | Fault | Gap
+Block = Frames | Borrowed | Fault | Gap
 Decoder = Callable[[bytes], Iterator[Block]]  # takes whole frames, or whole lines
 
 
 def has_large_frames(spec: InputSpec) -> bool:
-    """Such frames are lent one by one. Smaller ones, and whole samples, are quicker many at a time."""
+    """Such frames go one by one, uncopied. Smaller ones, and whole samples, are quicker many at a time."""
     return bool(spec.window) and math.prod(spec.float_shape[1:]) >= _LARGE_FRAME
 
 
@@ -82,7 +82,7 @@ def _from_raw(frames: Framing, content: bytes) -> Iterator[Block]:
 def as_int16(frames: Framing, content: bytes) -> Iterator[Block]:
     if len(content) % frames.frame_bytes:
         return _from_raw(frames, content)
-    return map(Lent, frames.decode_int16(content)[:, None])
+    return map(Borrowed, frames.decode_int16(content)[:, None])
 
 
 def _from_lines(frames: Framing, text: TextFrames, content: bytes) -> Iterator[Block]:
@@ -145,7 +145,7 @@ def from_arrays(items: Iterable[ArrayLike], spec: InputSpec) -> Iterator[Block]:
     for item in whole:
         # A small model takes less time than the general way's checks.
         if type(item) is np.ndarray and (kind := as_they_come.get((item.shape, item.dtype))):
-            yield Lent(np.ndarray(as_floats, kind, np.ascontiguousarray(item)))
+            yield Borrowed(np.ndarray(as_floats, kind, np.ascontiguousarray(item)))
             continue
         item = for_model(item, spec)
         try:
@@ -167,7 +167,7 @@ def at_model_rate(blocks: Iterable[Block], resampler: Resampler) -> Iterator[Blo
     """Lost frames are counted at the model's rate, as all others are. None is interpolated across them."""
     live, arrived_s = LiveResampler(resampler), None
     for given in blocks:
-        block = given.kept() if isinstance(given, Lent) else given
+        block = given.copied() if isinstance(given, Borrowed) else given
         if isinstance(block, Frames):
             arrived_s = block.arrived_s
             yield from (Frames(values, arrived_s) for values in live.push(block.values))

@@ -19,18 +19,21 @@ _TAP_COST = 500  # in multiply-adds
 
 def with_folded_columns(graph: Graph) -> Graph:
     builder = Builder.after(graph)
-    made = {name: name for name in builder.shapes}
+    renamed = {name: name for name in builder.shapes}
     for node in graph.nodes:
-        builder.section, inputs = node.section, [made[name] for name in node.inputs]
+        builder.section, inputs = node.section, [renamed[name] for name in node.inputs]
         if columns := _columns_at_a_time(graph, node):
-            made[node.name] = _folded(builder, graph, node, inputs[0], columns)
+            renamed[node.name] = _folded(builder, graph, node, inputs[0], columns)
         else:
-            made[node.name] = builder.copy(node, inputs, graph.scales.get(node.name))
-    return builder.finish_like(graph, made.__getitem__)
+            renamed[node.name] = builder.copy(node, inputs, graph.scales.get(node.name))
+    return builder.finish_like(graph, renamed.__getitem__)
 
 
 def _columns_at_a_time(graph: Graph, node: Node) -> int | None:
-    """Of the output. Even one folds the input, where the layer has a stride."""
+    """How many output columns are best computed as one pixel, or None to leave the layer as it is.
+
+    With a stride, even a count of one folds the input.
+    """
     if node.op != "Conv" or node.name not in graph.scales or node.attrs["groups"] > 1:
         return None
     _, channels, _, width = graph.shapes[node.inputs[0]]

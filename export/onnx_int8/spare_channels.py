@@ -18,10 +18,10 @@ _VECTOR = 16
 
 def with_spare_channels(graph: Graph) -> Graph:
     spare, builder = _spare_counts(graph), Builder.after(graph)
-    made = {name: name for name in builder.shapes}
+    renamed = {name: name for name in builder.shapes}
     for node in graph.nodes:
         builder.section = node.section
-        inputs, attrs = [made[name] for name in node.inputs], {}
+        inputs, attrs = [renamed[name] for name in node.inputs], {}
         given, own = spare.get(node.inputs[0], 0), spare.get(node.name, 0)
         if _is_depthwise(graph, node) and own:
             inputs[1:] = (_grown(builder, name, own, 0) for name in node.inputs[1:])
@@ -30,27 +30,27 @@ def with_spare_channels(graph: Graph) -> Graph:
             inputs[1:] = (_grown(builder, name, own, given) for name in node.inputs[1:])
         elif given and not own:
             inputs[0] = builder.sliced(inputs[0], 1, range(graph.shapes[node.inputs[0]][1]))
-        made[node.name] = builder.copy(node, inputs, graph.scales.get(node.name), **attrs)
-    return builder.finish_like(graph, made.__getitem__)
+        renamed[node.name] = builder.copy(node, inputs, graph.scales.get(node.name), **attrs)
+    return builder.finish_like(graph, renamed.__getitem__)
 
 
 def _spare_counts(graph: Graph) -> dict[str, int]:
-    """Only where nothing but the step back to floats would have to cut them off again."""
+    """Value -> the channels to add. A value gets none if an int8 node would have to cut them off again."""
     nodes = [node for node in graph.nodes if node.name in graph.scales]
     mixing = {node.name for node in nodes if node.op == "Conv" and node.attrs["groups"] == 1}
     keeping = {node.name for node in nodes if _keeps_channels(graph, node)}
-    able, same_channels = mixing | keeping, DisjointSet(graph.shapes)
+    growable, same_channels = mixing | keeping, DisjointSet(graph.shapes)
     for node in (node for node in nodes if node.name in keeping):
         for name in node.inputs[:1] if node.op == "Conv" else node.inputs:
             same_channels.merge(node.name, name)
     counts: dict[str, int] = {}
     for values in same_channels.subsets():
-        readers = [
+        consumers = [
             node for value in values for node in graph.consumers[value] if not _gives_floats(graph, node)
         ]
-        if readers and able >= {*values, *(node.name for node in readers)}:
+        if consumers and growable >= {*values, *(node.name for node in consumers)}:
             channels = graph.shapes[min(values)][1]
-            whole = channels < _VECTOR or any(_is_depthwise(graph, node) for node in readers)
+            whole = channels < _VECTOR or any(_is_depthwise(graph, node) for node in consumers)
             counts |= dict.fromkeys(values, -channels % (_VECTOR if whole else _VECTOR // 2))
     return counts
 
@@ -75,7 +75,7 @@ def _keeps_channels(graph: Graph, node: Node) -> bool:
 
 
 def _grown(builder: Builder, name: str, filters: int, channels: int) -> str:
-    """Weights or a bias."""
+    """Weights or a bias, with so many more filters and input channels of zeros."""
     array, scale = builder.constants[name], builder.scales[name]
     if isinstance(scale.step, tuple):
         scale = replace(scale, step=scale.step + scale.step[-1:] * filters)

@@ -18,7 +18,7 @@ static void *time_slice(void *argument) {
         w.next = (w.next + 1) % w.sample_count;
         double before_s = now_s();
         if (score(&w.engine, w.samples + w.next * w.engine.model->sample_floats) == RADAREDGE_BAD_SAMPLE)
-            fail(BAD_INPUT, "sample %zu holds NaN, infinity or a magnitude above 1e12", w.next);
+            fail(BAD_INPUT, "sample %zu " OUT_OF_RANGE, w.next);
         w.end_s = now_s();
         w.times_us[w.calls % KEPT_TIMES] = (w.end_s - before_s) * 1e6;
     }

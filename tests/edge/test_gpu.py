@@ -76,9 +76,8 @@ def test_engines_of_another_tensorrt_are_built_again(gpu, tiny_bundle):
     engine = Path(gpu.asked_for[TENSORRT]["trt_engine_cache_path"], "old.engine")
     engine.touch()
     assert load(tiny_bundle, provider="tensorrt") and engine.exists()
-    gpu.place = lambda _: (
-        CUDA if engine.exists() else TENSORRT
-    )  # ONNX Runtime falls back if it cannot load one
+    # ONNX Runtime falls back if it cannot load an engine.
+    gpu.place = lambda _: CUDA if engine.exists() else TENSORRT
     assert list(load(tiny_bundle, provider="tensorrt").providers) == [TENSORRT]
 
 

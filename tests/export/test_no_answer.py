@@ -163,7 +163,7 @@ def test_a_constant_chip_is_unknown(tiny_bundle, variant):
     assert [model.predict(chip[None])[0].label for chip in batch] == found
 
 
-def test_a_dead_channel_is_unknown_at_every_door_though_another_lives(tmp_path):
+def test_a_dead_channel_is_unknown_in_python_and_the_runner_though_another_lives(tmp_path):
     builder = Builder("samples", (1, SIZE // 2, 2))
     graph = builder.finish(
         builder.add("Dense", builder.reshape("samples", (1, SIZE)), np.eye(3, SIZE), np.zeros(3))

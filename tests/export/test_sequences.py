@@ -51,7 +51,7 @@ def test_attention():
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(9))
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.__name__)
-def test_on_every_vector_unit(kind, seed):
+def test_on_every_instruction_set(kind, seed):
     targets = [*EMULATED, *RUNNABLE, *STAND_INS]
     check(*kind(100 + seed), targets[seed % len(targets)])
 

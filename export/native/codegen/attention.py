@@ -45,7 +45,7 @@ def define_attention(exprs: Expressions) -> None:
     exprs.define(node, lambda i: weighted[tuple(reversed(i))] * share[(i[-1], *reversed(i[:-2]))])
     block, column, *_ = exprs.define_output()
 
-    # The schedule. Only as "registers" does Halide keep more than 16 KB on the stack.
+    # The schedule. Without `Register`, Halide would put more than 16 KB on the heap.
     vectors = QUERIES_AT_ONCE // lanes
     most = min(_MOST_ROWS, (exprs.isa.registers - vectors - 2) // (vectors + exprs.isa.by_lane))
     out.tile(block, column, lane, within, QUERIES_AT_ONCE, _even_share(shape[-2], most))

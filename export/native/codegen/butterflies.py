@@ -48,7 +48,7 @@ class _Writer:
         return self.pair(real, imaginary)
 
     def turned(self, value: Pair, turns: float) -> Pair:
-        """Clockwise. Quarter turns are free."""
+        """Times the twiddle factor exp(-2 pi i * turns). Quarter turns need no multiplication."""
         if isclose(4 * turns, quarters := round(4 * turns)):
             for _ in range(quarters % 4):
                 value = value.times_minus_i()

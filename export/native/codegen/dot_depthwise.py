@@ -42,11 +42,8 @@ def define_dot_depthwise(exprs: Expressions) -> None:
     exprs.kernel.has_dot_products = True
     tiling, (images, *sizes, channels) = _choose(graph, node, isa), graph.shapes[node.name]
     axis, other, (share, packs, group) = tiling.axis, 1 - tiling.axis, tiling.taps.shape
-    strides, span, dilation = (
-        node.attrs["strides"],
-        node.attrs["kernel"][other],
-        node.attrs["dilations"][other],
-    )
+    strides = node.attrs["strides"]
+    span, dilation = node.attrs["kernel"][other], node.attrs["dilations"][other]
 
     # The algorithm. A tile's `corner` is its first pixel along the packed axis, first channel and image.
     c, k, pack, line, output = map(hl.Var, ("c", "k", "pack", "line", "output"))
@@ -92,9 +89,8 @@ def define_dot_depthwise(exprs: Expressions) -> None:
     # The schedule. Each line packs all that it reads, and LLVM keeps what the line before has packed.
     out.update().allow_race_conditions().vectorize(r_lane).unroll(r_output).unroll(r_line)
     for func, lane in ((words, c), (packed, k)):
-        func.compute_at(out, r_line).store_in(hl.MemoryType.Register).vectorize(lane).unroll(pack).unroll(
-            line
-        )
+        func.compute_at(out, r_line).store_in(hl.MemoryType.Register)
+        func.vectorize(lane).unroll(pack).unroll(line)
     sums.compute_at(out, r_line).store_in(hl.MemoryType.Register).vectorize(c).unroll(output)
     for number, r in enumerate(sums_over):
         update = sums.update(number).reorder(r.x, c, r.y, r.z)

@@ -50,7 +50,7 @@ def write_driver(
         return f"{base} + {offsets[view.buffer] + view.offset * view.buffer.dtype.itemsize}"
 
     is_split, dead_sensor = len(stages) > 1, spec and _dead_sensor(spec)
-    readers = (
+    input_consumers = (
         call
         for step, call in zip(programs[0].steps, calls[0], strict=True)
         if not isinstance(step, InputCheck) and any(view.buffer is samples[0] for view in call.arguments)
@@ -65,7 +65,7 @@ def write_driver(
         address=address,
         outputs=outputs,
         is_split=is_split,
-        reads_int16=is_split and not is_passed_on and all(call.takes_int16 for call in readers),
+        reads_int16=is_split and not is_passed_on and all(call.takes_int16 for call in input_consumers),
         checks_input=any(isinstance(step, InputCheck) for step in programs[0].steps),
         int8_input_count=sum(at.count * at.frames for stage in stages for at in stage.int8_inputs),
         int8_output_count=sum(at.count * at.frames for stage in stages for at in stage.int8_outputs),

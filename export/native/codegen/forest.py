@@ -4,6 +4,7 @@ import halide as hl
 
 from ..lowering.forest_tables import BLOCK_WORDS, NAN_KEY, WORD_BITS, forest_tables
 from ..lowering.memory import View
+from .elementwise import MAGNITUDE_BITS, bits_of
 from .expressions import Expressions
 
 
@@ -20,8 +21,8 @@ def define_forest(exprs: Expressions) -> None:
         return hl.unsafe_promise_clamped(hl.i32(index), 0, size - 1)
 
     # Compared as integers: Halide's float arithmetic assumes that there is no NaN or infinity.
-    bits = hl.reinterpret(hl.Int(32), kernel.memory(source)[place(features[f], forest.feature_count)])
-    size = bits & hl.i32(0x7FFFFFFF)
+    bits = bits_of(kernel.memory(source)[place(features[f], forest.feature_count)])
+    size = bits & hl.i32(MAGNITUDE_BITS)
     key = hl.select(size > hl.i32(0x7F800000), hl.i32(NAN_KEY), bits < 0, -size, size)
     found, step = hl.i32(0), width // 2
     while step:

@@ -120,6 +120,7 @@ def _ways(blocks: int) -> int:
 
 
 def _of_constant(transform: Transform, window: NDArray[Any]) -> NDArray[np.complex128]:
+    """The bins of a signal of ones under that window."""
     if transform.places:
         return np.asarray(transform.matrix(len(window)) @ window)
     return np.fft.fft(window, transform.size).take(transform.bins, mode="wrap")

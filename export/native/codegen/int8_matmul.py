@@ -61,7 +61,7 @@ def define_int8_matmul(exprs: Expressions) -> None:
     exprs.define(node, lambda at: requantize(accumulators.total(at), at[-1]))
     loops = exprs.define_output()
 
-    # The schedule. Only as "registers" does Halide keep more than 16 KB on the stack.
+    # The schedule. Without `Register`, Halide would put more than 16 KB on the heap.
     accumulators.schedule(kernel.out, loops, [r.x, r.y], hl.TailStrategy.RoundUp).atomic().vectorize(r.x)
     for whole_matrix in (packed, column_sums, *[row_sums] * (not isa.widened)):
         whole_matrix.compute_at(kernel.out, loops[2]).store_in(hl.MemoryType.Register)

@@ -28,7 +28,8 @@ from .weights import padded
 _TANH_LIMIT = 8.0
 _TANH_NUMERATOR = (1.5230308e-08, 2.1894584e-05, 0.0035715932, 0.13444494, 1.0)
 _TANH_DENOMINATOR = (8.522402e-07, 0.0003411284, 0.026164426, 0.4677782, 1.0)
-_PARITIES = View(Buffer.holding(np.arange(2, dtype=np.int32)), 0, ())  # the loop points at each in turn
+# The C loop points at the 0 or the 1, which tells a step whether it is an even or an odd one.
+_PARITIES = View(Buffer.holding(np.arange(2, dtype=np.int32)), 0, ())
 
 
 def _tanh(x: hl.Expr) -> hl.Expr:
@@ -81,7 +82,7 @@ def define_recurrent(exprs: Expressions) -> None:
     kernel.out[unit, part, b] = hl.mux(part, parts)
     kernel.writes(View(exprs.views[node.name].buffer, 0, (width, units, 1)), (batch, len(parts), units))
 
-    # The schedule. Only as "registers" does Halide keep more than 16 KB on the stack.
+    # The schedule. Without `Register`, Halide would put more than 16 KB on the heap.
     kernel.out.tile(unit, b, lane, row, vector_width(units, exprs.isa.lanes), rows)
     kernel.out.reorder(lane, part, unit, row, b).vectorize(lane).unroll(part)
     for stage in whole_stages:
@@ -131,7 +132,7 @@ def _sums(kernel: Kernel, x: hl.Func, layer: _Layer, rows: int, is_odd: hl.Expr)
 
 
 def _two_to_a_word(integers: Floats) -> NDArray[np.int32]:
-    """An int8 value needs only the upper half of a float, which one instruction then gives back."""
+    """Two bfloat16 in each int32. They hold int8 values exactly, and become floats in one instruction."""
     halves = padded(integers, 1, 2).view(np.uint16)[:, 1::2]
     return np.ascontiguousarray(halves).view(np.int32)
 

@@ -14,7 +14,8 @@ from .kernel import Index, as_index
 from .tiles import vector_width
 
 _UNROLLED = 32  # slots, or vectors of them
-_FEWEST_SLOTS_A_VECTOR = 8  # for each row that a vector would otherwise hold, as such vectors wait for memory
+# Vectors along the slots wait for memory, so they must hold this many times more than those across the rows.
+_FEWEST_SLOTS_A_VECTOR = 8
 _SIGN = -(2**31)
 
 
@@ -60,9 +61,8 @@ def define_top_k(exprs: Expressions) -> None:
         update.allow_race_conditions().vectorize(r.x, exprs.isa.lanes)
     elif others:
         place = len(rows) - 1 - others[-1] + (others[-1] > axis)
-        out.split(loops[place], loops[place], lane, rows_a_vector).reorder(lane, ranks, *loops).vectorize(
-            lane
-        )
+        out.split(loops[place], loops[place], lane, rows_a_vector)
+        out.reorder(lane, ranks, *loops).vectorize(lane)
         best.reorder_storage(rows[place], slot).vectorize(rows[place])
         update.reorder(rows[place], r.x, r.y).vectorize(rows[place])
     if slots <= _UNROLLED * (exprs.isa.lanes if along_slots else 1):

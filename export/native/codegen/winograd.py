@@ -22,12 +22,12 @@ from .expressions import Expressions
 from .kernel import halide_type
 from .tiles import vector_width
 from .weights import epilogue, multiplied, padded, stored_bias, write_at
-from .winograd_plan import Plan, transformed_weights
+from .winograd_plan import WinogradPlan, transformed_weights
 
 _SHORT_SUM = 16  # steps that are written out, so that the first multiplies and no sum is cleared
 
 
-def define_winograd(exprs: Expressions, plan: Plan) -> None:
+def define_winograd(exprs: Expressions, plan: WinogradPlan) -> None:
     exprs.kernel.depends_on(*((axis.outputs, axis.products) for axis in (plan.down, plan.across)))
     exprs.kernel.has_dot_products = plan.group > 1
     winograd = _Winograd(exprs, plan)
@@ -38,7 +38,7 @@ def define_winograd(exprs: Expressions, plan: Plan) -> None:
 
 
 class _Winograd:
-    def __init__(self, exprs: Expressions, plan: Plan) -> None:
+    def __init__(self, exprs: Expressions, plan: WinogradPlan) -> None:
         self.exprs, self.plan, self.node = exprs, plan, exprs.group.anchor
         self.shape = exprs.graph.shapes[exprs.group.last.name]
         self.inputs = exprs.graph.shapes[self.node.inputs[0]][3]

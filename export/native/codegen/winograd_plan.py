@@ -26,8 +26,8 @@ _WORTHWHILE = 0.88  # of the plain convolution's cost
 
 
 @dataclass(frozen=True)
-class Plan:
-    """A patch is the outputs that one nested transform gives. A block is the patches blended at once."""
+class WinogradPlan:
+    """A patch is the outputs of one 2-D transform, often called a tile. A block is transformed at once."""
 
     down: Transform
     across: Transform
@@ -38,14 +38,14 @@ class Plan:
     block: int
 
 
-def plan_winograd(graph: Graph, fused: Group, isa: ISA) -> Plan | None:
+def plan_winograd(graph: Graph, fused: Group, isa: ISA) -> WinogradPlan | None:
     node = fused.anchor
     if node.op != "Conv" or node.ieee or {*node.attrs["dilations"]} != {1}:
         return None
     return _Planner(graph, fused, isa).best() if 1 < max(node.attrs["kernel"]) <= _MOST_TAPS else None
 
 
-def transformed_weights(graph: Graph, fused: Group, plan: Plan) -> NDArray[np.float64]:
+def transformed_weights(graph: Graph, fused: Group, plan: WinogradPlan) -> NDArray[np.float64]:
     """(products down, products across, inputs, outputs)"""
     name = fused.anchor.inputs[1]
     weights = graph.constants[name] if plan.operand.kind == "f" else graph.integers(name)
@@ -66,11 +66,10 @@ class _Planner:
         # The ARM cores with a dot product multiply 16-bit integers at half the rate of floats.
         is_slow = self.is_int8 and isa.by_lane and isa.group == 4
         self.steps = -(-self.inputs // self.group) * (2 if is_slow else 1)
-        self.width = (
-            max(self.lanes, 8) if self.is_int8 else self.lanes
-        )  # bytes are stored eight or more at once
+        # Bytes are stored eight or more at once.
+        self.width = max(self.lanes, 8) if self.is_int8 else self.lanes
 
-    def best(self) -> Plan | None:
+    def best(self) -> WinogradPlan | None:
         steps = self.inputs * prod(self.node.attrs["kernel"]) / (self.isa.group if self.is_int8 else 1)
         most = _WORTHWHILE * self.images * prod(self.sizes) * self.vectors * (1.08 * steps + 2)
         fitting = tiles_that_fit(self.isa, self.outputs + -self.outputs % self.width, 16, 1, self.lanes)
@@ -78,7 +77,7 @@ class _Planner:
         plans = [
             costed
             for down, across in product(self._choices(0), self._choices(1))
-            if self._is_quiet(down, across)
+            if self._is_accurate(down, across)
             for costed in self._cheapest(down, across, tiles, most)
         ]
         plans.sort(key=lambda costed: costed[0])
@@ -92,14 +91,14 @@ class _Planner:
             if transform.outputs % self.fused.pool_size[axis] == 0 and transform.outputs <= self.sizes[axis]
         ]
 
-    def _is_quiet(self, down: Transform, across: Transform) -> bool:
+    def _is_accurate(self, down: Transform, across: Transform) -> bool:
         return self.is_int8 or down.noise * across.noise <= _MOST_NOISE[self.operand]
 
-    def _is_exact(self, plan: Plan) -> bool:
-        """Whatever the input."""
+    def _is_exact(self, plan: WinogradPlan) -> bool:
+        """Whether 16-bit operands and 32-bit sums give the plain convolution's sums for every input."""
         blended = 255 * prod(np.abs(axis.blend).sum(axis=1).max() for axis in (plan.down, plan.across))
         weight = np.abs(transformed_weights(self.graph, self.fused, plan)).max()
-        # Sums may wrap around on the way. The divisor's odd part can be undone there, but not its twos.
+        # Sums may wrap around. The divisor's odd part can still be divided out, but not its power of 2.
         divisor = plan.down.divisor * plan.across.divisor
         sizes = np.abs(self.graph.integers(self.node.inputs[1]).astype(np.int64))
         largest = 255 * int(sizes.sum(axis=(1, 2, 3)).max())
@@ -107,7 +106,7 @@ class _Planner:
 
     def _cheapest(
         self, down: Transform, across: Transform, tiles: list[Tile], most: float
-    ) -> Iterator[tuple[float, Plan]]:
+    ) -> Iterator[tuple[float, WinogradPlan]]:
         """The best tile and block for those transforms, if they cost less than `most`."""
         isa, size, products = self.isa, self.operand.itemsize, down.products * across.products
         patches = self.images * -(-self.sizes[0] // down.outputs) * -(-self.sizes[1] // across.outputs)
@@ -133,7 +132,7 @@ class _Planner:
         shapes = [shape for shape in shapes if stack_bytes(*shape) <= _MOST_STACK_BYTES]
         best = min(shapes, key=lambda shape: cost(*shape), default=None)
         if best and cost(*best) < most:
-            yield cost(*best), Plan(down, across, self.operand, self.group, self.width, *best)
+            yield cost(*best), WinogradPlan(down, across, self.operand, self.group, self.width, *best)
 
 
 def _transform_cost(down: Matrix, across: Matrix) -> float:

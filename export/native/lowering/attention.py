@@ -1,4 +1,4 @@
-"""Two products around a softmax become one node, so that the scores never leave the first cache.
+"""Two products around a softmax become one node, so that the scores never leave the L1 cache.
 
     Attention(keys, queries, values, *biases), with the attribute `gain`
     keys (..., keys, depth)   queries (..., depth, queries)   values (..., keys, width)
@@ -29,10 +29,14 @@ def with_fused_attention(graph: Graph) -> Graph:
         builder.section = node.section
         if found := _attention_before(graph, node):
             queries, keys = (renamed[name] for name in found.scores.inputs)
-            biases = [_turned_in_memory(builder, renamed[name]) for name in found.biases]
-            operands = [_turned(builder, keys), _turned_in_memory(builder, queries), renamed[node.inputs[1]]]
+            biases = [_transposed_copy(builder, renamed[name]) for name in found.biases]
+            operands = [
+                _transposed(builder, keys),
+                _transposed_copy(builder, queries),
+                renamed[node.inputs[1]],
+            ]
             result = builder.add("Attention", *operands, *biases, name=node.name, gain=found.gain)
-            renamed[node.name] = _turned(builder, result)
+            renamed[node.name] = _transposed(builder, result)
         else:
             inputs = [renamed[name] for name in node.inputs]
             renamed[node.name] = builder.copy(node, inputs, graph.scales.get(node.name))
@@ -72,7 +76,7 @@ def _attention_before(graph: Graph, last: Node) -> _Pattern | None:
     return _Pattern(scores, gain, biases) if fits else None
 
 
-def _turned(builder: Builder, name: str) -> str:
+def _transposed(builder: Builder, name: str) -> str:
     """With its last two axes swapped."""
     if name in builder.constants:
         return builder.constant(builder.constants[name].swapaxes(-1, -2), f"{name}/turned")
@@ -80,6 +84,6 @@ def _turned(builder: Builder, name: str) -> str:
     return builder.add("Transpose", name, name=f"{name}/turned", perm=(*batch, columns, rows))
 
 
-def _turned_in_memory(builder: Builder, name: str) -> str:
-    turned = _turned(builder, name)
+def _transposed_copy(builder: Builder, name: str) -> str:
+    turned = _transposed(builder, name)
     return turned if name in builder.constants else builder.add("Convert", turned, name=f"{turned}/copy")

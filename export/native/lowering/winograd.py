@@ -2,6 +2,7 @@
 
     outputs = finish @ ((blend @ inputs) * (taps @ filter)) / divisor
 
+`blend`, `taps` and `finish` are the input, filter and output transforms, usually written Bᵀ, G and Aᵀ.
 This holds the matrices for one axis, from the Toom-Cook construction. An image nests those of its two axes.
 """
 
@@ -18,7 +19,7 @@ Matrix = NDArray[np.float64]
 # The first few of these, and infinity. More would save more, but cost digits.
 _POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)
 _WHOLE_POINTS = 5
-_QUIET_FIVE = (0, 0.625, -0.625, 1.5, -1.5)  # half the noise of the five whole ones
+_QUIET_FIVE = (0, 0.625, -0.625, 1.5, -1.5)  # with half the rounding error of the five whole points
 _MOST_OUTPUTS = 6
 _MOST_GROWTH = 16  # of an int8 weight along one axis, so that it fits 16 bits after two
 

@@ -38,9 +38,8 @@ def random_product(seed):
         Scale(step, int(random.integers(-128, 128))) for step in (0.031, 0.017, 0.011 * depth**0.5)
     )
     scales = {graph.producers["product"].inputs[0]: left, "right": right, "turned": right, "product": result}
-    return apply_plan(graph, Plan(("turned", "product"), scales)), random.normal(0, 1, (4, size)).astype(
-        np.float32
-    )
+    samples = random.normal(0, 1, (4, size)).astype(np.float32)
+    return apply_plan(graph, Plan(("turned", "product"), scales)), samples
 
 
 def check(seed, target):
@@ -59,7 +58,7 @@ def test_a_product(seed):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3, 15))
-def test_products_on_every_vector_unit(seed):
+def test_products_on_every_instruction_set(seed):
     targets = [*EMULATED, *RUNNABLE, *STAND_INS, HOST.with_arithmetic_of(EMULATED[0])]
     check(seed, targets[seed % len(targets)])
 

@@ -119,7 +119,5 @@ def test_it_is_used_where_it_pays():
     wide, samples = layer((64, 16, 16), 64, (3, 3), (1, 1), None, "")
     rounded = apply_plan(wide, calibrate(wide, samples))
     assert plan_of(wide, PI5) and plan_of(rounded, PI4)
-    assert not plan_of(
-        rounded, PI5
-    )  # whose dot product does eight times as much as its 16-bit multiplication
+    assert not plan_of(rounded, PI5)  # whose dot product is eight times as fast as its 16-bit multiplication
     assert not plan_of(layer((1, 16, 16), 64, (3, 3), (1, 1), None, "")[0], PI5)

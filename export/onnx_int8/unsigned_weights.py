@@ -15,8 +15,8 @@ def with_unsigned_weights(model: onnx.ModelProto, quantized: Collection[str]) ->
     """The `quantized` constants and their zero points become uint8, 128 higher, and mean what they did."""
     unsigned = onnx.ModelProto()
     unsigned.CopyFrom(model)
-    readers = [node for node in model.graph.node if node.op_type == "DequantizeLinear"]
-    names = {name for node in readers if node.input[0] in quantized for name in node.input}
+    dequantizers = [node for node in model.graph.node if node.op_type == "DequantizeLinear"]
+    names = {name for node in dequantizers if node.input[0] in quantized for name in node.input}
     for tensor in unsigned.graph.initializer:
         if tensor.name in names and tensor.data_type == TensorProto.INT8:
             shifted = np.asarray(numpy_helper.to_array(tensor).astype(np.int16) + 128, np.uint8)
