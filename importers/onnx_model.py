@@ -21,6 +21,7 @@ from .fixed_batch import repeat_sample, shrink_batch
 from .onnx_half import widen_halves
 from .onnx_inputs import Settle, mark_exact_casts, signature_of, take_one_input
 from .onnx_outputs import keep_scores, without_map_types
+from .onnx_padding import spell_out_same_padding
 from .onnx_quantized import dequantize
 from .sections import front_end_nodes, last_computed, mark_front_end, with_sections
 
@@ -46,6 +47,7 @@ class Original:
         plain.opset_imports.setdefault("", OPSET)
         _drop_weights_from_inputs(plain)
         self.was_half = widen_halves(plain)
+        spell_out_same_padding(plain)
         self.assumed_output = keep_scores(plain, choices.output)
         RemoveUnusedNodesPass()(plain)
         plain.graph.inputs[:] = [value for value in plain.graph.inputs if value.uses()]

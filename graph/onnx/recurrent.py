@@ -62,6 +62,8 @@ def read_recurrent(node: OnnxNode) -> list[Value]:
 
 
 def _refuse_variations(node: OnnxNode, steps: int) -> None:
+    if node.x in node.builder.constants:
+        raise node.refuse("a constant sequence")
     if np.any(node.constant(_LENGTHS, steps) != steps):
         raise node.refuse("sequences of several lengths")
     if np.any(node.constant(_PEEPHOLES, 0)):

@@ -1,4 +1,4 @@
-"""Two passes that see through reshapes, transposes and slices, to give a detour its plain form."""
+"""Two passes that see through reshapes, transposes and slices, to find what can be fused or reduced."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -144,8 +144,8 @@ def _as_reduction(builder: Builder, terms: Sequence[str], name: str) -> str | No
     places = np.arange(prod(shape)).reshape(shape)
     taken = np.stack([reduce(_applied, moves[len(shared) :], places).ravel() for _, moves in origins])
     axes = tuple(axis for axis, own in enumerate(np.unravel_index(taken[:, 0], shape)) if np.ptp(own))
-    wanted = np.moveaxis(places, axes, range(len(axes))).reshape(len(terms), -1)
-    if prod(shape[axis] for axis in axes) != len(terms) or not np.array_equal(np.sort(taken, axis=0), wanted):
+    wanted = np.moveaxis(places, axes, range(len(axes))).reshape(prod(shape[axis] for axis in axes), -1)
+    if not np.array_equal(np.sort(taken, axis=0), wanted):
         return None
     total = builder.add("ReduceSum", source, name=f"{name}/sum", axes=axes)
     return builder.reshape(total, builder.shapes[terms[0]])
