@@ -28,7 +28,7 @@ Adjust = Callable[[Node, Tensor], Tensor]
 
 
 def evaluate(graph: Graph, samples: Floats, output: str = SCORES, adjust: Adjust | None = None) -> Floats:
-    """(n, *sample) -> (n, *output)."""
+    """(n, *sample) -> (n, *output). An output whose first axis is longer than one gives that many rows."""
     name = graph.outputs[output]
     parts = [value.numpy() for found, value in observe(graph, samples, adjust) if found == name]
     return np.concatenate([np.empty((0, *graph.shapes[name]), np.float32), *parts]).reshape(
@@ -111,6 +111,9 @@ def _compute(node: Node, inputs: list[Tensor], batch_axes: tuple[int | None, ...
         return torch.from_numpy(node.attrs["part"].run([value.detach().numpy() for value in inputs]))
     if node.op == "Forest":
         return torch.from_numpy(node.attrs["forest"].margins(inputs[0].detach().numpy()[:, 0]))[:, None]
+    if node.op in ("Pow", "Sqrt") and (base := inputs[0]).requires_grad:
+        # A root's slope at zero is infinite, which would make NaN of every gradient before it.
+        inputs = [torch.where(base == 0, base.detach(), base), *inputs[1:]]
     function = partial(_WITH_ATTRS[node.op], node.attrs) if node.op in _WITH_ATTRS else _PLAIN[node.op]
     return torch.vmap(function, batch_axes)(*inputs)
 

@@ -1,10 +1,10 @@
-"""Masks rule a value out by adding minus infinity, or by filling with it."""
+"""Masks rule a value out by adding minus infinity, or by filling or padding with it."""
 
 import numpy as np
 
 from .model import Graph, Node
 
-_MASKING = ("Add", "Sub", "Where")
+_MASKING = ("Add", "Concat", "Sub", "Where")
 
 
 def is_mask(graph: Graph, node: Node) -> bool:

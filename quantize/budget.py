@@ -1,6 +1,6 @@
 """Quantize to an accuracy budget, by remedies of rising cost, and stop at the first that is enough."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -15,14 +15,15 @@ from ..recordings.samples import Floats
 from ..system.progress import Progress, Update, silent
 from .bias_correction import bias_corrected
 from .calibration import measure, plan_for
-from .diagnosis import diagnose
+from .diagnosis import LayerError, diagnose
 from .equalisation import equalised
 from .fine_tuning import Trainer, fine_tuned
 from .ranges import Ranges, clipped
 
 _MOST_PRUNED = 16
-# In the executor's units. A large model gets fewer samples, and goes without what would take it minutes.
-_PASS_WORK, _PRUNING_WORK = 2 * 10**9, 10**10  # of one pass over the samples; of all passes
+# In the units of `work_per_sample`. A large model gets fewer samples, and skips what would take minutes.
+_PASS_WORK = 2 * 10**9  # of one pass over the calibration samples
+_PRUNING_WORK = 10**10  # of all the trials that return a float layer to int8
 _FEWEST_SAMPLES, _FEWEST_TO_TUNE = 32, 128
 
 
@@ -47,9 +48,9 @@ def quantize_to_budget(
     graph: Graph, calibration: Floats, budget: Budget, trainer: Trainer, progress: Progress = silent
 ) -> Plan:
     """The first plan within the budget or else the best, with notes on how it was reached."""
-    # Mixed, so that any first few rows stand for all.
+    # Shuffled, so that the first few rows stand for all.
     samples = calibration[np.random.default_rng(0).permutation(len(calibration))]
-    # Counting features is most of such a model's work, and no plan changes them.
+    # A front end that counts (histograms, say) is most of a model's work and stays float, so it runs once.
     if any(node.op in COMPARISONS and node.section == "front_end" for node in graph.nodes):
         front_end, graph = split_front_end(graph)
         samples = evaluate(front_end, samples)
@@ -62,17 +63,27 @@ def quantize_to_budget(
             break
     best = min(attempts, key=lambda attempt: attempt.drop_points)
     progress(Update("quantize", "measuring each layer's error"))
-    notes: dict[str, Any] = {
+    errors = diagnose(graph, best.plan, budget.validation, budget.divergence)
+    drops = {attempt.step: attempt.drop_points for attempt in attempts}
+    return replace(best.plan, notes=plan_notes(budget, drops, best.step, errors, best.left_float))
+
+
+def plan_notes(
+    budget: Budget,
+    drop_points: Mapping[str, float],
+    chosen: str,
+    errors: Sequence[LayerError],
+    left_float: Sequence[str] = (),
+) -> dict[str, Any]:
+    """`Plan.notes`. `drop_points` has the accuracy lost by each step that was tried, in their order."""
+    return {
         "max_drop_points": budget.max_drop_points,
-        "met": best.drop_points <= budget.max_drop_points,
-        "step": best.step,
-        "steps": [{"step": attempt.step, "drop_points": attempt.drop_points} for attempt in attempts],
-        "left_float": list(best.left_float),
-        "layers": [
-            asdict(error) for error in diagnose(graph, best.plan, budget.validation, budget.divergence)
-        ],
+        "met": drop_points[chosen] <= budget.max_drop_points,
+        "step": chosen,
+        "steps": [{"step": step, "drop_points": drop} for step, drop in drop_points.items()],
+        "left_float": list(left_float),
+        "layers": list(map(asdict, errors)),
     }
-    return replace(best.plan, notes=notes)
 
 
 def _affordable_samples(graph: Graph) -> int:
@@ -117,7 +128,7 @@ class _Ladder:
         return _Attempt(step, plan, ranges, self.drop(plan), left_float)
 
     def planned(
-        self, step: str, constants: Any, ranges: Ranges, left_float: tuple[str, ...] = ()
+        self, step: str, constants: Mapping[str, Floats], ranges: Ranges, left_float: tuple[str, ...] = ()
     ) -> _Attempt:
         plan = plan_for(self.graph.with_constants(constants), ranges, left_float)
         return self.attempt(step, replace(plan, constants=constants), ranges, left_float)

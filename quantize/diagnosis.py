@@ -24,7 +24,8 @@ from ..recordings.samples import Floats
 
 Values = Mapping[str, Tensor]
 
-_MOST_WORK, _FEWEST_ROWS = 2**33, 16  # over all the one-layer trials; in each
+_MOST_WORK = 2**33  # in the units of `work_per_sample`, over all the one-layer trials
+_FEWEST_ROWS = 16  # in each trial
 _NO_NOISE_DB = 100.0
 
 
@@ -79,7 +80,7 @@ def diagnose(
 
 
 def _scores_from(graph: Graph, constants: Values, values: Values, changed: str, given: Values) -> Floats:
-    """Of the `values`, all that come of the one that `changed` are computed anew, unless they are `given`."""
+    """The scores after recomputing `changed` and every value that depends on it, except those `given`."""
     affected = {changed}
     for node in graph.nodes:
         if affected.intersection(node.inputs):
@@ -100,7 +101,8 @@ def _estimated(graph: Graph, plan: Plan, layers: Sequence[str], values: Values) 
     """The same to first order: a layer's rounding error, times the gradient of the best class's lead."""
     exact, logits = graph.with_constants(plan.constants), _logits(graph)
     constants, shape = load_constants(exact), values[logits].shape
-    best = values[logits].flatten(1).topk(min(2, values[logits][0].numel())).indices
+    flat_logits = values[logits].reshape(shape[0], -1)
+    best = flat_logits.topk(min(2, flat_logits.shape[1])).indices
     rounded = replace(exact, scales=plan.scales)
     rounded_constants, shifts = load_constants(rounded), torch.zeros(len(layers), len(best))
     for row, classes in enumerate(best):
@@ -122,7 +124,7 @@ def _estimated(graph: Graph, plan: Plan, layers: Sequence[str], values: Values) 
             )
             shifts[layers.index(name), row] = (gradient * (dict(alone)[name] - own[name])).sum()
     for shift in shifts:
-        moved = values[logits].flatten(1).scatter_add(1, best[:, :1], shift[:, None]).reshape(shape)
+        moved = flat_logits.scatter_add(1, best[:, :1], shift[:, None]).reshape(shape)
         yield _scores_from(exact, constants, values, logits, {logits: moved})
 
 
@@ -136,11 +138,9 @@ def _sqnr_db(exact: Tensor, rounded: Tensor) -> float:
     signal, noise = float(exact.square().sum()), float((exact - rounded).square().sum())
     if not np.isfinite(noise):
         return -_NO_NOISE_DB
-    return (
-        float(np.clip(10 * np.log10(max(signal, 1e-30) / noise), -_NO_NOISE_DB, _NO_NOISE_DB))
-        if noise
-        else _NO_NOISE_DB
-    )
+    if not noise:
+        return _NO_NOISE_DB
+    return float(np.clip(10 * np.log10(max(signal, 1e-30) / noise), -_NO_NOISE_DB, _NO_NOISE_DB))
 
 
 def _clipped_share(exact: Tensor, scale: Scale) -> float:

@@ -44,7 +44,7 @@ def equalised(graph: Graph, samples: Floats) -> dict[str, Floats]:
         for consumer, channels in consumers:
             constants[consumer.inputs[1]] = constants[consumer.inputs[1]] * factors[channels]
     for last in map(graph.producers.get, member_logits(graph)):
-        if not last or last.op != "Dense" or last.attrs.get("relu"):
+        if not last or last.op != "Dense" or last.attrs.get("relu") or graph.shapes[last.name][-1] == 1:
             continue
         # What all logits have in common only takes up range.
         constants |= {name: constants[name] - constants[name].mean(axis=0) for name in last.inputs[1:]}
@@ -76,9 +76,8 @@ def _factors(peaks: Floats, consumers: list[tuple[Floats, Channels]]) -> Floats:
 
 
 def _own_channels(graph: Graph, layer: Node) -> Channels:
-    return np.indices(graph.shapes[layer.name], sparse=True)[1 if layer.op == "Conv" else -1] + np.zeros(
-        graph.shapes[layer.name], np.int64
-    )
+    shape = graph.shapes[layer.name]
+    return np.broadcast_to(np.indices(shape, sparse=True)[1 if layer.op == "Conv" else -1], shape)
 
 
 def _uses(graph: Graph, name: str, channels: Channels) -> list[tuple[Node, Channels]]:

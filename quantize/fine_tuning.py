@@ -29,17 +29,16 @@ def fine_tuned(
     softmax = last in member_logits(graph)
     if len(logit_terms(graph)) > 1:  # an ensemble's members make up for each other's errors
         last, softmax = graph.nodes_of("Softmax")[-1].inputs[0], True
-    wanted = torch.from_numpy(evaluate(graph.ending_at(last), samples))
+    wanted = torch.from_numpy(evaluate(graph.ending_at(last), samples).reshape(len(samples), -1))
+    wanted = wanted.nan_to_num()  # a mask may rule a class out with minus infinity
     steps = {}
     for node in rounded.nodes:
         is_int8 = (node.inputs[0] if is_projection(rounded, node) else node.name) in rounded.scales
-        if node.op in WEIGHTED and is_int8 and _learns(rounded, node.name, last):
+        if node.op in WEIGHTED and is_int8:
             _, weight, bias = node.inputs
             steps[weight] = torch.from_numpy(rounded.scales[weight].steps(len(rounded.shapes[weight])))
             if node.name in rounded.scales:
                 steps[bias] = torch.from_numpy(rounded.scales[node.name].steps(0))
-    if not steps:
-        return plan
     # Changes are learnt in steps of the scale, so that one rate suits every layer of every model.
     changes = nn.ParameterList(torch.zeros(rounded.shapes[name]) for name in steps)
 
@@ -57,10 +56,10 @@ def fine_tuned(
         values = execute(
             rounded, load_constants(rounded, tuned()), {rounded.input: as_input(samples[rows.numpy()])}
         )
-        found = next(value for name, value in values if name == last)
+        found = next(value for name, value in values if name == last).reshape(len(rows), -1).nan_to_num()
         if softmax:
-            return nn.functional.cross_entropy(found[:, 0], wanted[rows].softmax(1))
-        return (found[:, 0] - wanted[rows]).square().mean() / wanted.var()
+            return nn.functional.cross_entropy(found, wanted[rows].softmax(1))
+        return (found - wanted[rows]).square().mean() / wanted.var()
 
     def current() -> Plan:
         return replace(
@@ -68,17 +67,9 @@ def fine_tuned(
             constants={**plan.constants, **{name: value.detach().numpy() for name, value in tuned().items()}},
         )
 
+    # No gradient passes through a comparison, an index or a part that ONNX Runtime runs.
+    with torch.enable_grad():  # the caller may have turned them off
+        if not loss(torch.arange(1)).requires_grad:
+            return plan
     trainer(changes, loss, len(samples), lambda: score(current()))
     return current()
-
-
-def _learns(graph: Graph, name: str, last: str) -> bool:
-    """Whether a gradient gets from `last` to this value; none passes through ONNX Runtime."""
-    pending, seen = [name], {name}
-    while pending:
-        consumers = {
-            consumer.name for consumer in graph.consumers[pending.pop()] if consumer.op != "Foreign"
-        } - seen
-        pending += consumers
-        seen |= consumers
-    return last in seen

@@ -1,6 +1,6 @@
-"""The cheap nodes that had best stay float, because their neighbours do.
+"""The cheap nodes that stay float because their neighbours do.
 
-In a transformer these are the sums that skip each block, and the scaling and masking of attention's scores.
+In a transformer these are the residual additions, and the scaling and masking of attention's scores.
 In int8 they would need conversions that cost more than they save, and a mask would take all of the range.
 """
 
@@ -10,19 +10,19 @@ from ..graph.masks import is_mask
 from ..graph.model import Graph, Node
 from ..graph.operators import OPERATORS, WEIGHTED
 
-_END_INFINITY = ("Exp", "Relu", "Sigmoid", "Tanh")
+_ABSORB_INFINITY = ("Exp", "Relu", "Sigmoid", "Tanh")  # they give a finite value for minus infinity
 
 
 def among_floats(graph: Graph, candidates: Collection[str]) -> set[str]:
-    """Those of the nodes that could be int8."""
+    """Those of the `candidates` for int8 that are better left in float."""
     floats = {node.name for node in graph.nodes if node.section == "network"}.difference(candidates)
     floats |= _masked(graph)
     cheap = [node for node in graph.nodes if node.name in candidates and _kind(node) != "move"]
     for node in reversed(cheap):
-        readers = list(_readers(graph, node.name))
-        is_normalized = any(own and own.name in floats and _kind(own) == "reduce" for own in readers)
+        consumers = list(_consumers(graph, node.name))
+        is_normalized = any(own and own.name in floats and _kind(own) == "reduce" for own in consumers)
         if _kind(node) == "elementwise" and (
-            is_normalized or all(own and own.name in floats for own in readers)
+            is_normalized or all(own and own.name in floats for own in consumers)
         ):
             floats.add(node.name)
     for node in graph.nodes:
@@ -42,18 +42,18 @@ def _masked(graph: Graph) -> set[str]:
     for node in graph.nodes:
         if node.op not in WEIGHTED and (is_mask(graph, node) or infinite.intersection(node.inputs)):
             meeting.add(node.name)
-            if _kind(node) in ("elementwise", "move") and node.op not in _END_INFINITY:
+            if _kind(node) in ("elementwise", "move") and node.op not in _ABSORB_INFINITY:
                 infinite.add(node.name)
     return meeting
 
 
-def _readers(graph: Graph, name: str) -> Iterator[Node | None]:
+def _consumers(graph: Graph, name: str) -> Iterator[Node | None]:
     """The nodes that compute with a value, wherever it is moved first. None stands for an output."""
     if graph.is_output(name):
         yield None
     for consumer in graph.consumers[name]:
         if OPERATORS[consumer.op].int8 == "inherited" and _kind(consumer) == "move":
-            yield from _readers(graph, consumer.name)
+            yield from _consumers(graph, consumer.name)
         else:
             yield consumer
 
@@ -68,5 +68,5 @@ def _continues_in_float(graph: Graph, node: Node, floats: set[str]) -> bool:
         return False
     others = (graph.consumers[name] for name in operands if name not in floats)
     return all(graph.only_consumer(name) for name in taken) and all(
-        any(reader.name in floats for reader in readers) for readers in others
+        any(consumer.name in floats for consumer in consumers) for consumers in others
     )

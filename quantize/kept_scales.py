@@ -1,7 +1,7 @@
 """The int8 plan of a model that came quantized: its own scales and its own weights, with no calibration."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from ..graph.passes.int8 import apply_plan
 from ..graph.passes.saturation import keeps_scale, scale_clipped_to
 from ..graph.recurrent import is_projection
 from ..recordings.samples import Floats
-from .budget import Budget
+from .budget import Budget, plan_notes
 from .calibration import FIXED, covering, has_int8_form, operands, parameter_scales, sum_unit
 from .diagnosis import diagnose
 from .singularities import near_singularities
@@ -62,15 +62,7 @@ def measured(graph: Graph, plan: Plan, budget: Budget) -> Plan:
     drop = budget.drop(evaluate(apply_plan(graph, plan), budget.validation))
     layers = tuple(name for name in plan.int8_nodes if not scale_clipped_to(graph.producers[name]))
     errors = diagnose(graph, replace(plan, int8_nodes=layers), budget.validation, budget.divergence)
-    notes = {
-        "max_drop_points": budget.max_drop_points,
-        "met": drop <= budget.max_drop_points,
-        "step": _STEP,
-        "steps": [{"step": _STEP, "drop_points": drop}],
-        "left_float": [],
-        "layers": list(map(asdict, errors)),
-    }
-    return replace(plan, notes=notes)
+    return replace(plan, notes=plan_notes(budget, {_STEP: drop}, _STEP, errors))
 
 
 def _passes_on(node: Node) -> bool:

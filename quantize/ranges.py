@@ -1,6 +1,7 @@
 """Which part of each value's range the 256 int8 levels should cover."""
 
 from collections.abc import Collection
+from math import prod
 
 import numpy as np
 import torch
@@ -59,14 +60,19 @@ def _contested_logits(graph: Graph, whole: Ranges, samples: Floats) -> Ranges:
     # In an ensemble it does, since the other members may outvote this one.
     if len(logit_terms(graph)) > 1 or not names or (name := names[0]) not in whole:
         return {}
-    second, first = np.sort(evaluate(graph.ending_at(name), samples))[:, -2:].T
+    logits = evaluate(graph.ending_at(name), samples).reshape(len(samples), -1)
+    second, first = np.sort(logits)[:, -2:].T
     low, high = float(first.min()) - _DECISIVE_LEAD, float(second.max()) + _DECISIVE_LEAD
     return {name: (min(0.0, max(low, whole[name][0])), max(0.0, min(high, whole[name][1])))}
 
 
 def member_logits(graph: Graph) -> list[str]:
-    """The values that only the final softmax reads, through weights and sums: one for each member."""
-    return [name for name in logit_terms(graph) if graph.only_consumer(name)]
+    """The values that only the final softmax reads, through weights and sums: one for each member.
+
+    Each is one row of logits, which may lie along any axis. A softmax over several rows has none.
+    """
+    names = [name for name in logit_terms(graph) if graph.only_consumer(name)]
+    return [name for name in names if prod(graph.shapes[name]) == max(graph.shapes[name]) > 1]
 
 
 def _percentile(counts: NDArray[np.float64], edges: NDArray[np.float64]) -> Range:

@@ -62,6 +62,8 @@ def _per_channel(graph: Graph, layer: Node, node: Node) -> Floats | None:
     constants = [graph.constants[name] for name in node.inputs if name in graph.constants]
     if layer.op not in WEIGHTED or node.op not in ("Mul", "Add") or not constants:
         return None
+    if not np.isfinite(constants[0]).all():  # a mask, which no int8 bias could hold
+        return None
     shape = graph.shapes[layer.name]
     spread = np.broadcast_to(constants[0], graph.shapes[node.name])
     if spread.size != np.prod(shape):
