@@ -42,9 +42,8 @@ def _logits(member: Member) -> tuple[str, float]:
     if last.op == "Softmax":
         return last.inputs[0], 1.0
     # Trees for two classes end in sigmoid(-z, z), which is softmax(-z / 2, z / 2).
-    if last.op == "Sigmoid" and [node.attrs["forest"].margin_count for node in graph.nodes_of("Forest")] == [
-        1
-    ]:
+    margin_counts = [node.attrs["forest"].margin_count for node in graph.nodes_of("Forest")]
+    if last.op == "Sigmoid" and margin_counts == [1]:
         return last.inputs[0], 0.5
     raise UnsupportedError(f"{member.name} does not end in a softmax")
 

@@ -1,4 +1,4 @@
-"""The nodes that count, and so need all of float32's digits."""
+"""The nodes that compute indices, and so need all of float32's digits."""
 
 from .model import Graph
 from .operators import OPERATORS

@@ -20,8 +20,8 @@ def kernel_machines(graph: Graph) -> list[KernelMachine]:
     machines = []
     for exp in graph.nodes_of("Exp"):
         # The head may probe it for infinity.
-        readers = [node for node in graph.consumers[exp.name] if node.section == "network"]
-        if exp.section != "network" or exp.stays_float or [node.op for node in readers] != ["Dense"]:
+        consumers = [node for node in graph.consumers[exp.name] if node.section == "network"]
+        if exp.section != "network" or exp.stays_float or [node.op for node in consumers] != ["Dense"]:
             continue
         formula = {exp.name, *exp.inputs}
         for node in reversed(graph.nodes):
@@ -30,7 +30,7 @@ def kernel_machines(graph: Graph) -> list[KernelMachine]:
         steps = frozenset(node.name for node in graph.nodes if node.name in formula and _is_arithmetic(node))
         # The formula reads both the layer and, for the norm, the layer's input.
         machines += [
-            KernelMachine(layer, steps, readers[0])
+            KernelMachine(layer, steps, consumers[0])
             for layer in graph.nodes_of("Dense")
             if len(graph.shapes[layer.name]) == 2
             and steps.issuperset(consumer.name for consumer in graph.consumers[layer.name])

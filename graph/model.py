@@ -23,7 +23,10 @@ class UnsupportedError(Exception):
 
 @dataclass(frozen=True)
 class Scale:
-    """real = (integer - zero) * step. Weights and biases have a step for each index of axis 0."""
+    """real = (integer - zero) * step. ONNX and TFLite call these the zero point and the scale.
+
+    Weights and biases are quantized per channel: they have a step for each index of axis 0.
+    """
 
     step: float | tuple[float, ...]
     zero: int = 0
@@ -50,9 +53,7 @@ class Plan:
     int8_nodes: tuple[str, ...]  # a Dense among them that has no scale of its own gives floats
     scales: Mapping[str, Scale]  # of every value and constant that those nodes touch
     constants: Mapping[str, Floats] = field(default_factory=dict)  # weights that were tuned for int8
-    notes: Mapping[str, Any] = field(
-        default_factory=dict
-    )  # plain JSON: the budget, the steps, each layer's error
+    notes: Mapping[str, Any] = field(default_factory=dict)  # JSON: the budget, the steps, each layer's error
 
 
 @dataclass(frozen=True)

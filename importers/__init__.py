@@ -1,1 +1,1 @@
-"""Models from ONNX files and torch modules, into the graph."""
+"""Models from ONNX, TFLite, torch, scikit-learn, XGBoost and LightGBM, into the graph."""

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 from ..graph.foreign import plain_session
 from ..graph.onnx.reader import constant_of, fold
 from ..graph.operators import OPERATORS
+from ..graph.recurrent import GATES
 from .onnx_editing import constant_before, node_before, operand
 
-_RECURRENT = ("GRU", "LSTM", "RNN")
-_LENGTHS, _FIRST_STATES = 4, (5, 6)  # among their inputs
+_LENGTHS, _FIRST_STATES = 4, (5, 6)  # places among a recurrent layer's inputs
 
 
 def shrink_batch(model: ir.Model, batch: int) -> None:
@@ -54,7 +54,7 @@ def _changes(model: ir.Model, values: list[ir.Value]) -> list[NDArray[np.bool_]]
 
 
 def _shape_for_one(changed: NDArray[np.bool_], batch: int) -> NDArray[np.int64]:
-    """Along the axis that holds the batch, alone or with others, only the first sample's share is still."""
+    """The batch's axis is the one along which the unchanged share is nearest to one sample's."""
     shape = np.array(changed.shape, np.int64)
 
     def misfit(axis: int) -> float:
@@ -68,7 +68,7 @@ def _shape_for_one(changed: NDArray[np.bool_], batch: int) -> NDArray[np.int64]:
 
 def _batch_axes(node: ir.Node, place: int, rank: int) -> list[int]:
     """Where a constant operand may have a copy for each sample."""
-    if node.op_type in _RECURRENT:
+    if node.op_type in GATES:
         return [0] if place == _LENGTHS else [1] if place in _FIRST_STATES else []
     if node.op_type == "Concat":
         return [axis for axis in range(rank) if axis != node.attributes.get_int("axis", 0) % rank][:1]

@@ -23,7 +23,8 @@ _LINKS: dict[str, Link] = {
     "multi:softmax": "softmax",
 }
 _MOST_FEATURES, _MOST_CLASSES = 2**20, 2**12
-_TOLERANCE, _THRESHOLD_ROWS = 1e-5, 512
+_TOLERANCE = 1e-4  # XGBoost sums its trees in float32, and we in float64
+_THRESHOLD_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,7 @@ class Booster:
         scores = treelite.gtil.predict(self.reference, features, nthread=1).reshape(len(features), -1)
         expected = np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
         found = evaluate(forest_alone(self.forest), features)
-        # XGBoost sums its trees in float32, and we in float64.
-        if not (error := np.abs(found - expected).max()) <= 10 * _TOLERANCE:
+        if not (error := np.abs(found - expected).max()) <= _TOLERANCE:
             raise CheckError(
                 f"our reading of the trees is off treelite's by up to {error:.3g}; nothing was written"
             )
@@ -142,8 +142,6 @@ def _columns(tree: dict[str, Any], root: int, gain: float, offset: float) -> tup
     is_leaf, links = lefts == -1, np.stack([lefts, rights])
     if not len(lefts) or ((links < 1) | (links >= len(lefts)) | (features < 0))[:, ~is_leaf].any():
         raise ValueError("a branch leads out of its tree")
-    below = np.nextafter(
-        conditions, np.float32(-np.inf)
-    )  # XGBoost sends left what is less, not what is equal
+    below = np.nextafter(conditions, np.float32(-np.inf))  # XGBoost sends an equal value right
     values = np.where(is_leaf, conditions.astype(np.float64) * gain + offset, below)
     return np.where(is_leaf, LEAF, features), values, root + lefts, root + rights, missing_left != 0

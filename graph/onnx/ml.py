@@ -1,4 +1,4 @@
-"""The operators of ai.onnx.ml, in which skl2onnx writes scikit-learn's models, said in our own.
+"""The operators of ai.onnx.ml, in which skl2onnx writes scikit-learn's models.
 
 A classifier's first result is its label, which we do not compute.
 """

@@ -1,4 +1,4 @@
-"""An ONNX node as its rule sees it, with the means to say it in our own operators."""
+"""An ONNX node as its translation rule sees it, with methods that add the graph's own nodes."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""How each ONNX operator (opset 13 and later) is said in our own few."""
+"""How each ONNX operator (opset 13 and later) is translated into the graph's operators."""
 
 from collections.abc import Callable
 from functools import reduce

@@ -38,7 +38,7 @@ _POINT = _Window()
 
 
 def _windows(node: OnnxNode, kernel: Sequence[int]) -> list[_Window]:
-    """With the padding that is written out."""
+    """With the explicit `pads`, before any `auto_pad`."""
     if (rank := len(node.shape()) - 2) not in (1, 2, 3):
         raise node.refuse(f"{rank} spatial axes")
     strides, dilations = (node.attrs.get(key, [1] * rank) for key in ("strides", "dilations"))

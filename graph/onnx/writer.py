@@ -94,10 +94,10 @@ class _Writer:
         inputs = [source, self.constant(step, np.float32), zero]
         return self.emit(op, inputs, axis=0) if step.ndim else self.emit(op, inputs)
 
-    def real(self, name: str, reader: Node) -> str:
+    def real(self, name: str, consumer: Node) -> str:
         if name not in self.graph.scales:
             return name
-        if reader.op == "Recurrent" and name in self.parameters:
+        if consumer.op == "Recurrent" and name in self.parameters:
             # ONNX Runtime folds these two into a constant, and would run a DequantizeLinear at each call.
             steps = self.constant(self.graph.scales[name].steps(len(self.graph.shapes[name])), np.float32)
             return self.emit("Mul", [self.emit("Cast", [name], to=TensorProto.FLOAT), steps])
@@ -131,9 +131,7 @@ class _Writer:
                 window |= {"dilations": attrs["dilations"], "group": attrs["groups"]}
             return self.emit(op, inputs, **window)
         if op == "ReduceMean" and len(shape) == 4 and attrs["axes"] == (2, 3):
-            return self.emit(
-                "GlobalAveragePool", inputs
-            )  # ONNX Runtime has an int8 kernel for this form only
+            return self.emit("GlobalAveragePool", inputs)  # the only form with an int8 kernel in ONNX Runtime
         if OPERATORS[op].kind == "reduce":
             return self.emit(op, [*inputs, self.constant(attrs["axes"])])
         if op in COMPARISONS:
@@ -185,7 +183,7 @@ class _Writer:
 
     def forest(self, forest: Forest, features: str) -> str:
         zero_is_missing, categorical = forest.feature_rules()
-        for feature, levels in forest.levels().items():
+        for feature, levels in forest.coded_features.items():
             features = self.coded(features, feature, levels)
         if zero_is_missing.any():
             limits = self.constant(np.where(zero_is_missing, ZERO, -1), np.float32)

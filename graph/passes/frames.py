@@ -20,8 +20,10 @@ from ..operators import OPERATORS, node_operations
 from .time_axis import Time, frame_constant, framewise_values
 
 # In arithmetic operations
-_CALL_COST, _RING_COST = 200, 4  # of a kernel; of a value that is written to the ring and read from it
-_WHOLE_WINDOW_WEIGHT = 0.5  # they run the frame graph for each frame too, and must not get slow for it
+_CALL_COST = 200  # of calling a kernel
+_RING_COST = 4  # of writing a value to the ring and reading it back
+# Scoring a whole window also runs the frame graph for each frame, so that cost counts with this weight.
+_WHOLE_WINDOW_WEIGHT = 0.5
 _CAPACITY = 2**29  # scipy's flows are int32
 _FRAME_SIDE, _WINDOW_SIDE = 0, 1
 
@@ -36,7 +38,7 @@ class Split:
 
 
 def split_frames(graph: Graph, windowing: Windowing) -> Split | None:
-    """None if no work on single frames pays, so that a ring had best hold them as they come."""
+    """None if no work on single frames pays, in which case the ring holds the raw frames."""
     if windowing.length == 1:
         return None
     times = framewise_values(graph)
@@ -127,8 +129,8 @@ def _cheapest_cut(graph: Graph, times: Mapping[str, Time], share: float) -> list
         # Through a vertex of its own, so that a value is paid for once however many nodes read it.
         ring = vertex + 1
         edges[vertex, ring] = _RING_COST * prod(graph.shapes[name]) * (2 if name in graph.scales else 1)
-        readers = [vertices.get(consumer.name, _WINDOW_SIDE) for consumer in graph.consumers[name]]
-        edges |= {(ring, reader): inf for reader in readers + [_WINDOW_SIDE] * graph.is_output(name)}
+        consumers = [vertices.get(consumer.name, _WINDOW_SIDE) for consumer in graph.consumers[name]]
+        edges |= {(ring, consumer): inf for consumer in consumers + [_WINDOW_SIDE] * graph.is_output(name)}
     frame_side = _source_side(edges, vertex_count=2 + 2 * len(vertices))
     return [name for name, vertex in vertices.items() if vertex in frame_side]
 

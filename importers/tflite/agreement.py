@@ -18,9 +18,8 @@ from ...system.errors import CheckError
 from ..onnx_quantized import dequantize
 from .flatbuffer import File, Tensor
 
-Rows = Mapping[
-    int, NDArray[Any]
-]  # for each input or output, by its place among the tensors: a row for each run
+# For each input or output, by its place among the tensors: a row for each run
+Rows = Mapping[int, NDArray[Any]]
 
 _PROBES = 12
 _TOLERANCE = 1e-4  # both absolute and relative
@@ -134,7 +133,7 @@ def _in_litert(file: File, inputs: Rows) -> Rows:
             str(place): tensors[place].as_stored(rows) for place, rows in inputs.items()
         }
         np.savez(Path(folder, "inputs.npz"), **stored)
-        _run_apart(folder)
+        _run_in_child(folder)
         with np.load(Path(folder, "outputs.npz")) as outputs:
             return {
                 int(place): _flat(tensors[int(place)].as_real(rows))
@@ -143,7 +142,7 @@ def _in_litert(file: File, inputs: Rows) -> Rows:
             }
 
 
-def _run_apart(folder: str) -> None:
+def _run_in_child(folder: str) -> None:
     command = [sys.executable, str(_PROGRAM), folder]
     try:
         result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_MOST_SECONDS)

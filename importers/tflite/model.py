@@ -26,7 +26,7 @@ def read_tflite(content: bytes, settle: Settle) -> Translation:
         shapes = _input_shapes(file, settle)
         model = translated(file, shapes)
         onnx.checker.check_model(model)
-        if not _of_tensorflow(file):
+        if not _flex_operators(file):
             check_against_litert(file, shapes, model)
     except (CheckError, InputError, UnsupportedError):
         raise
@@ -51,13 +51,13 @@ def _input_shapes(file: File, settle: Settle) -> dict[int, Shape]:
     return {place: (*tensor.shape[:1], *settled[file.name_of(place)]) for place, tensor in tensors.items()}
 
 
-def _of_tensorflow(file: File) -> list[str]:
+def _flex_operators(file: File) -> list[str]:
     names = (operator.name for graph in file.subgraphs for operator in graph.operators)
     return sorted({name.removeprefix("Flex") for name in names if name.startswith("Flex")})
 
 
 def _notes(file: File) -> Iterator[str]:
-    if names := _of_tensorflow(file):
+    if names := _flex_operators(file):
         yield (
             f"LiteRT cannot run TensorFlow's own operators ({', '.join(names)}), so our reading of the file "
             "could not be checked against it."
