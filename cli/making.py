@@ -223,7 +223,8 @@ def import_model(
 
     It writes a run folder for export. With --data, it also checks the classes and quantizes to int8.
     """
-    from ..api.results.run_summary import budget_outcome, class_summary
+    from ..api.results.run_summary import class_summary
+    from ..evaluate.int8_wording import budget_outcome
 
     with shown_progress() as progress:
         run = api.import_model(

@@ -167,7 +167,7 @@ def _shares_by_variant(report: dict[str, Any]) -> Iterator[tuple[str, Mapping[st
 
 
 def _rows_scored(report: dict[str, Any]) -> str:
-    text = f"{report['rows']:,} rows{units_of(report)}"
+    text = f"{report['rows']:,} samples{units_of(report)}"
     if report["rows_not_selected"]:
         terms = " ".join(report["where"]) or "split=test"
         text += f"; {report['rows_not_selected']:,} left out as not {terms}"

@@ -28,10 +28,6 @@ class ISA:
     vnni_cpu: tuple[str, str] | None = None
 
     @property
-    def name(self) -> str:
-        return self.halide + (self.vnni_cpu[1] if self.vnni_cpu else "")
-
-    @property
     def registers_a_vector(self) -> int:
         """At most, of a tile's results. For wider ones, retargeted code could hold intrinsics of AVX-512."""
         return 2 if self.vnni_cpu and self.lanes < 16 else 4

@@ -55,7 +55,7 @@ def test_compare(tiny_bundle, data):
     clean, drowned = (line["accuracy"]["native-int8"] for line in report["snr"])
     assert clean == 1 and drowned < 0.7
     text = radaredge("compare", tiny_bundle, "--data", data, "--split", "extra", "--by", "label").stdout
-    assert "1 rows" in text and "0.00 %" in text.splitlines()[-1]
+    assert "1 samples" in text and "0.00 %" in text.splitlines()[-1]
 
 
 def test_compare_fails_a_variant_that_loses_too_much(data):

@@ -10,7 +10,7 @@ import halide as hl
 import numpy as np
 import pytest
 from board_rig import qemu
-from formats import write
+from formats import TARGETS, write
 from hypothesis import Phase, given, settings
 from instructions import beyond, feature_key, x86_instructions
 from random_graphs import networks
@@ -19,7 +19,7 @@ from tiny_runs import conv, tiny_forest_run, tiny_run
 from radaredge.edge.manifest import RUNNER
 from radaredge.export.native.codegen.cpu_check import cpu_check
 from radaredge.export.native.library import compile_library
-from radaredge.export.native.target import ISAS, Target
+from radaredge.export.native.target import Target
 from radaredge.export.native.templates import HEADER
 from radaredge.export.native.toolchain import cc
 from radaredge.export.reference import references
@@ -28,7 +28,6 @@ from radaredge.graph.builder import Builder
 from radaredge.graph.passes.int8 import apply_plan
 from radaredge.quantize.calibration import calibrate
 
-TARGETS = [Target(isa.name, isa.arch, frozenset(isa.needs)) for isa in ISAS]
 X86 = [target for target in TARGETS if target.arch == "x86_64"]
 HALF = [
     Target(f"{target.name}-half", target.arch, target.features | {"asimdhp"}, half=True)

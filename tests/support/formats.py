@@ -22,12 +22,12 @@ from radaredge.graph.onnx.writer import to_onnx
 
 FORMATS = ("onnx", "tflite", "native")
 HOST = host_target()
-# Every instruction set that this CPU can run, so that AVX2 code is tested on an AVX-512 machine too.
-RUNNABLE = [
-    Target(isa.name, isa.arch, frozenset(isa.needs))
+TARGETS = [
+    Target(isa.halide + (isa.vnni_cpu[1] if isa.vnni_cpu else ""), isa.arch, frozenset(isa.needs))
     for isa in ISAS
-    if isa.arch == HOST.arch and HOST.features >= set(isa.needs)
 ]
+# Every instruction set that this CPU can run, so that AVX2 code is tested on an AVX-512 machine too.
+RUNNABLE = [target for target in TARGETS if target.arch == HOST.arch and HOST.features >= target.features]
 EMULATED = [board_target(board) for board in ("pi4", "pi5", "pi-armhf")]
 
 

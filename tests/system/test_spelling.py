@@ -37,7 +37,6 @@ NO_MESSAGES = {  # file -> its strings that are no advice to the caller; None fo
     "boards/timing.py": {"--variant", "--threads", "--seconds"},  # the runner's
     "boards/probe.py": {"--version"},  # Python's
     "evaluate/rebuilding.py": None,  # the commands that repeat a build
-    "evaluate/report.py": None,
     "recordings/readers/images.py": {"radaredge inspect"},  # the mark in a PNG file
 }
 
