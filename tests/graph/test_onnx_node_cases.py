@@ -16,15 +16,17 @@ from radaredge.graph.onnx.reader import from_onnx
 from radaredge.graph.onnx.recurrent import RECURRENT_RULES
 from radaredge.graph.onnx.rules import RULES
 
-# Their cases take boolean or integer input, or none. The random graphs and the front ends cover them.
-WITHOUT_FLOAT_CASES = {"And", "Cast", "Constant", "Equal", "Not", "Or", "Where"}
+# Their cases have an opset below 13, or input that is absent, not finite or of a type that we lack.
+# Other tests cover them.
+WITHOUT_CASES = {"And", "Cast", "Constant", "IsInf", "IsNaN", "Not", "Or", "Xor"}
+TYPES = (np.float32, np.float64, np.int32, np.int64, bool)
 # Of their many cases, which come to the same few kernels, one in this many is compiled.
 COMPILED_EVERY = {"Attention": 9, "LayerNormalization": 5, "RMSNormalization": 5}
 
 
 @pytest.fixture(scope="module")
 def cases():
-    """operator -> (name, graph, input, expected), with every input but the first made a constant."""
+    """operator -> (name, model, input, expected), with every input but the first made a constant."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         everything = collect_testcases()
@@ -38,7 +40,7 @@ def cases():
             or not all(isinstance(a, np.ndarray | np.generic) for a in arrays)
         ):
             continue
-        if not inputs or inputs[0].dtype != np.float32 or outputs[0].dtype not in (np.float32, bool):
+        if not inputs or inputs[0].dtype not in TYPES or outputs[0].dtype not in TYPES:
             continue
         usable = all(a.size and np.isfinite(a.astype(np.float64)).all() for a in (inputs[0], outputs[0]))
         if not usable or not inputs[0].ndim or "training" in case.name or model.opset_import[0].version < 13:
@@ -48,16 +50,21 @@ def cases():
             model.graph.initializer.append(numpy_helper.from_array(np.asarray(array), value.name))
         del model.graph.input[1:], model.graph.output[1:]
         flatten_ends(model, inputs[0].shape, outputs[0].size)
-        found[op].append((case.name, model, inputs[0].reshape(1, -1), outputs[0].astype(np.float32)))
+        given = inputs[0].reshape(1, -1).astype(np.float32)
+        found[op].append((case.name, model, given, outputs[0].astype(np.float32)))
     return found
 
 
 def flatten_ends(model, shape, size):
-    """Our graphs take and give one sample behind a leading axis of one."""
+    """Our graphs take and give one sample of floats behind a leading axis of one."""
     graph = model.graph
     for name, values in (("inner", shape), ("outer", (1, size))):
         graph.initializer.append(numpy_helper.from_array(np.array(values, np.int64), name))
-    graph.node.insert(0, helper.make_node("Reshape", ["flat_in", "inner"], [graph.input[0].name]))
+    source = graph.input[0]
+    graph.node.insert(0, helper.make_node("Reshape", ["flat_in", "inner"], ["shaped"]))
+    graph.node.insert(
+        1, helper.make_node("Cast", ["shaped"], [source.name], to=source.type.tensor_type.elem_type)
+    )
     graph.node.append(helper.make_node("Cast", [graph.output[0].name], ["as_float"], to=TensorProto.FLOAT))
     graph.node.append(helper.make_node("Reshape", ["as_float", "outer"], ["flat_out"]))
     graph.input[0].CopyFrom(
@@ -81,7 +88,7 @@ def translated(cases, op):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("op", sorted({*RULES, *FORMULAS, *RECURRENT_RULES} - WITHOUT_FLOAT_CASES))
+@pytest.mark.parametrize("op", sorted({*RULES, *FORMULAS, *RECURRENT_RULES} - WITHOUT_CASES))
 def test_operator(cases, op):
     own = list(translated(cases, op))
     assert own
@@ -90,8 +97,5 @@ def test_operator(cases, op):
         for kind in FORMATS:
             if kind == "native" and number % COMPILED_EVERY.get(op, 1):
                 continue
-            if kind != "tflite" or max(map(len, graph.shapes.values())) <= 4:
-                found = run_in(kind, graph, given)
-                np.testing.assert_allclose(
-                    found.ravel(), expected.ravel(), 1e-3, 1e-5, err_msg=f"{name} in {kind}"
-                )
+            found = run_in(kind, graph, given).ravel()
+            np.testing.assert_allclose(found, expected.ravel(), 1e-3, 1e-5, err_msg=f"{name} in {kind}")
