@@ -37,7 +37,12 @@ def keep_scores(model: ir.Model, wanted: str | None) -> str | None:
             f"its float outputs are {listed}; name that of the class scores as {option('output', 'NAME')}"
         )
     scores = floats[name] if floats[name].dtype == ir.DataType.FLOAT else _as_float(model, floats[name])
-    if _is_binary_svm(scores):
+    if (classes := _classes_of_raw_svm(scores)) > 2:
+        raise UnsupportedError(
+            "its scores are for pairs of classes, not for classes; "
+            'fit the SVM with decision_function_shape="ovr" or with probability=True'
+        )
+    if classes == 2:  # its higher score is in the column of the class that it rejects
         scores = _appended(model, "Neg", scores)
     model.graph.outputs[:] = [scores]
     return name if len(floats) > 1 and not wanted else None
@@ -67,12 +72,12 @@ def _before_zip_map(model: ir.Model, output: ir.Value) -> ir.Value:
     return _as_float(model, operand(node)) if node and node.op_type == "ZipMap" else output
 
 
-def _is_binary_svm(scores: ir.Value) -> bool:
-    """Without probabilities, such a model's higher score is in the column of the class that it rejects."""
+def _classes_of_raw_svm(scores: ir.Value) -> int:
+    """Zero unless the scores are an SVM's decisions between pairs of classes."""
     node = _producer(scores)
     if not node or node.op_type != "SVMClassifier" or node.attributes.get_floats("prob_a"):
-        return False
-    return len(node.attributes.get_ints("vectors_per_class") or ()) == 2
+        return 0
+    return len(node.attributes.get_ints("vectors_per_class") or ())
 
 
 def _as_float(model: ir.Model, source: ir.Value) -> ir.Value:

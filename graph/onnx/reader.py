@@ -25,6 +25,7 @@ from .moves import MOVES
 from .node import OnnxNode, Value
 from .recurrent import RECURRENT_RULES
 from .rules import RULES
+from .shapes import SHAPE_RULES
 
 # Node metadata, from tracing and in format 1 run folders.
 SECTION_KEY, FLOAT_KEY = "radaredge.section", "radaredge.stays_float"
@@ -33,7 +34,7 @@ _TRANSLATED_TYPES = (None, ir.DataType.FLOAT, ir.DataType.DOUBLE, ir.DataType.BO
 # Integers are held as floats, so arithmetic on those that are short enough to wrap round is left alone.
 _WIDE_INTEGERS = (ir.DataType.INT32, ir.DataType.INT64)
 _RULES: Mapping[str, Mapping[str, Callable[[OnnxNode], Any]]] = {
-    "": {**RULES, **FORMULAS, **FOURIER_RULES, **RECURRENT_RULES, "Scan": read_clipped_lstm},
+    "": {**RULES, **FORMULAS, **FOURIER_RULES, **RECURRENT_RULES, **SHAPE_RULES, "Scan": read_clipped_lstm},
     DOMAIN: ML_RULES,
     OWN_DOMAIN: OWN_RULES,
 }
@@ -88,7 +89,8 @@ class _Reader:
 
     def value(self, value: ir.Value) -> Value:
         if value in self.faults and value not in self.names:
-            known = {known: self.builder.shapes[name] for known, name in self.names.items()}
+            computed = {own: name for own, name in self.names.items() if name not in self.builder.constants}
+            known = {own: self.builder.shapes[name] for own, name in computed.items()}
             part, inputs = cut_out(self.model, value, known, self.faults)
             self.names[value] = self.builder.add(
                 "Foreign", *(self.names[v] for v in inputs), name=value.name or "", part=part

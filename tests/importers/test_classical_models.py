@@ -7,7 +7,17 @@ import pandas
 import pytest
 import xgboost
 from skl2onnx import to_onnx
-from sklearn import compose, decomposition, ensemble, impute, linear_model, neural_network, preprocessing, svm
+from sklearn import (
+    compose,
+    decomposition,
+    ensemble,
+    feature_selection,
+    impute,
+    linear_model,
+    neural_network,
+    preprocessing,
+    svm,
+)
 from sklearn.datasets import make_classification
 from sklearn.pipeline import make_pipeline
 
@@ -32,6 +42,12 @@ ESTIMATORS = {
     "logistic": lambda: linear_model.LogisticRegression(),
     "imputed": lambda: make_pipeline(
         impute.SimpleImputer(), preprocessing.StandardScaler(), decomposition.PCA(5), svm.SVC()
+    ),
+    "adaboost": lambda: ensemble.AdaBoostClassifier(n_estimators=4, random_state=0),
+    "squares": lambda: make_pipeline(
+        feature_selection.SelectKBest(k=4),
+        preprocessing.PolynomialFeatures(),
+        linear_model.LogisticRegression(),
     ),
     "perceptron": lambda: make_pipeline(
         preprocessing.MinMaxScaler(),
@@ -98,7 +114,11 @@ def test_a_pipeline_of_named_columns_finds_them_in_any_order(tmp_path):
 
 @pytest.mark.parametrize(
     ("estimator", "cause"),
-    [(svm.SVC(), "not fitted"), (linear_model.Ridge().fit([[0], [1]], [0, 1]), "no classifier")],
+    [
+        (svm.SVC(), "not fitted"),
+        (linear_model.Ridge().fit([[0], [1]], [0, 1]), "no classifier"),
+        (svm.SVC(decision_function_shape="ovo").fit(*table(3)), "pairs of classes"),
+    ],
 )
 def test_other_estimators_are_refused(estimator, cause):
     with pytest.raises(InputError, match=cause):

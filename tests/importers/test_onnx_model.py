@@ -35,6 +35,14 @@ def test_a_sum_of_overlapping_slices_of_a_slice(tmp_path):
     np.testing.assert_allclose(evaluate(graph, X), expected.reshape(4, -1), atol=1e-6)
 
 
+def test_an_unfolded_constant_is_an_operand_of_an_unsupported_operator(tmp_path):
+    body = "a = CumSum (w, axis) b = Conv (a, x) y = Flatten (b)"  # ONNX folds CumSum only with a scalar axis
+    weight = X[:1].copy()
+    graph = imported(tmp_path, body, w=weight, axis=np.int64([2]))
+    assert foreign_faults(graph)
+    np.testing.assert_allclose(evaluate(graph, X)[:, 1], (X * weight.cumsum(2)).sum((1, 2)), atol=1e-5)
+
+
 def test_a_decoder_of_a_constant_sequence_is_left_to_onnx_runtime(tmp_path):
     body = "every, last = GRU <hidden_size = 3> (queries, w, r, , , x) y = Flatten (last)"
     graph = imported(tmp_path, body, queries=(2, 8, 5), w=(1, 9, 5), r=(1, 9, 3))
