@@ -53,7 +53,7 @@ def _widened(emit: Emitter, forest: Forest, row: int) -> tuple[int, NDArray[Any]
     rules, copies = np.unique(2 * table.zero_is_missing + table.missing_left, return_inverse=True)
     pieces = [_with_missing(emit, row, count, *map(bool, divmod(rule, 2))) for rule in rules]
     columns, thresholds, width = copies * count + table.features, table.values.copy(), len(rules) * count
-    places = np.flatnonzero(table.is_categorical | np.isin(table.features, list(forest.levels())))
+    places = np.flatnonzero(table.is_categorical | np.isin(table.features, list(forest.coded_features)))
     if len(places):
         nodes = [node for tree in forest.trees for node in walk(tree)]
         splits = [split for place in places if isinstance(split := nodes[place], Split)]

@@ -178,10 +178,6 @@ class Forest:
             margins[start : start + size] = terms.sum(axis=1, dtype=np.float64)
         return margins
 
-    def levels(self) -> Mapping[int, Levels]:
-        """The features that splits read by their codes, and the values of each code."""
-        return self.coded_features
-
     def feature_rules(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """The features whose zeros are missing, and the categorical ones, for formats that must be told."""
         zero_is_missing, categorical = np.zeros((2, self.feature_count), bool)

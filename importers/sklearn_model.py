@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..graph.model import UnsupportedError
 from ..graph.onnx.writer import OPSET
 from ..recordings.samples import Floats
+from ..system.errors import brief
 
 _TIE = 1e-3  # between two scores
 _LEAST_AGREEMENT = 0.98  # float32 may carry a few samples across a threshold
@@ -42,7 +43,7 @@ def onnx_of_estimator(estimator: Any) -> onnx.ModelProto:
                 target_opset={"": OPSET, "ai.onnx.ml": 3},
             )
     except Exception as error:  # each of its converters has errors of its own
-        raise UnsupportedError(f"skl2onnx cannot convert it ({' '.join(str(error).split())[:200]})") from None
+        raise UnsupportedError(f"skl2onnx cannot convert it ({brief(error)})") from None
     names = {"classes": estimator.classes_.tolist(), "feature_names": _feature_names(estimator)}
     onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in names.items()})
     return model

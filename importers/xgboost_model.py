@@ -13,7 +13,7 @@ from ..graph.forest import LEAF, Forest, Link, threshold_rows
 from ..graph.linked_trees import LinkedTrees
 from ..graph.model import UnsupportedError
 from ..recordings.samples import Floats
-from ..system.errors import CheckError
+from ..system.errors import CheckError, brief
 from .lightgbm_model import forest_alone
 
 _LINKS: dict[str, Link] = {
@@ -64,7 +64,7 @@ def read_booster(text: str | bytes) -> Booster:
         ValueError,
         treelite.TreeliteError,
     ) as error:
-        cause = " ".join(str(error).split())[:200]
+        cause = brief(error)
         raise UnsupportedError(
             f"is not a whole model as XGBoost's save_model writes it ({type(error).__name__}: {cause})"
         ) from None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import onnx
 
 from ...graph.model import Shape, UnsupportedError
-from ...system.errors import CheckError, InputError
+from ...system.errors import CheckError, InputError, brief
 from ..onnx_inputs import Settle
 from .agreement import check_against_litert
 from .flatbuffer import File, Tensor, read_file
@@ -31,7 +31,7 @@ def read_tflite(content: bytes, settle: Settle) -> Translation:
     except (CheckError, InputError, UnsupportedError):
         raise
     except Exception as error:  # any offset, index, size or type in the file may be wrong
-        cause = " ".join(str(error).split())[:200]
+        cause = brief(error)
         raise UnsupportedError(f"is damaged or cut off ({type(error).__name__}: {cause})") from None
     return Translation(model, tuple(file.main.tensors[place] for place in shapes), tuple(_notes(file)))
 
