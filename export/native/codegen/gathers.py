@@ -31,4 +31,6 @@ def gathered(kernel: Kernel, graph: Graph, views: Mapping[str, View], node: Node
 def _whole(place: hl.Expr, last: int) -> hl.Expr:
     """Read from the bits, as converting NaN would be undefined and could lead out of bounds."""
     zero = int(np.float32(MOST_PLACES).view(np.int32))
-    return hl.clamp(bits_of(place + MOST_PLACES), zero, zero + last) - zero
+    bits = hl.clamp(bits_of(place + MOST_PLACES), zero, zero + last)
+    # Not `bits - zero`: Halide would multiply each of the two by the stride, which overflows.
+    return hl.unsafe_promise_clamped(bits ^ zero, 0, last)
