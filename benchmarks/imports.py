@@ -67,6 +67,10 @@ def _samples(shape: tuple[int, ...]) -> Floats:
     return random_waves(_ROWS, shape, np.random.default_rng(0))
 
 
+def _originals(file: Path, example: Floats) -> dict[str, peers.Call]:
+    return peers.litert(file) if file.suffix == ".tflite" else peers.onnx_runtime(file, example)
+
+
 def measure(file: Path, keep: bool) -> tuple[list[object], float]:
     """A row of the table, and our speed over the peer's in the precision of the file."""
     bundle, seconds = FOLDER / f"{file.stem}.bundle", ""
@@ -79,9 +83,10 @@ def measure(file: Path, keep: bool) -> tuple[list[object], float]:
         {name: load(bundle, f"native-{name}") for name in ("fp32", "int8")},
     )
     rows = list(_samples(manifest.input.float_shape)[:_TIMED_ROWS, None])
-    calls = peers.litert(file) if file.suffix == ".tflite" else peers.onnx_runtime(file, rows[0])
-    original = next(iter(calls.values()))
-    error = max(np.abs(models["fp32"].scores(row) - original(row)).max() for row in rows)
+    calls = _originals(file, rows[0])
+    # A new session for each row, as LiteRT's fused LSTM keeps its state from one call to the next.
+    expected = [next(iter(_originals(file, row).values()))(row).copy() for row in rows]
+    error = np.abs(np.concatenate(expected) - models["fp32"].scores(np.concatenate(rows))).max()
     times = interleaved(calls | {name: model.scores for name, model in models.items()}, rows)
     peer = min((times[name] for name in calls), key=lambda each: each.median_us)
     ratio = peer.median_us / times["int8" if "int8" in file.stem else "fp32"].median_us

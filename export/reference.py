@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..edge.tolerance import Tolerance
 from ..edge.variants import Precision
@@ -64,6 +65,13 @@ def leeway(reference: Reference, samples: Floats, logits: bool, output: str = SC
     exact = evaluate(graph, samples, output) + offset
     moved = [distances(trial + offset, exact, logits) for trial in jittered(graph, samples, output)]
     return np.asarray(_LEEWAY_MARGIN * np.max(moved, axis=0), np.float32)
+
+
+def is_well_conditioned(reference: Reference, samples: Floats) -> NDArray[np.bool_]:
+    """(n,). False for a flat sample whose rounding noise a normalization magnifies beyond the tolerance."""
+    exact = reference.scores(samples)
+    moved = (exact + _LEEWAY_MARGIN * (trial - exact) for trial in jittered(reference.unguarded, samples))
+    return np.array([reference.tolerance.agreeing(scores, exact) for scores in moved]).all(axis=0)
 
 
 def distances(found: Floats, expected: Floats, logits: bool) -> Floats:

@@ -13,7 +13,7 @@ from ..graph.forest import threshold_rows
 from ..graph.run import Run
 from ..recordings.samples import Floats
 from .packed_vectors import frame_order, in_8_bits, is_packed
-from .reference import Reference, leeway, tolerance_within
+from .reference import Reference, is_well_conditioned, leeway, tolerance_within
 from .synthetic import CoarseStatistics, synthetic_samples
 from .vector_search import samples_of_classes
 
@@ -44,6 +44,8 @@ def make_vectors(run: Run, references: Mapping[Precision, Reference], search: bo
         vectors[_PLAIN:] = vectors[_PLAIN:, frame_order(run.input, len(vectors) - _PLAIN)]
     if is_large:
         vectors = in_8_bits(vectors)
+    if not exact.is_sensitive:  # or else each vector's leeway is measured below
+        vectors = np.delete(vectors, np.flatnonzero(~is_well_conditioned(exact, vectors[:_PLAIN])), axis=0)
     has_imputer = run.input.allow_missing and any(node.ieee for node in exact.unguarded.nodes)
     if has_imputer:
         vectors = np.concatenate([vectors, _with_gaps(vectors)])

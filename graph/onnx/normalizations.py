@@ -1,6 +1,7 @@
 """ONNX's normalizations by a sample's own statistics, as reductions and element-wise nodes."""
 
 from collections.abc import Callable
+from functools import partial, reduce
 
 import numpy as np
 
@@ -97,10 +98,23 @@ def _lp_norm(node: OnnxNode) -> str:
     return node.add("Div", node.x, node.add("Max", norm, FLUSHED_TO_ZERO**0.5))  # zeros stay zeros
 
 
+def _local_response(node: OnnxNode) -> str:
+    """AlexNet's: each channel is divided by a power of the energy in its neighbours."""
+    size, channels = node.attrs["size"], node.shape()[1]
+    squares = node.builder.padded(_square(node, node.x), 1, (size - 1) // 2, size // 2)
+    shifted = (node.gathered(squares, {1: np.arange(channels) + first}) for first in range(size))
+    energy = reduce(partial(node.add, "Add"), shifted)
+    base = node.add(
+        "Add", node.add("Mul", energy, node.attrs.get("alpha", 1e-4) / size), node.attrs.get("bias", 1.0)
+    )
+    return node.add("Div", node.x, node.add("Pow", base, node.attrs.get("beta", 0.75)))
+
+
 NORMALIZATIONS: dict[str, Callable[[OnnxNode], str]] = {
     "GroupNormalization": _group_norm,
     "InstanceNormalization": _instance_norm,
     "LayerNormalization": _layer_norm,
+    "LRN": _local_response,
     "LpNormalization": _lp_norm,
     "RMSNormalization": _rms_norm,
 }

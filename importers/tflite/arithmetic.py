@@ -135,6 +135,16 @@ def _local_response(op: Operation) -> Value:
     return elementwise("Mul", op.x, elementwise("Pow", power, -options.beta))
 
 
+def _angle(y: Value, x: Value) -> Value:
+    """Zero at the origin."""
+    is_upright = elementwise("Equal", x, 0.0)
+    slope = elementwise("Div", y, elementwise("Where", is_upright, 1.0, x))
+    half_turn = elementwise("Where", elementwise("Less", y, 0.0), -np.pi, np.pi)
+    behind = elementwise("Where", elementwise("Less", x, 0.0), half_turn, 0.0)
+    upright = elementwise("Mul", elementwise("Sign", y), np.pi / 2)
+    return elementwise("Where", is_upright, upright, elementwise("Add", elementwise("Atan", slope), behind))
+
+
 ARITHMETIC: dict[str, Rule] = {
     **dict.fromkeys(_SAME, lambda op: elementwise(_SAME[op.name], *op.inputs)),
     **dict.fromkeys(ACTIVATIONS, lambda op: ACTIVATIONS[op.name](op.x)),
@@ -147,6 +157,7 @@ ARITHMETIC: dict[str, Rule] = {
     "ADD_N": lambda op: reduce(lambda total, x: elementwise("Add", total, x), op.inputs),
     "ARG_MAX": _arg("ArgMax"),
     "ARG_MIN": _arg("ArgMin"),
+    "ATAN2": lambda op: _angle(*op.inputs),
     "CAST": lambda op: cast(op.x, op.outputs[0].real_dtype),
     "COMPLEX_ABS": _magnitude,
     "CUMSUM": _cumsum,

@@ -73,3 +73,16 @@ def test_a_class_that_cannot_be_reached_is_missing_from_the_manifest(tmp_path):
     run = run_of(builder.finish(builder.add("Softmax", logits, axis=1)), rows)
     write_bundle(run, tmp_path / "bundle", lambda _: ({}, True), only=["onnx-fp32"])
     assert read_manifest(tmp_path / "bundle").reached_classes == ["a", "c"]
+
+
+def test_zeros_are_left_out_where_a_normalization_makes_noise_of_them():
+    random, builder = np.random.default_rng(0), Builder("samples", (1, 40))
+    x = builder.add("Add", "samples", 30.0)
+    centred = builder.add("Sub", x, builder.add("ReduceMean", x, axes=(1,)))
+    variance = builder.add("ReduceMean", builder.add("Mul", centred, centred), axes=(1,))
+    x = builder.add("Div", centred, builder.add("Sqrt", builder.add("Add", variance, 1e-5)))
+    logits = builder.add("Dense", x, random.normal(0, 0.2, (3, 40)), np.zeros(3))
+    rows = random.normal(0, 30, (20, 40)).astype(np.float32)
+    run = run_of(builder.finish(builder.add("Softmax", logits, axis=1)), rows)
+    kept = make_vectors(run, references(run))
+    assert len(kept) >= 12 and np.ptp(kept, axis=1).all()

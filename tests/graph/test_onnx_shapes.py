@@ -12,6 +12,7 @@ from random_shapes import Net
 from torch.nn import functional
 
 from radaredge.graph.executor import evaluate
+from radaredge.graph.foreign import plain_session
 from radaredge.graph.onnx.reader import from_onnx
 from radaredge.graph.passes.guard import with_guard
 from radaredge.graph.passes.layout import channels_last
@@ -125,3 +126,24 @@ def test_constants_that_onnx_leaves_unfolded_are_worked_out():
     graph = graph_of(net, net.add("Gather", "x", places, axis=1))
     np.testing.assert_array_equal(evaluate(graph, np.float32([range(6)])), [[1, 3, 5]])
     assert [node.op for node in graph.nodes] == ["Slice"]
+
+
+@pytest.mark.parametrize(("op", "exact"), [("Sin", np.sin), ("Cos", np.cos), ("Atan", np.arctan)])
+def test_trigonometry_is_as_exact_as_the_angle(op, exact):
+    x = np.r_[np.linspace(-7, 7, 2001), np.geomspace(1e-9, 1e4, 500), -np.geomspace(1e-9, 1e4, 500)]
+    x, net = x.astype(np.float32)[None], net_of(len(x))
+    for found in in_every_format(graph_of(net, net.add(op, "x")), x):
+        assert (np.abs(found - exact(x.astype(np.float64))) <= 5e-7 + 2e-7 * np.abs(x) * (op != "Atan")).all()
+
+
+@pytest.mark.slow
+def test_a_phase_is_torchs_on_the_axes_and_at_the_origin():
+    class Phase(torch.nn.Module):
+        def forward(self, x):
+            return torch.atan2(x[:, 1], x[:, 0])
+
+    x = torch.cartesian_prod(*[torch.tensor([-2.0, -0.5, 0.0, 0.5, 2.0])] * 2).T[None]
+    model = torch.onnx.export(Phase().eval(), (x,), verbose=False)
+    (expected,) = plain_session(model.model_proto).run(None, {"x": x.numpy()})
+    for found in in_every_format(with_guard(from_onnx(model.model)), x.numpy()):
+        np.testing.assert_allclose(found, expected, atol=1e-6)

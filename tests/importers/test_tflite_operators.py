@@ -66,6 +66,8 @@ CASES = [
     *(one(name, 0) for name in UNARY.split()),
     *(lambda w, name=name: w.add(name, positive(w)) for name in ("LOG", "RSQRT", "SQRT")),
     *(one(name, 0, noise(8, 1)) for name in BINARY.split()),
+    lambda w: w.add("ATAN2", w.add("RELU", 0), w.add("FLOOR", w.add("SIN", w.add("EXP", 0)))),
+    lambda w: w.add("ATAN2", 0, w.add("COS", w.add("EXP", 0))),
     *(lambda w, name=name: w.add(name, w.add("ROUND", 0), F(1), gives=BOOL) for name in COMPARISONS.split()),
     *(
         one(name, 0, [-1, 1], options="Reducer", keepDims=keep)

@@ -16,6 +16,7 @@ from ....graph.model import Graph, Node
 from .. import arithmetic
 from ..arithmetic import FRACTION_BITS, HEADROOM_BITS, TABULATED
 from ..lowering.layers import byte_type
+from .elementwise import bits_of
 from .kernel import ROUNDER, Kernel, halide_type
 
 Epilogue = Callable[[hl.Expr, hl.Expr], hl.Expr]  # (a layer's sum, its channel) -> the layer's value
@@ -38,8 +39,13 @@ class Int8:
         return hl.f32(self.centred(name, value)) * step
 
     def quantize(self, node: Node, real: hl.Expr) -> hl.Expr:
-        gain = self.kernel.float32((node.name, "gain"), 1 / float(self.graph.scales[node.name].steps(0)))
-        return self._saturate_rounded(node, real * gain + self._rounder(node))
+        scale = self.graph.scales[node.name]
+        (least, most), step = arithmetic.limits(self.graph, node), float(scale.steps(0))
+        # The upper limit comes first, so that LLVM cannot move the rounder into a sum and round each term.
+        real = hl.min(real, self.kernel.float32((node.name, "most"), (most - scale.zero) * step))
+        rounded = real * self.kernel.float32((node.name, "gain"), 1 / step) + self._rounder(node)
+        lowest = self.kernel.float32((node.name, "least"), ROUNDER + self.isa.byte_offset + least)
+        return hl.max(bits_of(rounded), bits_of(lowest))
 
     def elementwise(self, node: Node, values: Sequence[hl.Expr]) -> hl.Expr:
         if node.op in TABULATED:
@@ -126,7 +132,7 @@ class Int8:
     def _saturate_rounded(self, node: Node, rounded: hl.Expr) -> hl.Expr:
         """From a float that is `ROUNDER` above the byte. Positive floats are in the order of their bits."""
         limits = self._limits(node, self.kernel.float32, ROUNDER + self.isa.byte_offset)
-        bits, least, most = (hl.reinterpret(hl.Int(32), value) for value in (rounded, *limits))
+        bits, least, most = map(bits_of, (rounded, *limits))
         return hl.min(hl.max(bits, least), most)
 
     def _saturate(self, node: Node, steps: hl.Expr) -> hl.Expr:

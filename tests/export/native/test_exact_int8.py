@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from exact_int8 import assert_native_is_exact, varied_inputs, worst_errors
-from formats import EMULATED, HOST, RUNNABLE, STAND_INS, write
+from exact_int8 import assert_native_is_exact, quantized, varied_inputs, worst_errors
+from formats import EMULATED, HOST, RUNNABLE, STAND_INS, run_native_int8, write
 from hypothesis import Phase, given, settings
 from random_graphs import networks
 from tiny_runs import conv
@@ -159,3 +159,16 @@ def test_the_reference_is_near_real_numbers_on_random_networks(arithmetic, netwo
     if int8_inputs(graph):
         errors = worst_errors(graph, varied_inputs(graph, samples), arithmetic)
         assert max(errors.values(), default=0) < 0.55, errors
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_sum_of_products_is_rounded_once_on_its_way_to_int8(target):
+    random, builder = np.random.default_rng(0), Builder("samples", (1, 12, 10, 32))
+    terms = [
+        builder.add("Mul", x, random.random((12, 1, 1))) for x in ("samples", builder.add("Abs", "samples"))
+    ]
+    graph = finish(builder, [builder.add("Convert", builder.add("Add", *terms), scale=Scale(0.02, -9))])
+    samples = random.normal(size=(4, 12, 10, 32)).astype(np.float32)
+    expected = quantized(graph, samples)
+    assert expected.max() == 127
+    assert np.mean(run_native_int8(graph, samples, expected, target)["quantized"] != expected) < 0.001
