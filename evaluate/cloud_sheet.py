@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
@@ -48,6 +49,15 @@ def draw_clouds(figure: Figure, samples: Mapping[str, Sequence[Array]], columns:
                 axes.set_ylabel(label[:24], parse_math=False)
     bar = figure.colorbar(colours, ax=figure.axes, location="top", aspect=80, pad=0.005)
     bar.set_label(coloured, parse_math=False)
+
+
+def draw_cloud(axes: Axes, frames: Array, columns: Sequence[str]) -> None:
+    """One sample in its first view, with later points brighter."""
+    cloud, view = _points(frames, columns), _views(columns)[0]
+    axes.scatter(cloud[view.across], cloud[view.up], 5, cloud[FRAME], linewidths=0)
+    axes.text(
+        0.03, 0.9, f"{view.up} against {view.across}", size=7, transform=axes.transAxes, parse_math=False
+    )
 
 
 def _views(columns: Sequence[str]) -> list[_View]:

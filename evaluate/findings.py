@@ -54,17 +54,22 @@ class Findings:
 
 
 def verdict(findings: Findings) -> str:
-    """It starts with "Ship" only if it recommends that."""
+    return " ".join(verdict_parts(findings))
+
+
+def verdict_parts(findings: Findings) -> list[str]:
+    """The conclusion, which starts with "Ship" only if it recommends that, and then its grounds."""
     if not (name := findings.choice):
-        return "Do not ship it: no variant within the accuracy budget passes its self-test on this machine."
+        return ["Do not ship it: no variant within the accuracy budget passes its self-test on this machine."]
     facts = ", ".join(
         filter(None, (_events(findings, name), _accuracy(findings, name), _speed(findings, name)))
     )
     if findings.accuracy(name) is None:
-        return (
-            f"No verdict on {name}{': ' * bool(facts)}{facts}. Its accuracy has not been measured; "
-            f"give {command('report')} labelled data with {option('data')}."
-        )
+        return [
+            f"No verdict on {name}{': ' * bool(facts)}{facts}.",
+            "Its accuracy has not been measured; "
+            f"give {command('report')} labelled data with {option('data')}.",
+        ]
     found = doubts(findings.manifest, name, findings.comparison)
     is_over_budget = (findings.result(name) or {}).get("verdict") == "over budget"
     if is_over_budget or any(doubt.is_proven for doubt in found):
@@ -76,7 +81,7 @@ def verdict(findings: Findings) -> str:
         sentences += [_against_baselines(findings), *_context(findings, name)]
     if is_over_budget or not found:
         sentences.append(_against_fp32(findings, name))
-    return " ".join(filter(None, sentences))
+    return list(filter(None, sentences))
 
 
 def _events(findings: Findings, name: str) -> str:

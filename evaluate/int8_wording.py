@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 LAYER_COLUMNS = ("most sensitive layers", "SQNR, dB", "clipped", "points lost", "predictions changed")
-SENSITIVITY_NOTE = "A layer's points lost and predictions changed are with that layer alone in int8."
+SENSITIVITY_NOTE = "The points of accuracy lost and the predictions changed are with only that layer in int8."
 
 
 def sensitive_layers(notes: Mapping[str, Any], count: int) -> list[tuple[str, ...]]:
@@ -14,7 +14,7 @@ def sensitive_layers(notes: Mapping[str, Any], count: int) -> list[tuple[str, ..
         (
             layer["layer"],
             f"{layer['sqnr_db']:.1f}",
-            f"{layer['clipped_share']:.2%}",
+            f"{layer['clipped_share'] * 100:.2f} %",
             f"{layer['lost_alone_points']:.3f}",
             str(layer["changed_alone"]),
         )

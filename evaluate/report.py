@@ -8,7 +8,7 @@ from ..edge.variants import VARIANTS
 from . import int8_wording, rebuilding, wording
 from . import report_figures as figures
 from .event_wording import EVENT_COLUMNS, event_cells, settings_sentence
-from .findings import Findings, verdict
+from .findings import Findings, verdict_parts
 from .validation import validation_name
 
 MARK = '<meta name="generator" content="radaredge">'
@@ -31,10 +31,11 @@ def render(findings: Findings) -> str:
         event_columns=EVENT_COLUMNS,
         event_cells=event_cells,
         event_settings=chosen and settings_sentence(chosen["settings"], manifest.input),
-        event_plots=events and figures.events(events),
+        thresholds=events and figures.thresholds(events),
+        timelines=events and figures.timelines(events),
         f=findings,
         mark=MARK,
-        verdict=verdict(findings),
+        verdict=verdict_parts(findings),
         validation_name=validation_name(manifest.origin),
         baseline_table=wording.baseline_table(findings.standing),
         baselines_note=wording.baselines_note(findings.standing),
@@ -50,6 +51,7 @@ def render(findings: Findings) -> str:
             if row["p50_us"] > timed.get(VARIANTS[name].in_fp32.name, row)["p50_us"]
             and VARIANTS[name].precision == "int8"
         ],
+        left_out=wording.names_by_reason(manifest.left_out),
         command=rebuilding.commands(manifest),
         recipe=rebuilding.recipe_toml(manifest.origin),
         trade_offs=accuracies and figures.trade_offs(accuracies, timed, findings.file_bytes),
@@ -58,5 +60,8 @@ def render(findings: Findings) -> str:
         roc=comparison and comparison["roc"] and figures.roc(comparison["roc"]),
         noise=layers and figures.layer_noise(layers),
         training=history and figures.training(vars(history)),
-        pictures=[(labels, figures.sample(values)) for labels, values in findings.pictures],
+        pictures=[
+            (labels, figures.sample(values, manifest.input.reading.points))
+            for labels, values in findings.pictures
+        ],
     )

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from ..edge.variants import VARIANTS
 from ..recordings.samples import Floats
+from .cloud_sheet import draw_cloud
 from .event_figures import timeline_figure, trade_off_figure
 from .figures import bars, panels, plain, png
 
@@ -33,12 +34,13 @@ def _colour(variant: str) -> str:
     return _COLOURS[VARIANTS[variant].format]
 
 
-def events(compared: Mapping[str, Any]) -> list[str]:
-    """The trade-off over the threshold, and then each timeline."""
-    timelines = (
-        timeline_figure(timeline, compared["settings"]["labels"]) for timeline in compared["timelines"]
-    )
-    return [_source(figure) for figure in (trade_off_figure(compared), *timelines)]
+def thresholds(events: Mapping[str, Any]) -> str:
+    return _source(trade_off_figure(events))
+
+
+def timelines(events: Mapping[str, Any]) -> list[str]:
+    labels = events["settings"]["labels"]
+    return [_source(timeline_figure(timeline, labels)) for timeline in events["timelines"]]
 
 
 def trade_offs(accuracies: Mapping[str, float], timed: Rows, file_bytes: Mapping[str, int]) -> str:
@@ -125,11 +127,13 @@ def training(history: Mapping[str, Any]) -> str:
     return _source(figure)
 
 
-def sample(values: Floats) -> str:
-    """A picture of a chip or map, or the trace of a signal. Complex samples come as magnitudes."""
+def sample(values: Floats, point_columns: Sequence[str]) -> str:
+    """A picture of a point cloud, chip or map, or the trace of a signal. Complex ones come as magnitudes."""
     figure, shown = Figure((1.5, 1.5)), np.squeeze(values)
     axes = figure.add_axes((0, 0, 1, 1), xticks=[], yticks=[])
-    if shown.ndim < 2 or min(shown.shape) <= 4 * (shown.ndim == 2):
+    if point_columns:
+        draw_cloud(axes, values.reshape(-1, *values.shape[-2:]), point_columns)
+    elif shown.ndim < 2 or min(shown.shape) <= 4 * (shown.ndim == 2):
         axes.plot(shown.T if shown.ndim == 2 and shown.shape[0] < shown.shape[1] else shown, linewidth=0.6)
     else:
         while shown.ndim > 2:

@@ -85,5 +85,10 @@ def top_candidates(origin: Origin) -> list[Mapping[str, Any]]:
     return [entry for place, entry in enumerate(ranked) if place < _LEADERS_SHOWN or entry["weight"]]
 
 
+def names_by_reason(reasons: Mapping[str, str]) -> dict[str, str]:
+    """So that a reason that several variants share is given once."""
+    return {why: ", ".join(name for name in reasons if reasons[name] == why) for why in reasons.values()}
+
+
 def _part(used: int, count: int) -> str:
     return f"{count:,}" if used == count else f"a stratified subset of {used:,} of {count:,}"

@@ -8,18 +8,20 @@ from ...edge import Detection, load, stream
 from .bundle import BuiltBundle
 from .comparison import comparison_summary
 from .standing import leaderboard_blocks
-from .tables import Block, Table
+from .tables import Block, Table, reasons
 from .timings import timing_summary
 
 
 def demo_summary(bundle: BuiltBundle, recording: Path) -> Iterator[Block]:
     findings = bundle.report.findings
+    yield "\nThe models that the search tried:"
     yield from leaderboard_blocks(bundle.manifest.origin)
-    yield "\nint8 against fp32, on simulated people whom the model has not seen:"
+    yield "The model against baselines, and int8 against fp32, on simulated people whom it has not seen:"
     yield from comparison_summary(findings.comparison or {})
     yield ""
     yield from timing_summary(findings.timings)
-    yield f"\nThe events of one of them, as `{_stream_command(bundle, recording)}` gives them:"
+    yield from reasons("was left out", bundle.manifest.left_out)
+    yield f"\nOne of those people's gestures, as `{_stream_command(bundle, recording)}` gives them:"
     with stream(load(bundle.path), recording, events=True) as events:
         rows = [
             (event.label, f"{event.start_s:.2f} to {event.end_s:.2f}", f"{event.confidence:.2f}")

@@ -14,6 +14,8 @@ from tiny_runs import chips, tiny_run
 from radaredge import api
 from radaredge.api.int8_planning import plan_within
 from radaredge.edge import InputError
+from radaredge.evaluate.report_figures import sample
+from radaredge.evaluate.wording import names_by_reason
 from radaredge.graph.model import Scale
 from radaredge.graph.run import save_run
 
@@ -108,3 +110,18 @@ def test_a_browser_shows_class_names_as_text(folder, tmp_path):
     )
     pixels = np.asarray(Image.open(tmp_path / "page.png").convert("RGB"))
     assert (pixels == (0xE0, 0x82, 0x14)).all(axis=2).sum() > 500  # TFLite's bars have been drawn
+
+
+def test_a_point_cloud_is_pictured_by_its_points_and_not_by_its_empty_slots():
+    frames = np.zeros((4, 8, 3), np.float32)
+    frames[:, :2] = [[1, 0.0, 1.0], [1, 0.5, 2.0]]
+    other_padding, moved = frames.copy(), frames.copy()
+    other_padding[:, 2:, 1:] = 9
+    moved[0, 0, 1] = 0.25
+    first, second, third = (sample(values, ("x", "y")) for values in (frames, other_padding, moved))
+    assert first == second != third
+
+
+def test_variants_that_are_left_out_for_one_reason_share_a_sentence():
+    reasons = {"native-fp32": "no halide", "tflite-int8": "an operator", "native-int8": "no halide"}
+    assert names_by_reason(reasons) == {"no halide": "native-fp32, native-int8", "an operator": "tflite-int8"}
