@@ -60,15 +60,19 @@ class _Display:
                 live = Live(console=self._console, transient=True, auto_refresh=False, redirect_stdout=False)
                 self._table = self._live.enter_context(live)
             self._table.update(Text(text), refresh=True)
-        elif time.monotonic() - self._logged_at >= _LOG_EVERY_S:
-            self._console.print(text)
-            self._logged_at = time.monotonic()
+        self._log(text)
 
     def _spin(self, update: Update) -> None:
         from rich.text import Text
 
         self._stop()
         self._live.enter_context(self._console.status(Text(str(update))))
+        self._log(str(update))
+
+    def _log(self, text: str) -> None:
+        if not self._console.is_terminal and time.monotonic() - self._logged_at >= _LOG_EVERY_S:
+            self._console.print(text)
+            self._logged_at = time.monotonic()
 
     def _start_bar(self, update: Update) -> None:
         from rich import progress
@@ -91,9 +95,7 @@ class _Display:
 
     def _advance(self, update: Update) -> None:
         self._bars.update(self._bar, completed=update.done, detail=update.detail)
-        if not self._console.is_terminal and time.monotonic() - self._logged_at >= _LOG_EVERY_S:
-            self._console.print(f"{update.task}: epoch {update.done} of {update.total}, {update.detail}")
-            self._logged_at = time.monotonic()
+        self._log(f"{update.task}: epoch {update.done} of {update.total}, {update.detail}")
         if update.done == update.total:
             self._stop()
 

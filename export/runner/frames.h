@@ -86,6 +86,8 @@ static void check_whole_frames(const source *s) {
              (long long)size, s->bytes, s->sent.type->name, CROP_WIDTH ? " and --frame-shape" : "");
 }
 
+enum { USUAL_PIPE_BYTES = 1 << 16, MOST_PIPE_BYTES = 1 << 20 };
+
 static source open_source(const char *path, framing sent, size_t floats) {
     if (sent.width && (!CROP_WIDTH || sent.height < CROP_HEIGHT || sent.width < CROP_WIDTH))
         fail(BAD_INPUT, "--frame-shape is for chips at least as large as the model's crop");
@@ -99,6 +101,8 @@ static source open_source(const char *path, framing sent, size_t floats) {
         if (descriptor < 0 || fcntl(descriptor, F_SETFL, 0) || !(s.file = fdopen(descriptor, "rb")))
             fail(BAD_INPUT, "%s: %s", path, strerror(errno));
     }
+    /* A pipe of the usual size would wake its two ends many times for each large frame. Other files refuse this. */
+    if (s.bytes > USUAL_PIPE_BYTES) fcntl(fileno(s.file), F_SETPIPE_SZ, s.bytes < MOST_PIPE_BYTES ? (int)s.bytes : MOST_PIPE_BYTES);
     s.is_serial = set_up_port(fileno(s.file), path, sent.baud);
     check_whole_frames(&s);
     return s;

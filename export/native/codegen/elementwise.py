@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from math import e, log2
 
 import halide as hl
@@ -10,6 +10,9 @@ import halide as hl
 from ....graph.operators import COMPARISONS
 from .kernel import ROUNDER
 
+Division = Callable[[hl.Expr, hl.Expr], hl.Expr]
+
+_LEAST_RADICAND = 2.0**-126  # the inverse root of zero is infinite
 _INFINITY, _MINUS_INFINITY, _NAN = 0x7F800000, -0x800000, 0x7FC00000  # as the bits of an int32
 _EXPONENTS = (-104.0, 88.7)  # beyond them, exp is zero and infinity in float32
 MAGNITUDE_BITS = 0x7FFFFFFF
@@ -26,14 +29,15 @@ def bounded_exp(x: hl.Expr) -> hl.Expr:
     return polynomial(_POWER_OF_TWO, power - whole) * float_of(biased << _FRACTION_BITS)
 
 
-def _sigmoid(x: hl.Expr) -> hl.Expr:
-    return 1 / (1 + bounded_exp(hl.min(-x, 80)))
+def _sigmoid(x: hl.Expr, divide: Division = operator.truediv) -> hl.Expr:
+    return divide(hl.f32(1), 1 + bounded_exp(hl.min(-x, 80)))
 
 
-def _tanh(x: hl.Expr) -> hl.Expr:
+def _tanh(x: hl.Expr, divide: Division = operator.truediv) -> hl.Expr:
     # Halide's own would need libm. Near zero the closed form cancels, so a series takes over.
     square = x * x
-    return hl.select(square < 1 / 128, x * (15 + square * (2 * square - 5)) / 15, 2 * _sigmoid(2 * x) - 1)
+    series = x * (15 + square * (2 * square - 5)) / 15
+    return hl.select(square < 1 / 128, series, 2 * _sigmoid(2 * x, divide) - 1)
 
 
 def polynomial(terms: Sequence[float], x: hl.Expr) -> hl.Expr:
@@ -66,6 +70,27 @@ ELEMENTWISE: dict[str, Callable[..., hl.Expr]] = {
     "Sub": operator.sub,
     "Tanh": _tanh,
     "Where": lambda mask, a, b: hl.select(mask != 0, a, b),
+}
+
+
+def _estimated_quotient(dividend: hl.Expr, divisor: hl.Expr) -> hl.Expr:
+    inverse = hl.fast_inverse(divisor)  # to half of float32's digits
+    quotient = dividend * inverse
+    return quotient + inverse * (dividend - quotient * divisor)
+
+
+def _estimated_root(x: hl.Expr) -> hl.Expr:
+    inverse = hl.fast_inverse_sqrt(hl.max(x, hl.f32(_LEAST_RADICAND)))
+    root = x * inverse
+    return root + inverse * (x - root * root) / 2
+
+
+# ARM's divider takes several times as long as its estimate and Newton's steps, which err by two last bits.
+ESTIMATED: dict[str, Callable[..., hl.Expr]] = {
+    "Div": _estimated_quotient,
+    "Sigmoid": partial(_sigmoid, divide=_estimated_quotient),
+    "Sqrt": _estimated_root,
+    "Tanh": partial(_tanh, divide=_estimated_quotient),
 }
 
 

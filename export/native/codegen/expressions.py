@@ -13,7 +13,7 @@ from ..lowering.fusion import Group
 from ..lowering.layers import float_type, is_copy
 from ..lowering.memory import View
 from ..lowering.program import Program
-from .elementwise import ELEMENTWISE, bounded_exp, by_ieee_rules
+from .elementwise import ELEMENTWISE, ESTIMATED, bounded_exp, by_ieee_rules
 from .gathers import gathered
 from .int8 import Int8
 from .kernel import Index, Kernel, as_index, halide_type
@@ -111,7 +111,8 @@ class Expressions:
             return bounded_exp(*operands)
         if node.ieee:
             return activated(node, by_ieee_rules(node.op, operands))
-        return activated(node, ELEMENTWISE[node.op](*operands))
+        formulas = ESTIMATED if node.attrs.get("is_estimated") else ELEMENTWISE
+        return activated(node, formulas[node.op](*operands))
 
     def _pool(self, node: Node, at: Index) -> hl.Expr:
         (n, y, x, c), (height, width), strides = at, node.attrs["kernel"], node.attrs["strides"]

@@ -10,6 +10,9 @@ from .kernel import Kernel, halide_type
 from .tiles import vector_width
 from .transposes import define_transpose, read_axis
 
+# With few lanes and few nodes, a loop of single vectors spends most of its time on addresses.
+_LONG_STEP, _SHORT_CHAIN = 16, 6
+
 
 def define_map(exprs: Expressions) -> None:
     """The group's expression is the whole algorithm, so all that follows it is schedule."""
@@ -23,6 +26,8 @@ def define_map(exprs: Expressions) -> None:
         return
     width = exprs.isa.lanes * 4 // exprs.views[name].buffer.dtype.itemsize
     (inner, size), lane, repeat = long[0], hl.Var("lane"), hl.Var("repeat")
+    if size >= _LONG_STEP and len(exprs.group.nodes) <= _SHORT_CHAIN:
+        width = max(width, _LONG_STEP)
     out.split(inner, inner, lane, vector_width(size, width)).vectorize(lane)
     if len(long) == 1:
         return

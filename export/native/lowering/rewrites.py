@@ -20,7 +20,7 @@ from .recurrent import with_whole_states
 from .softmax import softmax_written_out
 
 _BAND_ROWS = 8  # of a constant left matrix, that share one range of columns
-_MANY = 64  # elements that share a divisor
+_MANY = 64  # divisions, from which a quicker form pays
 _WORTHWHILE = 0.75  # of the work that may remain after a rewrite
 
 
@@ -183,12 +183,25 @@ def _pool_rows_then_columns(site: Site) -> str:
     return site.builder.copy(site.node, [rows], None, kernel=(1, width), strides=(1, across))
 
 
+def _last_bit_counts(graph: Graph) -> bool:
+    """Whether it could decide something, as in whether x / max(x) reaches 1."""
+    return any(node.ieee or OPERATORS[node.op].has_thresholds for node in graph.nodes)
+
+
 def _shares_its_divisor(site: Site) -> bool:
-    """Not where the last bit could decide something, as in whether x / max(x) reaches 1."""
     graph, node = site.graph, site.node
     is_shared = prod(graph.shapes[node.name]) >= _MANY * prod(graph.shapes[node.inputs[1]])
-    is_delicate = any(other.ieee or OPERATORS[other.op].has_thresholds for other in graph.nodes)
-    return is_shared and not is_delicate and float_type(node, site.isa) == np.float32
+    return is_shared and not _last_bit_counts(graph) and float_type(node, site.isa) == np.float32
+
+
+def _keeps_arms_divider_busy(site: Site) -> bool:
+    is_many = prod(site.graph.shapes[site.node.name]) >= _MANY
+    return site.isa.by_lane and is_many and not site.scale and not _last_bit_counts(site.graph)
+
+
+def _by_estimate(site: Site) -> str:
+    node = replace(site.node, attrs={**site.node.attrs, "is_estimated": True})
+    return (_on_images if _images(site) else _unchanged)(replace(site, node=node))
 
 
 def _times_the_reciprocal(site: Site) -> str:
@@ -264,6 +277,7 @@ REWRITES = (
     Rewrite("ReduceMean", _counted_filter, _count_on_the_filters_axes),
     Rewrite("AveragePool", _has_overlapping_windows, _pool_rows_then_columns),
     Rewrite("Div", _shares_its_divisor, _times_the_reciprocal),
+    *(Rewrite(op, _keeps_arms_divider_busy, _by_estimate) for op in ("Div", "Sigmoid", "Sqrt", "Tanh")),
     Rewrite("Reshape", _always, _one_reshape),
     *(Rewrite(op, _images, _on_images) for op in ("Add", "Mul", "Relu", "Sigmoid", "Tanh")),
     Rewrite("Pad", _always, _concat_with_zeros),

@@ -132,3 +132,19 @@ def test_attention_takes_a_bias_of_any_rank(bias_shape):
     graph, samples = side_by_side((16, 4), attention)
     assert lower(graph, HOST.isa).graph.nodes_of("Attention")
     np.testing.assert_allclose(run_in("native", graph, samples), evaluate(graph, samples), atol=2e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", EMULATED, ids=lambda target: target.name)
+def test_arms_estimates_of_quotients_and_roots_err_by_a_few_last_bits(target):
+    def formulas(builder, x):
+        size = builder.add("Abs", x)
+        quotient = builder.add("Div", x, builder.add("Add", builder.add("Sqrt", size), 1e-9))
+        return [quotient, *(builder.add(op, size) for op in ("Sqrt", "Sigmoid", "Tanh"))]
+
+    graph, samples = side_by_side((301,), formulas)
+    assert any(node.attrs.get("is_estimated") for node in lower(graph, target.isa).graph.nodes)
+    samples *= np.r_[0, np.geomspace(1e-18, 1e11, 300)].astype(np.float32)
+    found, exact = run_in("native", graph, samples, target), evaluate(graph, samples)
+    np.testing.assert_allclose(found[:, :602], exact[:, :602], rtol=6e-7)
+    np.testing.assert_allclose(found[:, 602:], exact[:, 602:], atol=4e-7)
