@@ -74,9 +74,8 @@ def pack(graph: Graph, fused: Group, isa: ISA, may_overread: bool) -> Packing:
     if node.attrs.get("dilations", (1, 1))[1] == 1:
         weights = weights.reshape(*weights.shape[:2], 1, -1)
     length = weights.shape[3]
-    ways, chunk = _ways_and_chunk(
-        fused, isa, tile, -(-length // (group * pairs)), operand.itemsize * group * pairs, may_overread
-    )
+    step_count, step_bytes = -(-length // (group * pairs)), operand.itemsize * group * pairs
+    ways, chunk = _ways_and_chunk(fused, isa, tile, step_count, step_bytes, may_overread, pairs > 1)
     chunk *= pairs
     # Integers can be read past a run's end, and multiplied by zero.
     if operand.kind == "f" and length % chunk:
@@ -94,7 +93,7 @@ def pack(graph: Graph, fused: Group, isa: ISA, may_overread: bool) -> Packing:
 
 
 def _ways_and_chunk(
-    fused: Group, isa: ISA, tile: Tile, steps: int, step_bytes: int, may_overread: bool
+    fused: Group, isa: ISA, tile: Tile, steps: int, step_bytes: int, may_overread: bool, is_paired: bool
 ) -> tuple[int, int]:
     """Here a pair of steps counts as one."""
     # A zero weight would make NaN of an infinity, and a depthwise layer has nothing past its channels.
@@ -102,6 +101,10 @@ def _ways_and_chunk(
     ways = ways_for(tile, steps) if may_pad else split_ways(tile, steps)
     # ARM multiplies by one lane of a register, so it loads the inputs of several steps at once.
     most_bytes = min(_VECTOR_BYTES, ALIGNMENT // ways) if isa.by_lane else step_bytes
+    if (
+        is_paired and tile.pixels == 1
+    ):  # LLVM makes all of a chunk's int16 products first, and would spill them
+        most_bytes = min(most_bytes, _VECTOR_BYTES // 2)
     chunks = [
         chunk
         for chunk in range(1, min(steps, most_bytes // step_bytes) + 1)
