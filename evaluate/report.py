@@ -58,7 +58,7 @@ def render(findings: Findings) -> str:
         latencies=timed and figures.latencies(timed),
         steps={name: figures.steps(name, times) for name, times in findings.step_times_us.items()},
         roc=comparison and comparison["roc"] and figures.roc(comparison["roc"]),
-        noise=layers and figures.layer_noise(layers),
+        noise=len(layers) > 1 and figures.layer_noise(layers),
         training=history and figures.training(vars(history)),
         pictures=[
             (labels, figures.sample(values, manifest.input.reading.points))

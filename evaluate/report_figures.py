@@ -114,7 +114,7 @@ def layer_noise(layers: Sequence[Mapping[str, Any]]) -> str:
             range(1, len(layers) + 1), [layer[key] for layer in layers], width=1 if len(layers) > 60 else 0.8
         )
         axes.set(xlabel="layer, in execution order", ylabel=unit)
-        axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+        axes.locator_params("x", integer=True)
     return _source(figure)
 
 
@@ -124,6 +124,7 @@ def training(history: Mapping[str, Any]) -> str:
         axes.plot(range(1, len(values) + 1), values)
         axes.axvline(history["chosen_epoch"], color="grey", linestyle=":")
         axes.set(xlabel="epoch or boosting round; the dotted line marks the one kept")
+        axes.locator_params("x", integer=True)
     return _source(figure)
 
 

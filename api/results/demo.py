@@ -14,7 +14,7 @@ from .timings import timing_summary
 
 def demo_summary(bundle: BuiltBundle, recording: Path) -> Iterator[Block]:
     findings = bundle.report.findings
-    yield "\nThe models that the search tried:"
+    yield "\nThe best models that the search found:"
     yield from leaderboard_blocks(bundle.manifest.origin)
     yield "The model against baselines, and int8 against fp32, on simulated people whom it has not seen:"
     yield from comparison_summary(findings.comparison or {})

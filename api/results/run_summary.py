@@ -36,7 +36,7 @@ def class_summary(name: str, run: "Run") -> Iterator[str]:
     named_by = run.origin.classes_from
     named_by = option("classes") if named_by == stored_option("classes") else named_by
     source = f", as named by {named_by}" if named_by else ""
-    yield f"{name}: its columns are the classes {', '.join(run.classes)}{source}"
+    yield f"{name}: its outputs are the classes {', '.join(run.classes)}{source}"
     yield from data_notes(run.input, run.origin)
     if warning := chance_warning(run):
         yield warning
