@@ -1,4 +1,7 @@
-"""The least time that this core could take: by its multiply-adds, or by reading the weights."""
+"""The least time that this core could take: by its multiply-adds, or by reading the weights.
+
+They are counted as plain sums, so code that uses Winograd's method can be faster than this.
+"""
 
 from functools import cache
 from math import prod

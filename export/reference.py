@@ -71,7 +71,7 @@ def is_well_conditioned(reference: Reference, samples: Floats) -> NDArray[np.boo
     """(n,). False for a flat sample whose rounding noise a normalization magnifies beyond the tolerance."""
     exact = reference.scores(samples)
     moved = (exact + _LEEWAY_MARGIN * (trial - exact) for trial in jittered(reference.unguarded, samples))
-    return np.array([reference.tolerance.agreeing(scores, exact) for scores in moved]).all(axis=0)
+    return np.asarray(np.all([reference.tolerance.agreeing(scores, exact) for scores in moved], axis=0))
 
 
 def distances(found: Floats, expected: Floats, logits: bool) -> Floats:

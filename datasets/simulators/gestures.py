@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .dechirp import Reals
 
@@ -59,7 +60,7 @@ def record(repeats: int, rng: np.random.Generator) -> Take:
 
 
 def _detections(
-    frames: Reals, places_m: Reals, velocities_m_s: Reals | float, rng: np.random.Generator
+    frames: NDArray[np.int_], places_m: Reals, velocities_m_s: Reals | float, rng: np.random.Generator
 ) -> Reals:
     snr_db = rng.normal(25 - 20 * np.log10(np.linalg.norm(places_m, axis=1)), 3)
     measured_m_s = rng.normal(velocities_m_s, _VELOCITY_ERROR_M_S, len(frames))
