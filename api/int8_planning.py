@@ -39,8 +39,8 @@ def plan_within(run: Run, max_drop_points: float, progress: Progress = silent) -
         plan = quantize_to_budget(
             run.graph, calibration, budget, partial(_train, progress=progress), progress
         )
-    judged_by = "agreement with fp32" if fp32.labels is None else "labels"
-    judged_by += "" if fp32.counts_labels(max_drop_points) else " and divergence"
+    judged_by = "agreement with fp32" if fp32.labels is None else "accuracy"
+    judged_by += "" if fp32.counts_labels(max_drop_points) else " and the divergence of the scores"
     return replace(
         plan, notes={**plan.notes, "judged_by": judged_by, "validation_rows": len(kept.validation)}
     )

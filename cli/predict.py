@@ -50,7 +50,7 @@ def predict(
 
     (_print_array if as_json else _print_lines)(predict_files(model, inputs, reading, note))
     for reason, count in counts.items():
-        print_progress(f"Passed over {count:,}, such as {one_line(str(examples[reason]))}: {reason}")
+        print_progress(f"Skipped {count:,}, such as {one_line(str(examples[reason]))}: {reason}")
 
 
 def _print_lines(results: Results) -> None:

@@ -23,7 +23,7 @@ class PassedOver(NamedTuple):
     def __str__(self) -> str:
         more = ", ..." if self.number > len(self.examples) else ""
         examples = f" ({', '.join(self.examples)}{more})" if self.examples else ""
-        return f"Passed over {self.number:,}: {self.reason}{examples}"
+        return f"Skipped {self.number:,}: {self.reason}{examples}"
 
 
 def tally(names_and_reasons: Iterable[tuple[str, str]]) -> tuple[PassedOver, ...]:

@@ -12,6 +12,7 @@ from .events import event_breakdowns, event_table
 from .standing import baseline_blocks, group_blocks
 from .tables import Block, Record, Result, Table, one_line, percent, reasons, without_nesting
 
+_REASONS = {"seen_in_training": "used in training or calibration", "of_other_classes": "of other classes"}
 _CHANGES_SHOWN = 10
 
 
@@ -172,7 +173,7 @@ def _rows_scored(report: dict[str, Any]) -> str:
         terms = " ".join(report["where"]) or "split=test"
         text += f"; {report['rows_not_selected']:,} left out as not {terms}"
     for why, count in report["rows_left_out"].items():
-        text += f"; {count:,} left out as {why.replace('_', ' ')}" if count else ""
+        text += f"; {count:,} left out as {_REASONS[why]}" if count else ""
     if others := report["other_classes"]:
         text += f" ({', '.join(others[:_CHANGES_SHOWN])}{', ...' * (len(others) > _CHANGES_SHOWN)})"
     return one_line(text)

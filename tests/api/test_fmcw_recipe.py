@@ -59,7 +59,7 @@ def test_recordings_without_a_whole_window_are_passed_over_and_named(tmp_path):
     assert not report["leaks"] + report["passed_over"] + report["unreadable"]
     settings = ["length=4", "epochs=1", "epoch_samples=8", "widths=4", "data.test_share=0"]
     run = api.train("fmcw", tmp_path, settings=settings)
-    assert "Passed over 2: lost frames leave it no whole window" in str(run)
+    assert "Skipped 2: lost frames leave it no whole window" in str(run)
     (named,) = (note["examples"] for note in report["notes"] if note["kind"] == "lost_frames")
     assert [Path(example.split(" (")[0]).name for example in named] == ["2.bin", "3.bin"]
     for take in range(0, 10, 2):

@@ -40,7 +40,7 @@ def error(run, plan):
 def test_an_easy_network_stops_at_the_first_step():
     notes = plan_within(tiny_run(), 0.3).notes
     assert (notes["met"], [step["step"] for step in notes["steps"]]) == (True, ["calibration, min-max"])
-    assert notes["judged_by"] == "labels and divergence"
+    assert notes["judged_by"] == "accuracy and the divergence of the scores"
 
 
 def test_a_hard_network_comes_within_half_a_point(hard, tmp_path):
