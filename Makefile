@@ -26,6 +26,7 @@ lint: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(BIN)/python benchmarks/against_peers.py
+	$(BIN)/python benchmarks/imports.py
 	$(BIN)/python benchmarks/trees.py
 	$(BIN)/python benchmarks/streams.py
 	$(BIN)/python benchmarks/overheads.py
