@@ -27,7 +27,7 @@ def _spectrum(x: np.ndarray) -> np.ndarray:
 
 
 def _chip(x: np.ndarray) -> np.ndarray:
-    """The root of the middle 64x64, averaged over 2x2."""
+    """The square root of the middle 64x64, averaged over 2x2."""
     top, left = ((side - 64) // 2 for side in x.shape[2:])
     return np.sqrt(x[:, 0, top : top + 64, left : left + 64]).reshape(-1, 32, 2, 32, 2).mean((2, 4))
 

@@ -15,7 +15,7 @@ from radaredge.api.simulating import simulate
 class Set:
     data: Path
     view: str  # what the baselines are given; see accuracy_baselines.py
-    keywords: dict[str, object] = field(default_factory=dict)  # that pick the test rows, or define a sample
+    keywords: dict[str, object] = field(default_factory=dict)  # for `api.build`: the test rows, or the window
 
 
 def frame_statistics(frames: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 
 import torch
+from networks import Network
 from torch import Tensor, nn
 from torch.nn import functional
-
-Network = tuple[nn.Module, tuple[int, ...]]
 
 
 class _CnnLstm(nn.Module):
@@ -53,7 +52,7 @@ class _BiLstmAttention(nn.Module):
 
 
 class _WideLstm(nn.Module):
-    """Two layers whose weights outgrow the first cache."""
+    """Two layers whose weights outgrow the L1 cache."""
 
     def __init__(self) -> None:
         super().__init__()

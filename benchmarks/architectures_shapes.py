@@ -87,11 +87,8 @@ def shuffle_net() -> Network:
     widths = [24, 48, 48, 48, 96, 96, 96, 192, 192]
     units = [_Shuffle(inputs, outputs) for inputs, outputs in pairwise(widths)]
     stem = [_unit_2d(1, 24, 3, 2), nn.MaxPool2d(3, 2, ceil_mode=True)]
-    return nn.Sequential(*stem, *units, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(192, 10)), (
-        1,
-        128,
-        128,
-    )
+    head = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(192, 10)]
+    return nn.Sequential(*stem, *units, *head), (1, 128, 128)
 
 
 class _UNet(nn.Module):

@@ -52,7 +52,7 @@ def _export(run: Path, bundle: Path, environment: dict[str, str]) -> None:
 
 
 def _edge_before(folder: Path) -> ModuleType:
-    """Under another name, so that the time of its Python counts too."""
+    """The revision's own `edge`, imported under another name, so that its Python is timed too."""
     package = sys.modules["radaredge_before"] = ModuleType("radaredge_before")
     package.__path__ = [str(folder / "radaredge")]
     return importlib.import_module("radaredge_before.edge")

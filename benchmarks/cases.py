@@ -38,7 +38,7 @@ def original_file(name: str, kept: Path = FOLDER) -> Path:
 
 
 def run_of(name: str, kept: Path = FOLDER) -> Run:
-    """With every network layer in int8."""
+    """The case's run, made on first use, with every network layer in int8."""
     folder = kept / f"{name}.run"
     if not folder.exists() or _outdated(name, folder):
         kept.mkdir(parents=True, exist_ok=True)

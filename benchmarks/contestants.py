@@ -53,7 +53,7 @@ class Case:
 
 
 def write_files(case: Case) -> None:
-    """Ours anew. Those of ONNX Runtime's quantizer are kept for as long as the model stays the same."""
+    """Our files are rewritten each time. Those of `quantize_static` are kept until the model changes."""
     run = case.run()
     by_precision = references(run)
     case.folder.mkdir(exist_ok=True)

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import peers
 from onnxruntime import quantization
+from quantized_by_onnx_runtime import CalibrationReader
 from timing import interleaved, print_table
 
 from radaredge.api.int8_planning import plan_within
@@ -29,19 +30,10 @@ from radaredge.graph.passes.layout import channels_last
 from radaredge.graph.passes.sections import split_front_end
 from radaredge.graph.run import Run, load_run
 from radaredge.quantize.calibration import calibrate
-from radaredge.recordings.samples import Floats
 from radaredge.train.task import Labelled
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 from hard_network import hard_run, textures
-
-
-class _Reader(quantization.CalibrationDataReader):
-    def __init__(self, samples: Floats) -> None:
-        self.rest = iter(samples[:, None])
-
-    def get_next(self) -> dict[str, Floats] | None:
-        return next(({"samples": sample} for sample in self.rest), None)
 
 
 def one_case(
@@ -59,7 +51,10 @@ def one_case(
         (folder / f"{label}.tflite").write_bytes(to_tflite(graph))
     (folder / "fp32.onnx").write_bytes(to_onnx(network).SerializeToString())
     quantization.quantize_static(
-        folder / "fp32.onnx", folder / "static.onnx", _Reader(calibration), per_channel=True
+        folder / "fp32.onnx",
+        folder / "static.onnx",
+        CalibrationReader("samples", calibration),
+        per_channel=True,
     )
     plain = channels_last(network)
     (folder / "nodes.json").write_text(json.dumps([(n.name, n.op, n.inputs, n.attrs) for n in plain.nodes]))

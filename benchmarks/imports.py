@@ -2,7 +2,7 @@
 
     python benchmarks/imports.py [--tflite FOLDER] [--keep] [NAME ...]
 
-Both of torch's exporters write each architecture. Both files are read; they take turns at being exported.
+Both of torch's exporters write each architecture. Both files are imported, and one, alternately, is timed.
 `--tflite` adds a folder that keras_models.py has filled. `--keep` times the bundles of the last run again.
 """
 
@@ -40,7 +40,7 @@ def onnx_files(names: list[str]) -> Iterator[Path]:
         module, shape = make()
         for is_dynamo, file in enumerate(files):
             if not file.exists() and _written(module, shape, file, bool(is_dynamo)):
-                print(f"{file.name}: {_variants_foretold(file)}", flush=True)
+                print(f"{file.name}: {_announced_variants(file)}", flush=True)
         written = [file for file in files if file.exists()]
         yield written[number % len(written)]
 
@@ -57,7 +57,7 @@ def _written(module: torch.nn.Module, shape: tuple[int, ...], file: Path, is_dyn
     return file.exists()
 
 
-def _variants_foretold(file: Path) -> str:
+def _announced_variants(file: Path) -> str:
     told: list[str] = []
     api.import_model(file, progress=lambda update: told.extend([update.detail] * update.stays))
     return " ".join(told[0].splitlines())

@@ -1,6 +1,6 @@
 """The least time that this core could take: by its multiply-adds, or by reading the weights.
 
-They are counted as plain sums, so code that uses Winograd's method can be faster than this.
+Convolutions are counted as direct ones, so code that uses Winograd's method can be faster than this.
 """
 
 from functools import cache
@@ -20,7 +20,7 @@ _ISA = host_target().isa
 
 
 def multiply_adds(graph: Graph) -> dict[bool, int]:
-    """By whether they are int8. Those of an FFT are not counted."""
+    """The counts, keyed by whether they are int8. Those of an FFT are not counted."""
     counts = {False: 0, True: 0}
     for node in graph.nodes:
         depth = (

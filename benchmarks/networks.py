@@ -1,4 +1,4 @@
-"""Untrained networks of the kinds that users import. No schedule knows of them."""
+"""Untrained networks of the kinds that users import."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -116,11 +116,8 @@ def tiny_wake_words() -> Network:
 
 def tiny_images() -> Network:
     """MLPerf Tiny's ResNet-8."""
-    return nn.Sequential(*_unit(3, 16), nn.ReLU(), *_residual(16, [16, 32, 64], 3, 2), *_head(64, 10)), (
-        3,
-        32,
-        32,
-    )
+    stem = [*_unit(3, 16), nn.ReLU()]
+    return nn.Sequential(*stem, *_residual(16, [16, 32, 64], 3, 2), *_head(64, 10)), (3, 32, 32)
 
 
 def tiny_anomalies() -> Network:

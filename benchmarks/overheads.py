@@ -3,14 +3,12 @@
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from cases import FOLDER, run_of
 from PIL import Image
-from timing import interleaved, judge
+from timing import interleaved, judge, seconds
 
 from radaredge import api
 from radaredge.edge import load
@@ -19,15 +17,6 @@ from radaredge.export.native.target import host_target
 from radaredge.export.reference import references
 from radaredge.export.variants import write_variant
 from radaredge.graph.run import save_run
-
-
-def seconds(work: Callable[[], object], repeats: int = 1) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return float(np.median(times))
 
 
 def main() -> None:

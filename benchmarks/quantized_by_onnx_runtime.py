@@ -18,7 +18,7 @@ from onnxruntime import quantization  # noqa: E402
 _TYPES = {"u8": quantization.QuantType.QUInt8, "s8": quantization.QuantType.QInt8}
 
 
-class _Reader(quantization.CalibrationDataReader):
+class CalibrationReader(quantization.CalibrationDataReader):
     def __init__(self, name: str, samples: Floats) -> None:
         self._feeds = ({name: sample} for sample in samples[:, None])
 
@@ -53,7 +53,7 @@ def quantized_files(
                 quantization.quantize_static(
                     prepared,
                     files[name],
-                    _Reader(model.graph.input[0].name, samples),
+                    CalibrationReader(model.graph.input[0].name, samples),
                     per_channel=per_channel,
                     activation_type=_TYPES[kind],
                     nodes_to_exclude=left_float,

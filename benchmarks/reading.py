@@ -60,8 +60,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bundle", type=Path)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--where", nargs="*", default=[], help="rows to use, as for --train-where")
-    parser.add_argument("--frames", type=int, default=1_000_000, help="of the longer stream")
+    parser.add_argument("--where", nargs="*", default=[], help="Use these rows, as with --train-where.")
+    parser.add_argument("--frames", type=int, default=1_000_000, help="Frames in the longer stream.")
     arguments = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
     bundle, rows = arguments.bundle, open_dataset(arguments.data).select(arguments.where).rows

@@ -2,8 +2,8 @@
 
 python benchmarks/streams.py [CASE...]
 
-The cases with a frame's size in their name start from an FMCW radar's int16, and answer each frame. `raw` is
-all of them.
+The cases with a frame's size in their name start from an FMCW radar's int16, and answer each frame. The
+argument `raw` selects all of those.
 
 The models are trained briefly on noise, since time does not depend on the weights, and kept in build/bench.
 """
@@ -97,7 +97,7 @@ def write_recordings(name: str, folder: Path) -> None:
 
 
 def built(name: str) -> tuple[Run, Path]:
-    """With every network layer in int8."""
+    """The case's run and bundle, with every network layer in int8."""
     recipe, frame, length, hop = ALL_CASES[name]
     data, trained, bundle = (FOLDER / f"stream-{name}{end}" for end in ("-data", ".run", ""))
     if not trained.exists():
@@ -110,7 +110,7 @@ def built(name: str) -> tuple[Run, Path]:
     few = {key: getattr(run.samples, key)[:4] for key in vars(run.samples) if "validation" in key}
     run = replace(run, samples=replace(run.samples, calibration=run.samples.calibration[:8], **few))
     run = replace(run, plan=calibrate(run.graph, run.samples.calibration))
-    # The size of one bundle is a target, so that one is whole.
+    # The size of the 64x4x128 bundles is judged, so they get every variant.
     quickly = {} if name.endswith("64x4x128") else {"only": VARIANTS, "search_vectors": False}
     write_bundle(run, bundle, lambda _: ({}, True), **quickly)
     return run, bundle
@@ -199,7 +199,7 @@ def through_runner(bundle: Path, variant: str, frames: Floats) -> tuple[float, f
 
 
 def measure(name: str) -> dict[str, float]:
-    """Microseconds for each frame, by the way that is taken."""
+    """Microseconds for each frame, for each way of running the model."""
     run, bundle = built(name)
     shape, hop = run.input.float_shape, run.input.window.hop
     frames = np.concatenate(run.samples.calibration[-2:])
@@ -222,7 +222,7 @@ def measure(name: str) -> dict[str, float]:
 
 
 def measure_raw(name: str) -> dict[str, float]:
-    """Microseconds from a frame of int16 to its answer, by the way that is taken."""
+    """Microseconds from a frame of int16 to its answer, for each way of running the model."""
     (recipe, frame, length, _), (run, bundle) = RAW_CASES[name], built(name)
     plans = {"hand FFTW": fmcw_by_hand.fftw, "hand SciPy": fmcw_by_hand.pocketfft}
     if recipe == "fmcw":

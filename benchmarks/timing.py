@@ -1,4 +1,4 @@
-"""Contestants take turns, so that a change in the machine's mood falls on all alike."""
+"""Timers, tables and targets. Calls are interleaved, so that drift in the CPU's speed affects all alike."""
 
 import time
 import timeit
@@ -44,6 +44,15 @@ def interleaved(calls: Mapping[Name, Callable[[Any], object]], inputs: Sequence[
 def quickest_us(calls: Sequence[Callable[[Any], object]], given: Any) -> list[float]:
     """The least time of each in a few calls: enough to choose between set-ups, not to report."""
     return [1e6 * min(timeit.repeat(partial(call, given), number=1, repeat=_QUICK_CALLS)) for call in calls]
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times))
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

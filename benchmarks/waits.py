@@ -3,8 +3,7 @@
 import shutil
 
 from cases import FOLDER
-from overheads import seconds
-from timing import print_table
+from timing import print_table, seconds
 
 from radaredge import api
 from radaredge.api.kept_samples import split_as_for_training

@@ -8,7 +8,7 @@ _MOST_ERROR = {"fp32": 0.01, "fp16": 0.05, "int8": 0.15}
 
 
 def error(found: Floats, expected: Floats) -> float:
-    """Of the logits, over their spread. An untrained network's probabilities are all near each other."""
+    """The logits' error over their spread, since an untrained network's probabilities are all alike."""
     if found.shape != expected.shape:
         return np.inf
     found, expected = (np.log(np.maximum(scores, 1e-4)) for scores in (found, expected))

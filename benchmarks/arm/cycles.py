@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .emulator import Core, Stretch
 
-WINDOWS, _WINDOW = 80, 500  # of so many instructions
+WINDOWS, _WINDOW = 80, 500  # the windows that are sampled, and the instructions in each
 _OLDEST_LLVM = 19  # earlier ones lack the N1's model, or stop at an instruction that a model lacks
 _FEATURES = "-mattr=+v8.2a,+dotprod,+fullfp16,+rcpc,+crypto"
 _JUMP = re.compile(r"\s*(bl|blr|br|ret|svc)\b.*")  # llvm-mca would charge a call 100 cycles
@@ -35,7 +35,7 @@ def llvm_version() -> int:
 
 
 def costs(stretches: Sequence[Stretch], core: Core, windows: int = WINDOWS) -> list[Cost]:
-    """Of a long stretch, only so many windows are modelled. That errs by a few per cent."""
+    """A long stretch is estimated from `windows` samples of it, which errs by a few per cent."""
     samples = [_sampled(stretch, windows).tobytes() for stretch in stretches]
     distinct = list(dict.fromkeys(samples))
     rates = dict(zip(distinct, _cycles_an_instruction(distinct, core), strict=True))

@@ -38,8 +38,8 @@ _FEATURES = "fp asimd evtstrm crc32 cpuid"
 class Core:
     name: str
     board: str
-    model: str  # LLVM's nearest detailed one: its own for the A53 is coarse, and it gives the A76 the A57's
-    part: int
+    model: str  # llvm-mca's nearest detailed model: its A53 is coarse, and its A76 is really the A57
+    part: int  # the "CPU part" of /proc/cpuinfo
     features: str = _FEATURES
 
     @property

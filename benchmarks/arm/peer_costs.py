@@ -1,4 +1,4 @@
-"""What each peer costs on a core, in its best set-up that answers rightly. Kept, as emulation is slow."""
+"""What each peer costs on a core, in its best set-up with correct scores. Cached, as emulation is slow."""
 
 import hashlib
 import json
@@ -98,7 +98,7 @@ def _cheapest(tried: Sequence[tuple[SetUp, Stretch]], core: Core) -> tuple[SetUp
 def _traced(
     case: str, run: Run, core: Core, tried: Sequence[tuple[str, SetUp]], folder: Path
 ) -> list[tuple[str, SetUp, Stretch]]:
-    """Those that answer rightly."""
+    """The set-ups that give correct scores, with their traces."""
     np.save(folder / "sample.npy", sample := run.samples.calibration[:1])
     listed = [{"peer": peer, "file": str(own.file), "options": own.options} for peer, own in tried]
     (folder / "set_ups.json").write_text(json.dumps(listed))

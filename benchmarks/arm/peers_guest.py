@@ -94,7 +94,7 @@ _PEERS: dict[str, Callable[..., Prepared]] = {
 
 def main(folder: Path) -> None:
     sample = np.load(folder / "sample.npy")
-    os.getsid(0)  # or the first stretch would hold the dynamic linker's search for it
+    os.getsid(0)  # resolved now, or the dynamic linker's lookup would count in the first stretch
     for set_up in json.loads((folder / "set_ups.json").read_text()):
         try:
             run, read = _PEERS[set_up["peer"]](set_up["file"], sample, **set_up["options"])

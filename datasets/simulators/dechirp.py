@@ -38,6 +38,6 @@ def complex_noise(shape: tuple[int, ...], rng: np.random.Generator) -> Complexes
 
 
 def with_noise(signal: Complexes, snr_db: float, rng: np.random.Generator) -> NDArray[np.complex64]:
-    """The ratio is per sample, before any FFT, and against this signal's own mean power."""
+    """The SNR is per sample, before any FFT, and against this signal's own mean power."""
     noise_power = np.mean(np.abs(signal) ** 2) / 10 ** (snr_db / 10)
     return (signal + np.sqrt(noise_power) * complex_noise(signal.shape, rng)).astype(np.complex64)

@@ -30,7 +30,7 @@ MOTIONS = {"approach": 180, "recede": 0, "cross_left": -90, "cross_right": 90, "
 _HEADING_ERROR_DEG = 20
 _LIMBS = np.array([0.3, 0.3, 0.2, 0.2])  # legs and arms, as amplitudes against the torso's
 _REFLECTORS, _CLUTTER_AMPLITUDE = 6, 10.0
-_REFERENCE_M = 3.0  # where the torso has the ratio of signal to noise that was asked for
+_REFERENCE_M = 3.0  # the range at which the torso has the SNR that was asked for
 _FULL_SCALE = 2**14
 
 

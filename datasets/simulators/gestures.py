@@ -10,7 +10,7 @@ from .dechirp import Reals
 
 RATE_HZ = 20
 COLUMNS = ("frame", "time_s", "x", "y", "z", "velocity", "snr")
-# From a gesture's progress, 0 to 1, to the hand's way from its rest in arm's reaches: right, away and up
+# A gesture's progress, 0 to 1 -> the hand's offset from rest (right, away, up), in units of the arm's reach
 GESTURES: dict[str, Callable[[Reals], tuple[Reals, Reals, Reals]]] = {
     "circle": lambda t: (np.sin(2 * np.pi * t) / 2, 0 * t, (1 - np.cos(2 * np.pi * t)) / 2),
     "push": lambda t: (0 * t, -np.sin(np.pi * t), 0 * t),
@@ -33,7 +33,7 @@ class Take:
 
 
 def record(repeats: int, rng: np.random.Generator) -> Take:
-    """One person, with their own place, reach and pace, makes each gesture so often, in random order."""
+    """One person, with their own place, reach and pace, makes each gesture `repeats` times, shuffled."""
     labels = rng.permutation([*GESTURES] * repeats).tolist()
     rest_m = rng.uniform((-0.2, 0.8, -0.1), (0.2, 1.2, 0.1))
     reach_m, usual_s = rng.uniform(0.25, 0.4), rng.uniform(0.8, 1.1)
