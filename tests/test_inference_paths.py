@@ -207,7 +207,7 @@ def build(case, folder):
 def built(tmp_path_factory):
     made = {}
     return lambda name: (
-        made.get(name) or made.setdefault(name, build(CASES[name], tmp_path_factory.mktemp("doors")))
+        made.get(name) or made.setdefault(name, build(CASES[name], tmp_path_factory.mktemp("inference")))
     )
 
 
@@ -231,7 +231,7 @@ def by_read_array(model, take):
 
 
 @pytest.mark.parametrize("name", [*QUICK, *(pytest.param(name, marks=pytest.mark.slow) for name in SLOW)])
-def test_every_door_gives_the_trained_models_answer(built, name):
+def test_every_inference_path_gives_the_trained_models_answer(built, name):
     (run, bundle, take), case = built(name), CASES[name]
     samples = np.ascontiguousarray(take.samples, run.input.dtype).view(np.float32)
     scores = references(run)["fp32"].scores(samples.reshape(-1, *run.input.float_shape))
@@ -240,7 +240,7 @@ def test_every_door_gives_the_trained_models_answer(built, name):
     sizes = ["--frame-shape", "x".join(map(str, take.frame_shape))] if take.frame_shape else []
     source = Source(str(raw), encoding, chip_size=take.frame_shape)
     service = script_text(source, Intake.of(model.manifest), Engine())
-    doors = {
+    answers_by_way = {
         "predict": [answer for *_, answer in predict_files(model, [take.path])],
         "predict, with the options again": [
             answer for *_, answer in predict_files(model, [take.path], case.reading)
@@ -258,15 +258,15 @@ def test_every_door_gives_the_trained_models_answer(built, name):
         with pytest.raises(InputError, match=case.read_array_refuses):
             by_read_array(model, take)
     else:
-        doors["read_array"] = by_read_array(model, take)
+        answers_by_way["read_array"] = by_read_array(model, take)
     if case.write is table:
-        doors["stream of text"] = streamed(model, take.path, encoding="text")
-    for door, answers in doors.items():
-        assert [label for label, _ in answers] == [run.classes[best] for best in scores.argmax(1)], door
-        np.testing.assert_allclose([sure for _, sure in answers], scores.max(1), atol=2e-6, err_msg=door)
+        answers_by_way["stream of text"] = streamed(model, take.path, encoding="text")
+    for way, answers in answers_by_way.items():
+        assert [label for label, _ in answers] == [run.classes[best] for best in scores.argmax(1)], way
+        np.testing.assert_allclose([score for _, score in answers], scores.max(1), atol=2e-6, err_msg=way)
 
 
-def test_the_order_of_i_and_q_may_be_said_at_each_door(built):
+def test_the_order_of_i_and_q_may_be_said_on_each_inference_path(built):
     _, bundle, take = built("q first")
     model, other = load(bundle), take.path.with_name("i_first.wav")
     save_wav(other, take.raw[:, ::-1])
@@ -279,7 +279,7 @@ def test_the_order_of_i_and_q_may_be_said_at_each_door(built):
         assert model.predict([first]) == expected[:1]
     result = radaredge("stream", bundle, "--encoding", "int16", "--iq-order", "iq", input=raw, text=False)
     assert [json.loads(line)["confidence"] for line in result.stdout.splitlines()] == [
-        sure for _, sure in expected
+        score for _, score in expected
     ]
 
 
