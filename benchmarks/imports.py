@@ -48,7 +48,8 @@ def onnx_files(names: list[str]) -> Iterator[Path]:
 def _written(module: torch.nn.Module, shape: tuple[int, ...], file: Path, is_dynamo: bool) -> bool:
     sample = (torch.zeros(1, *shape),)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             torch.onnx.export(
                 module.eval(), sample, file, dynamo=is_dynamo, verbose=False, external_data=False
             )

@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from ..api.results.tables import percent
 from ..evaluate.metrics import MAX_DROP_POINTS
@@ -18,7 +18,13 @@ if TYPE_CHECKING:
 
 @with_reading_options
 def search(
-    recipe: options.RecipeName,
+    recipe: Annotated[
+        str,
+        Argument(
+            metavar="RECIPE",
+            help="Search the sizes of this recipe, such as sar or doppler, or of your own TOML file.",
+        ),
+    ],
     data: options.Data,
     max_latency: options.MaxLatency = None,
     max_memory: Annotated[

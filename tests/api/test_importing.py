@@ -101,7 +101,7 @@ def test_a_channels_last_model_takes_pictures_and_is_quantized_later(tmp_path, d
 def test_other_operators_are_refused_by_name_and_keep_the_onnx_variants(tmp_path, data):
     body = """
         maps = Conv (x, w)
-        even = LRN <size = 3> (maps)
+        even = Asinh (maps)
         flat = Flatten (even)
         peak = ArgMax <axis = 1> (flat)
         picked = GatherElements <axis = 1> (flat, peak)
@@ -113,7 +113,7 @@ def test_other_operators_are_refused_by_name_and_keep_the_onnx_variants(tmp_path
     api.import_model(path, data, tmp_path / "run")
     manifest = api.export(tmp_path / "run", tmp_path / "bundle").manifest
     assert list(manifest.variants) == ["onnx-fp32", "onnx-int8"]
-    assert all("LRN" in why and "Hardmax" in why for why in manifest.left_out.values())
+    assert all("Asinh" in why and "Hardmax" in why for why in manifest.left_out.values())
     check_against_the_original(path, tmp_path / "bundle", chips(10, seed=4)[0])
 
 

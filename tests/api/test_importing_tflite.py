@@ -100,11 +100,11 @@ def test_a_wrong_reading_is_caught(monkeypatch, name):
 
 def test_every_unsupported_operator_is_named(tmp_path):
     writer = Writer((1, 4, 4))
-    x = writer.add("MATRIX_DIAG", writer.add("ATAN2", 0, 0))
+    x = writer.add("MATRIX_DIAG", writer.add("SEGMENT_SUM", 0, [0]))
     writer.add("GATHER", x, [[0]], options="Gather", axis=1, batchDims=1)
     (tmp_path / "odd.tflite").write_bytes(writer.content())
     with pytest.raises(
-        InputError, match=r"odd\.tflite: .*: ATAN2, MATRIX_DIAG, GATHER with batch dimensions$"
+        InputError, match=r"odd\.tflite: .*: SEGMENT_SUM, MATRIX_DIAG, GATHER with batch dimensions$"
     ):
         api.import_model(tmp_path / "odd.tflite")
 

@@ -32,7 +32,7 @@ def assert_same(found, graph):
 
 
 def with_foreign_part(opset=18):
-    text = "net (float[1, 4] x) => (float[1, 4] y) { a = Softsign (x) y = Relu (a) }"
+    text = "net (float[1, 4] x) => (float[1, 4] y) { a = Sinh (x) y = Relu (a) }"
     model = ir.from_proto(parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}]> {text}'))
     for node in model.graph:
         node.metadata_props["stack_trace"] = "/home/someone/net.py"

@@ -139,7 +139,7 @@ def test_training_files_are_brought_to_the_commonest_rate_or_the_given_one(recor
     assert_allclose(second, sound(0, 0, rate_hz)[start : start + len(second)], atol=5)
 
 
-def test_every_door_that_knows_the_rate_resamples_and_the_others_say_what_they_expect(recorders, tmp_path):
+def test_every_path_that_knows_the_rate_resamples_and_the_others_say_what_they_expect(recorders, tmp_path):
     run = api.train("doppler", recorders, epochs=1, settings={"model.widths": 4}).contents
     write_bundle(run, tmp_path / "bundle", lambda _: ({}, True), only=["onnx-fp32"])
     model, fast = load(tmp_path / "bundle"), sound(1, 9, 44_100)
@@ -153,17 +153,15 @@ def test_every_door_that_knows_the_rate_resamples_and_the_others_say_what_they_e
             assert events.expected_rate_hz is None
             return [event[1:3] for event in events]
 
-    doors = {
+    paths = {
         "read": model.predict(model.read(tmp_path / "fast.wav")),
         "read, of an array file": model.predict(model.read(tmp_path / "fast.npy", **stated)),
         "stream": streamed(tmp_path / "fast.wav"),
         "raw stream": streamed(io.BytesIO(fast.tobytes()), encoding="int16", reading=stated),
         "stream of blocks": streamed(np.array_split(fast, 30), reading=stated),
     }
-    for door, answers in doors.items():
-        assert_allclose(
-            [sure for _, sure in answers], [sure for _, sure in expected], atol=1e-4, err_msg=door
-        )
+    for way, answers in paths.items():
+        assert_allclose([sure for _, sure in answers], [sure for _, sure in expected], atol=1e-4, err_msg=way)
     assert stream(model, io.BytesIO()).expected_rate_hz == model.sample_rate_hz == RATE_HZ
     with pytest.raises(InputError, match=r"takes 16000 Hz; `model.read\(path\)` resamples it"):
         model.predict([read_array(tmp_path / "fast.wav")[: model.input_shape[0]]])

@@ -199,7 +199,7 @@ def bundle(tmp_path_factory):
     return folder / "bundle"
 
 
-def test_a_gesture_of_any_length_gets_one_answer_at_every_door(bundle, tmp_path):
+def test_a_gesture_of_any_length_gets_one_answer_through_every_interface(bundle, tmp_path):
     model, new = (
         load(bundle),
         [gesture(100 + place, frames) for place, frames in enumerate([15, 31, 70, 100])],
