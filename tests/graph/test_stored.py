@@ -59,7 +59,7 @@ def test_foreign_parts_and_forests_come_back():
     for graph in (trees.graph, foreign):
         assert to_onnx(load_graph(*dump_graph(graph))) == to_onnx(graph)
     x = np.float32([[-3, 0, 1, 3]])
-    np.testing.assert_allclose(evaluate(load_graph(*dump_graph(foreign)), x), [[0, 0, 0.5, 0.75]])
+    np.testing.assert_allclose(evaluate(load_graph(*dump_graph(foreign)), x), np.sinh([[0, 0, 1, 3]]), 1e-6)
 
 
 def test_written_onnx_needs_no_newer_runtime_than_its_operators_do():

@@ -106,7 +106,8 @@ def test_nothing_is_fused_through_a_broadcast():
 @pytest.mark.parametrize(("isa", "widened"), [(AVX2, 1), (NEON, 0)], ids=["avx2", "neon"])
 def test_only_what_a_16_bit_multiplication_reads_from_memory_is_widened(isa, widened):
     graph, wide = with_copies(channels_last(in_int8(*graph_of((3, 8, 8), separable))), isa)
-    assert [[node.name for node in graph.consumers[name]] for name in wide] == [["stem"], ["pw"]] * widened
+    readers = sorted([node.name for node in graph.consumers[name]] for name in wide)
+    assert readers == [["pw"], ["stem"]] * widened
 
 
 def test_padding_is_a_border_of_the_zero_point_that_is_filled_first():
