@@ -101,9 +101,8 @@ def _ways_and_chunk(
     ways = ways_for(tile, steps) if may_pad else split_ways(tile, steps)
     # ARM multiplies by one lane of a register, so it loads the inputs of several steps at once.
     most_bytes = min(_VECTOR_BYTES, ALIGNMENT // ways) if isa.by_lane else step_bytes
-    if (
-        is_paired and tile.pixels == 1
-    ):  # LLVM makes all of a chunk's int16 products first, and would spill them
+    # LLVM makes all of a chunk's int16 products first, and would spill them.
+    if is_paired and tile.pixels == 1:
         most_bytes = min(most_bytes, _VECTOR_BYTES // 2)
     chunks = [
         chunk

@@ -33,6 +33,7 @@ class Site:
     isa: ISA
     builder: Builder
     inputs: list[str]
+    last_bit_counts: bool  # in `graph`, as in whether x / max(x) reaches 1
 
     @property
     def scale(self) -> Scale | None:
@@ -48,9 +49,10 @@ class Rewrite(NamedTuple):
 def rewritten(graph: Graph, isa: ISA) -> Graph:
     builder = Builder.after(graph)
     renamed = {name: name for name in builder.shapes}
+    last_bit_counts = any(node.ieee or OPERATORS[node.op].has_thresholds for node in graph.nodes)
     for node in graph.nodes:
         builder.section = node.section
-        site = Site(graph, node, isa, builder, [renamed[name] for name in node.inputs])
+        site = Site(graph, node, isa, builder, [renamed[name] for name in node.inputs], last_bit_counts)
         results = (rule.result for rule in REWRITES if rule.op == node.op and rule.pattern(site))
         renamed[node.name] = next(results, _unchanged)(site)
     return builder.finish_like(graph, renamed.__getitem__)
@@ -183,20 +185,15 @@ def _pool_rows_then_columns(site: Site) -> str:
     return site.builder.copy(site.node, [rows], None, kernel=(1, width), strides=(1, across))
 
 
-def _last_bit_counts(graph: Graph) -> bool:
-    """Whether it could decide something, as in whether x / max(x) reaches 1."""
-    return any(node.ieee or OPERATORS[node.op].has_thresholds for node in graph.nodes)
-
-
 def _shares_its_divisor(site: Site) -> bool:
     graph, node = site.graph, site.node
     is_shared = prod(graph.shapes[node.name]) >= _MANY * prod(graph.shapes[node.inputs[1]])
-    return is_shared and not _last_bit_counts(graph) and float_type(node, site.isa) == np.float32
+    return is_shared and not site.last_bit_counts and float_type(node, site.isa) == np.float32
 
 
 def _keeps_arms_divider_busy(site: Site) -> bool:
     is_many = prod(site.graph.shapes[site.node.name]) >= _MANY
-    return site.isa.by_lane and is_many and not site.scale and not _last_bit_counts(site.graph)
+    return site.isa.by_lane and is_many and not site.scale and not site.last_bit_counts
 
 
 def _by_estimate(site: Site) -> str:
